@@ -1,0 +1,45 @@
+"""Predict fine simulation fields from many coarse runs and a few fine ones, then optimise."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from finefield.advice import suggest as suggest
+    from finefield.analysis.sensitivity import sensitivity as sensitivity
+    from finefield.analysis.validation import validate as validate
+    from finefield.emulators import Emulator as Emulator
+    from finefield.emulators import fit as fit
+    from finefield.errors import FinefieldError as FinefieldError
+    from finefield.examples import example as example
+    from finefield.io.project import load as load
+    from finefield.io.project import save as save
+    from finefield.optimization import optimize as optimize
+    from finefield.study import Mesh as Mesh
+    from finefield.study import Study as Study
+
+# Names load on first use, so that the command line and worker processes start quickly.
+_HOMES = {
+    "Emulator": "emulators",
+    "FinefieldError": "errors",
+    "Mesh": "study",
+    "Study": "study",
+    "example": "examples",
+    "fit": "emulators",
+    "load": "io.project",
+    "optimize": "optimization",
+    "save": "io.project",
+    "sensitivity": "analysis.sensitivity",
+    "suggest": "advice",
+    "validate": "analysis.validation",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'finefield' has no attribute {name!r}")
+    return getattr(import_module(f"finefield.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Questions put to an emulator: how accurate, how sensitive, how robust."""

@@ -1,0 +1,5 @@
+"""The root of every error that a user can cause."""
+
+
+class FinefieldError(Exception):
+    """A problem with the user's data or request. The message names the cause and the remedy."""

@@ -1,0 +1,1 @@
+"""Files in and out: solver exports, tables, and the project file."""

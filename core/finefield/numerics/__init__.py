@@ -1,0 +1,1 @@
+"""Kernels, the Gaussian process, bases and pivoting: arrays only."""

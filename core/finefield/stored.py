@@ -1,0 +1,18 @@
+"""The list of classes that a project file may hold. Loading builds these and nothing else."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T", bound=type)
+
+TYPES: dict[str, type] = {}
+
+
+def stored(tag: str) -> Callable[[T], T]:
+    """Admit a frozen dataclass to the project file. Its tag and field names are part of the file format."""
+
+    def register(cls: T) -> T:
+        TYPES[tag] = cls
+        return cls
+
+    return register
