@@ -1,0 +1,74 @@
+"""Scores of predictions against true runs.
+
+Arrays are (runs, points), or (runs,) for a scalar output. Every point counts alike, and masked points (NaN in the
+truth) are left out. A prediction that is NaN where the truth is not makes the score NaN, so it cannot hide.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special, stats
+
+# A point whose deviation across runs is under this share of the largest is held fixed, as on a boundary.
+STILL = 1e-6
+# Differences under this share of a value are rounding, not variation.
+ROUNDING = 1e-13
+
+
+def _present(truth: ArrayLike, *others: ArrayLike) -> list[np.ndarray]:
+    """The arrays as (runs, points), without the masked points."""
+    runs = np.asarray(truth, dtype=float)
+    tables = [np.broadcast_to(np.asarray(a, dtype=float), runs.shape).reshape(len(runs), -1) for a in (runs, *others)]
+    keep = np.isfinite(tables[0]).all(axis=0)
+    return tables if keep.all() else [table[:, keep] for table in tables]
+
+
+def rmse(mean: ArrayLike, truth: ArrayLike) -> float:
+    """Root mean square error over runs and points, in the output's unit."""
+    true, predicted = _present(truth, mean)
+    return float(np.sqrt(np.mean((predicted - true) ** 2)))
+
+
+def variation(truth: ArrayLike) -> float:
+    """How much the runs differ: the root of the mean over points of the variance across runs, in the output's unit."""
+    (true,) = _present(truth)
+    spread = float(np.sqrt(true.var(axis=0).mean()))
+    return spread if spread > ROUNDING * np.abs(true).max() else 0.0
+
+
+def relative_error(mean: ArrayLike, truth: ArrayLike) -> float:
+    """The RMSE as a fraction of the run-to-run variation, which no offset can flatter. NaN if the runs are alike."""
+    spread = variation(truth)
+    return rmse(mean, truth) / spread if spread else np.nan
+
+
+def moving_points(truth: np.ndarray) -> np.ndarray:
+    """Which points of (runs, points) change from run to run. An interval says nothing about the others."""
+    deviation = np.nan_to_num(truth.std(axis=0), nan=-1.0)
+    return deviation >= STILL * max(deviation.max(), 0.0)
+
+
+def coverage(low: ArrayLike, high: ArrayLike, truth: ArrayLike) -> float:
+    """The fraction of true values inside their intervals, over the points that change from run to run."""
+    true, below, above = _present(truth, low, high)
+    return float(((below <= true) & (true <= above))[:, moving_points(true)].mean())
+
+
+def crps(mean: ArrayLike, std: ArrayLike, truth: ArrayLike, dof: float = np.inf) -> float:
+    """Mean continuous ranked probability score, in the output's unit: small when bands are both right and tight.
+
+    The forecast is mean + std * t, with t a Student variable of `dof` degrees of freedom. It is infinite up to one.
+    """
+    if dof <= 1:
+        return np.inf
+    true, centre, scale = _present(truth, mean, std)
+    miss = np.abs(true - centre)
+    sharp = scale <= 1e-12 * miss  # a point forecast scores its miss
+    z = miss / np.where(sharp, 1.0, scale)
+    return float(np.where(sharp, miss, scale * _standard_crps(z, dof)).mean())
+
+
+def _standard_crps(z: np.ndarray, dof: float) -> np.ndarray:
+    if np.isinf(dof):
+        return z * (2 * special.ndtr(z) - 1) + 2 * stats.norm.pdf(z) - 1 / np.sqrt(np.pi)
+    between = 2 * np.sqrt(dof) / (dof - 1) * np.exp(special.betaln(0.5, dof - 0.5) - 2 * special.betaln(0.5, dof / 2))
+    return z * (2 * special.stdtr(dof, z) - 1) + 2 * stats.t.pdf(z, dof) * (dof + z**2) / (dof - 1) - between
