@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+from threadpoolctl import threadpool_limits
+
+import finefield as ff
+from benchmarks.common import SHARED
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+threadpool_limits(1)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip(f"the reference data belongs to other people and is not at {SHARED}")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def curves():
+    """A scalar H = (6x - 2)² sin(12x - 4), with 21 coarse runs and 6 fine ones."""
+    coarse, fine = np.linspace(0, 1, 21), np.linspace(0, 1, 6)
+
+    def high(x):
+        return (6 * x - 2) ** 2 * np.sin(12 * x - 4)
+
+    low = 0.5 * high(coarse) + 10 * (coarse - 0.5) - 5
+    return ff.Study.from_arrays([coarse, fine], {"H": [low, high(fine)]}, input_names=["x"])
+
+
+@pytest.fixture(scope="session")
+def plate():
+    """A field F = 300 + 10as + 5bs² on five points, with 25 coarse runs and 9 fine ones."""
+    s = np.linspace(0, 1, 5)
+    coarse, fine = (np.array([(a, b) for a in np.linspace(1, 3, n) for b in np.linspace(1, 3, n)]) for n in (5, 3))
+
+    def field(x):
+        return 300 + 10 * x[:, :1] * s + 5 * x[:, 1:] * s**2
+
+    fields = {"F": [0.9 * field(coarse) + 20 + 2 * s, field(fine)]}
+    mesh = ff.Mesh.of(s, axes=["s"])
+    return ff.Study.from_arrays([coarse, fine], fields, {"F": [mesh, mesh]}, ["a", "b"], units={"F": "K"})
+
+
+@pytest.fixture(scope="session")
+def plate_emulator(plate):
+    return ff.fit(plate)
