@@ -1,0 +1,166 @@
+"""A quantity as an emulator predicts it, with intervals calibrated on the quantity's own errors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from finefield.errors import FinefieldError
+from finefield.quantities import tree
+from finefield.quantities.quantity import Quantity
+from finefield.quantities.readings import REACH, Extreme, Reducer, reducer
+
+if TYPE_CHECKING:
+    from finefield.emulators import Belief, Emulator
+
+_PRIOR_RUNS = 2  # the field's own calibration counts as this many held-out runs
+_FEW_POINTS = 512  # an extreme over no more points than this is as quick as one over a shortlist
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A Student distribution for each design's value, with the centre `mean` and the width `scale`."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    dof: float
+    floor: float = -np.inf  # what the quantity cannot be less than
+
+    @property
+    def std(self) -> np.ndarray:
+        return self.scale * np.sqrt(1 + 2 / (max(self.dof, 3) - 2))
+
+    def quantile(self, p: float) -> np.ndarray:
+        """The value that the truth is below with probability `p`."""
+        return np.maximum(self.mean + special.stdtrit(self.dof, p) * self.scale, self.floor)
+
+    def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
+        if not 0 < level < 1:
+            raise FinefieldError(f"An interval's level is a fraction between 0 and 1, such as 0.95, not {level}.")
+        return self.quantile(0.5 - level / 2), self.quantile(0.5 + level / 2)
+
+    def chance_below(self, limit: float) -> np.ndarray:
+        """The probability that the truth is at most `limit`."""
+        with np.errstate(all="ignore"):
+            chance = special.stdtr(self.dof, (limit - self.mean) / self.scale)
+        return np.where(self.scale > 0, chance, self.mean <= limit) * (limit >= self.floor)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What leaving out each fine run showed about one quantity."""
+
+    factor: float  # by which to stretch the emulator's own deviations
+    dof: float
+    truth: np.ndarray  # (m,) the quantity in the fine runs
+    errors: np.ndarray  # (m,) truth less prediction
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """Evaluates one quantity from an emulator's coefficients. Designs `x` are in the user's units."""
+
+    quantity: Quantity
+    emulator: "Emulator"
+    reducers: dict[tree.Reduction, Reducer]
+    whole: "Estimator | None" = None  # the estimator that this one was narrowed from
+
+    @classmethod
+    def of(cls, quantity: Quantity, emulator: "Emulator") -> "Estimator":
+        if quantity.study is not emulator.study:
+            quantity = Quantity.of(quantity.text, emulator.study)
+        reducers = {
+            reduction: reducer(reduction.kind, weights, emulator.models[reduction.output])
+            for reduction, weights in quantity.weights.items()
+        }
+        return cls(quantity, emulator, reducers)
+
+    def mean(self, x: Any) -> np.ndarray:
+        """(n,) the quantity of the predicted fields."""
+        x = self.emulator.study.designs(x)
+        u = self.emulator.study.to_unit(x)
+        return self.from_coefficients(x, {o: self.emulator.models[o].coefficients(u) for o in self.quantity.outputs})
+
+    def estimate(self, x: Any) -> Estimate:
+        """The quantity with its uncertainty."""
+        x = self.emulator.study.designs(x)
+        return self.from_beliefs(x, self._beliefs(x))
+
+    def from_coefficients(self, x: np.ndarray, coefficients: Mapping[str, np.ndarray]) -> np.ndarray:
+        """`mean`, for callers that share each output's coefficients (n, r) among several quantities."""
+        readings = {leaf: reduce.value(coefficients[leaf.output]) for leaf, reduce in self.reducers.items()}
+        return tree.evaluate(self.quantity.root, x, readings)
+
+    def from_beliefs(self, x: np.ndarray, beliefs: Mapping[str, "Belief"]) -> Estimate:
+        """`estimate`, for callers that share each output's belief among several quantities."""
+        mean, deviation = self._moments(x, beliefs)
+        floor = 0.0 if tree.never_negative(self.quantity.root) else -np.inf
+        return Estimate(mean, self.calibration.factor * deviation, self.calibration.dof, floor)
+
+    def narrowed(self, x: Any) -> "Estimator":
+        """An estimator whose `min` and `max` read only the points that are, or may be, extreme at the designs `x`."""
+        whole = self.whole or self
+        wide = {leaf: r for leaf, r in whole.reducers.items() if isinstance(r, Extreme) and len(r.offset) > _FEW_POINTS}
+        if not wide:
+            return self
+        beliefs = self._beliefs(self.emulator.study.designs(x))
+        shortlists = {leaf: r.among(np.unique(r.peaks(beliefs[leaf.output])[1])) for leaf, r in wide.items()}
+        return replace(self, reducers=whole.reducers | shortlists, whole=whole)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """Bands at points do not bound a maximum, so each quantity is set against its own leave-one-out errors."""
+        if self.whole is not None:
+            return self.whole.calibration
+        models = {output: self.emulator.models[output] for output in self.quantity.outputs}
+        if not models:
+            return Calibration(1.0, np.inf, np.empty(0), np.empty(0))
+        x = self.emulator.study.from_unit(next(iter(models.values())).holdout.u)
+        truth = self.from_coefficients(x, {output: model.holdout.truth for output, model in models.items()})
+        mean, deviation = self._moments(x, {output: model.holdout.belief for output, model in models.items()})
+        usable = np.isfinite(truth - mean) & (deviation > 0)
+        scores = (truth - mean)[usable] / deviation[usable]
+        factor = np.sqrt((scores @ scores + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS))
+        return Calibration(float(factor), min(model.dof for model in models.values()), truth, truth - mean)
+
+    def _beliefs(self, x: np.ndarray) -> dict[str, "Belief"]:
+        u = self.emulator.study.to_unit(x)
+        return {output: self.emulator.models[output].belief(u) for output in self.quantity.outputs}
+
+    def _moments(self, x: np.ndarray, beliefs: Mapping[str, "Belief"]) -> tuple[np.ndarray, np.ndarray]:
+        """Value and uncalibrated deviation. Reductions of one output share its errors; outputs are independent."""
+        readings = {leaf: reduce.read(beliefs[leaf.output]) for leaf, reduce in self.reducers.items()}
+        values = {leaf: reading.value for leaf, reading in readings.items()}
+        mean = tree.evaluate(self.quantity.root, x, values)
+        variance = np.zeros(len(x))
+        loadings: dict[str, np.ndarray] = {}
+        for leaf, reading in readings.items():
+            stages = zip(self.emulator.models[leaf.output].shapes, beliefs[leaf.output].parts.T, strict=True)
+            own = np.hstack([np.sqrt(part)[:, None] * (reading.gradient @ shape.T) for shape, part in stages])
+            slope = self._slope(x, values, mean, leaf, REACH * np.sqrt(np.sum(own**2, axis=1) + reading.extra))
+            loadings[leaf.output] = loadings.get(leaf.output, 0) + slope[:, None] * own
+            variance += slope**2 * reading.extra
+        return mean, np.sqrt(variance + sum(np.sum(loading**2, axis=1) for loading in loadings.values()))
+
+    def _slope(
+        self,
+        x: np.ndarray,
+        values: dict[tree.Reduction, np.ndarray],
+        mean: np.ndarray,
+        leaf: tree.Reduction,
+        step: np.ndarray,
+    ) -> np.ndarray:
+        """The steeper secant on either side. A derivative would claim certainty at the foot of a square."""
+        up, down = (tree.evaluate(self.quantity.root, x, values | {leaf: values[leaf] + s}) for s in (step, -step))
+        with np.errstate(all="ignore"):
+            rise, fall = up - mean, mean - down
+            steeper = np.where(np.isnan(fall) | (np.abs(rise) >= np.abs(fall)), rise, fall)
+            return np.where(step > 0, steeper / step, 0.0)
+
+
+def estimator(emulator: "Emulator", text: str) -> Estimator:
+    """Read `text` and prepare it for evaluation on the emulator."""
+    return Quantity.of(text, emulator.study).on(emulator)
