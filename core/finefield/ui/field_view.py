@@ -1,0 +1,39 @@
+"""Fields on a page: choosing a slice, and a prediction beside the truth."""
+
+import numpy as np
+import streamlit as st
+
+from finefield.plots import pixels
+from finefield.plots.fields import Band, comparison_figures
+from finefield.study import Mesh
+from finefield.ui import widgets
+from finefield.ui.widgets import md
+
+
+def choose_cut(mesh: Mesh, key: str) -> pixels.Cut | None:
+    """Widgets that pick a plane through a volume. Other meshes need none."""
+    if pixels.drawing(mesh) != "volume":
+        return None
+    left, right = st.columns([1, 3])
+    axis = left.selectbox(
+        "Slice across", range(3), pixels.default_cut(mesh).axis, format_func=mesh.axes.__getitem__, key=f"{key}.axis"
+    )
+    positions = pixels.lines_along(mesh, axis, 41)
+    number = right.select_slider(
+        md(f"Position along {mesh.axes[axis]}"),
+        range(len(positions)),
+        len(positions) // 2,
+        format_func=lambda line: md(f"{positions[line]:.6g} {mesh.units[axis]}".strip()),
+        key=f"{key}.position.{axis}.{len(positions)}",
+    )
+    return pixels.Cut(axis, float(positions[number]))
+
+
+def show_comparison(
+    mesh: Mesh, predicted: np.ndarray, true: np.ndarray, name: str, unit: str, key: str, band: Band | None = None
+) -> None:
+    """Predicted, true and error, side by side."""
+    figures = comparison_figures(mesh, predicted, true, name, unit, cut=choose_cut(mesh, key), band=band)
+    for number, (column, figure) in enumerate(zip(st.columns(len(figures)), figures, strict=True)):
+        with column:
+            widgets.chart(figure, key=f"{key}.{number}")
