@@ -1,0 +1,47 @@
+"""The `finefield` command: alone it opens the dashboard, and its subcommands do the same work in scripts."""
+
+import json
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from finefield.cli import dashboard
+from finefield.cli.common import printable
+from finefield.errors import FinefieldError
+
+# In the order of the work. Each module's `command` imports what it needs when it runs, so that --help is quick.
+_COMMANDS = ("inspect", "import_", "fit", "validate", "predict", "optimize", "suggest", "run", "report")
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(invoke_without_command=True)(dashboard.command)
+    for module in _COMMANDS:
+        if find_spec(f"finefield.cli.{module}"):
+            app.command(module.rstrip("_"))(import_module(f"finefield.cli.{module}").command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code. A failure that the user can mend is one line on standard error."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        return application()(arguments, prog_name="finefield", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        reason, code = error.format_message(), error.exit_code
+    except typer.Abort:
+        reason, code = "Stopped.", 130
+    except FinefieldError as error:
+        reason, code = str(error), 1
+    except OSError as error:
+        reason, code = f"{error.filename}: {error.strerror}." if error.filename else str(error), 1
+    except MemoryError:
+        reason, code = "There is not enough memory. Use fewer points or designs, or a larger machine.", 1
+    reason = " ".join(printable(reason).split())
+    print(f"finefield: {reason}", file=sys.stderr)
+    if "--json" in arguments:
+        print(json.dumps({"error": reason}))
+    return code

@@ -1,0 +1,95 @@
+"""What the commands share: options, output as text or JSON, and progress bars."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from finefield.errors import FinefieldError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from finefield.emulators import Emulator
+    from finefield.io.project import Project
+
+T = TypeVar("T")
+
+ProjectFile = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file (.h5).", show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Method = Annotated[str | None, typer.Option("--method", "-m", help="Which emulator; by default the active one.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+
+
+def printable(text: str) -> str:
+    """`text` without control characters, with which a name in a file could drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def emit(as_json: bool, data: Any, *shown: str | pd.DataFrame) -> None:
+    """Print `data` as JSON, or else each of `shown` for a person to read."""
+    if as_json:
+        print(json.dumps(_plain(data), allow_nan=False))
+        return
+    for item in shown:
+        print(printable(item if isinstance(item, str) else _table(item)))
+
+
+def follow(steps: Iterable[T], label: str, progress: Callable[[Any], tuple[float, float]] | None = None) -> T:
+    """Run `steps` to the end, with a bar if standard error is a terminal, and return the last snapshot."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    measure = progress or (lambda snapshot: (snapshot.done, snapshot.total))
+    with Progress(console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(printable(label)), total=None)
+        for last in steps:
+            done, total = measure(last)
+            bar.update(task, completed=done, total=total)
+    return last
+
+
+def chosen_emulator(project: Project, method: str | None) -> Emulator:
+    """The emulator that `--method` names, which must have been trained on the project's present data."""
+    emulator = project.emulator(method)
+    if project.out_of_date(emulator):
+        raise FinefieldError(
+            f"The {emulator.method} emulator is out of date: the data has changed since it was trained. "
+            f"Run `finefield fit PROJECT --method {emulator.method}` first."
+        )
+    return emulator
+
+
+def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """An index that names the rows becomes a column."""
+    numbered = frame.index.name is None and frame.index.dtype.kind in "iu"
+    return frame if numbered or frame.index.name in frame.columns else frame.reset_index()
+
+
+def _table(frame: pd.DataFrame) -> str:
+    return "(no rows)" if frame.empty else _with_index(frame).to_string(index=False, float_format="{:.6g}".format)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "columns"):
+        return _plain(_with_index(value).to_dict("records"))
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if dataclasses.is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value

@@ -1,0 +1,36 @@
+"""`finefield` with no subcommand."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    context: typer.Context,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="By default 8501, or the next one that is free.")
+    ] = None,
+    workspace: Annotated[
+        Path | None, typer.Option(help="The folder that holds the projects; by default ~/finefield-projects.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but this machine's own turns on an access token.")
+    ] = "127.0.0.1",
+    browser: Annotated[bool, typer.Option(help="Open the dashboard in a browser.")] = True,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Predict fine simulation fields from many coarse runs and a few fine ones, then optimise.
+
+    With no command, this opens the dashboard.
+    """
+    if version:
+        from importlib import metadata
+
+        print(f"finefield {metadata.version('finefield')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        from finefield.ui import server, settings
+
+        settings.configure(settings.Settings(workspace=workspace or settings.default_workspace(), open_browser=browser))
+        server.serve(host, port)

@@ -1,0 +1,40 @@
+"""`finefield fit`."""
+
+from functools import reduce
+from typing import Annotated
+
+import typer
+
+from finefield.cli.common import AsJson, ProjectFile, Seed, emit, follow
+from finefield.errors import FinefieldError
+
+
+def command(
+    project: ProjectFile,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option("--method", "-m", help="By default auto. Repeat it to train several; the first becomes active."),
+    ] = None,
+    kernel: Annotated[str | None, typer.Option(help="By default each method's own.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Train emulators on a project's runs, and save them in the project."""
+    from finefield.emulators.batch import fit_many
+    from finefield.io.project import Project, read, update
+
+    study = read(project).need_study()
+    batch = follow(fit_many(study, methods or ["auto"], seed, kernel), "Training")
+    if batch.emulators:
+        update(project, lambda latest: reduce(Project.with_emulator, reversed(batch.emulators), latest))
+    if batch.failures:
+        reasons = [f"{method} was not trained: {reason}" for method, reason in batch.failures.items()]
+        raise FinefieldError(" ".join(reasons) + " The others were saved." * bool(batch.emulators))
+    runs = {level.name: len(level) for level in study.levels}
+    counts = ", ".join(f"{count} {name}" for name, count in runs.items())
+    trained = [{"method": each.method, "seed": each.seed, "notes": each.notes} for each in batch.emulators]
+    lines = [
+        "\n  ".join([f"Trained {each.method} on {counts} runs, and saved it in {project}.", *each.notes])
+        for each in batch.emulators
+    ]
+    emit(as_json, {"project": project, "runs": runs, "outputs": study.outputs, "emulators": trained}, *lines)

@@ -1,0 +1,75 @@
+"""Train several methods side by side."""
+
+import queue
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import threadpool_limits
+
+from finefield.emulators import METHODS, Emulator, Progress, fit_steps
+from finefield.errors import FinefieldError
+from finefield.study import Study
+
+
+@dataclass(frozen=True)
+class Batch:
+    """How far each method has come, in the order asked for, and why any could not be trained."""
+
+    fingerprint: str
+    steps: dict[str, Progress]
+    failures: dict[str, str]
+
+    @property
+    def emulators(self) -> list[Emulator]:
+        return [step.emulator for step in self.steps.values() if step.emulator is not None]
+
+    @property
+    def done(self) -> float:
+        return sum(1 if name in self.failures else step.done / (step.total or 1) for name, step in self.steps.items())
+
+    @property
+    def total(self) -> int:
+        return len(self.steps)
+
+
+def fit_many(study: Study, methods: Sequence[str], seed: int = 0, kernel: str | None = None) -> Iterator[Batch]:
+    """Train each of `methods`. One that does not suit the study is reported, and the others go on.
+
+    Threads share the study without copying it, and can report progress and be stopped between steps.
+    """
+    if unknown := [method for method in methods if method not in METHODS]:
+        raise FinefieldError(f"There is no method {unknown[0]!r}. Choose from: {', '.join(METHODS)}.")
+    steps = dict.fromkeys(methods, Progress(0, 1, "waiting", None))
+    failures: dict[str, str] = {}
+    news: queue.SimpleQueue[tuple[str, Progress | Exception]] = queue.SimpleQueue()
+    stopped = threading.Event()
+
+    def work(method: str) -> None:
+        try:
+            fitting = fit_steps(study, method, seed=seed, kernel=kernel)
+            while not stopped.is_set() and (step := next(fitting, None)) is not None:
+                news.put((method, step))
+        except Exception as error:
+            news.put((method, error))
+
+    yield Batch(study.fingerprint, dict(steps), {})
+    # With one job joblib would run the work in this thread, and no progress would be seen.
+    workers = max(2, min(len(steps), cpu_count()))
+    pool = Parallel(workers, backend="threading", return_as="generator", batch_size=1)
+    with threadpool_limits(1 if len(steps) > 1 else None):
+        working = pool(delayed(work)(method) for method in list(steps))
+        try:
+            while any(step.emulator is None and method not in failures for method, step in steps.items()):
+                method, outcome = news.get()
+                if isinstance(outcome, FinefieldError):
+                    failures[method] = str(outcome)
+                elif isinstance(outcome, Exception):
+                    raise outcome
+                else:
+                    steps[method] = outcome
+                yield Batch(study.fingerprint, dict(steps), dict(failures))
+        finally:
+            stopped.set()
+            list(working)

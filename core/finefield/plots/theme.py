@@ -1,0 +1,51 @@
+"""The look that every figure shares, and the one place where users' text is made safe for Plotly."""
+
+from typing import Any
+
+import plotly.graph_objects as go
+
+# Perceptually uniform scales: values, errors about zero, and uncertainty.
+SEQUENTIAL = "Viridis"
+DIVERGING = "Balance"
+SPREAD = "Magma"
+
+# Mid-toned, so that each can be read on a light and on a dark page.
+ACCENT = "#14919b"
+MUTED = "#8792a2"
+GOOD = "#2f9e6b"
+BAD = "#dc5a4b"
+BAND = "rgba(20, 145, 155, 0.2)"
+COLOURS = [ACCENT, "#e08a1e", "#8a6fdf", "#d1599b", "#4a8fe7", "#7ba428", BAD, "#a8794f", "#2dbfa8", MUTED]
+
+_GRID = "rgba(135, 146, 162, 0.22)"
+# Plotly reads tags, entities, `%{...}` in templates and `$...$` as TeX; it decodes numeric entities back to text.
+_ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>{}$"}
+
+
+def text(value: object) -> str:
+    """`value` as literal text in a title, trace name, tick label or hover template."""
+    return str(value).translate(_ENTITIES)
+
+
+def label(name: object, unit: str = "") -> str:
+    """An axis title, such as `T (K)`."""
+    return text(f"{name} ({unit})" if unit else name)
+
+
+def style(fig: go.Figure, height: int = 380, **layout: Any) -> go.Figure:
+    """Give `fig` the shared look. The background is clear, so that it takes the page's."""
+    fig.update_layout(
+        height=height,
+        margin={"l": 8, "r": 8, "t": 40, "b": 8},
+        paper_bgcolor="rgba(0, 0, 0, 0)",
+        plot_bgcolor="rgba(0, 0, 0, 0)",
+        colorway=COLOURS,
+        legend={"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+    )
+    axes = {"automargin": True, "gridcolor": _GRID, "zerolinecolor": _GRID, "exponentformat": "power"}
+    return fig.update_xaxes(axes).update_yaxes(axes).update_layout(**layout)
+
+
+def figure(height: int = 380, **layout: Any) -> go.Figure:
+    """An empty figure with the shared look."""
+    return style(go.Figure(), height, **layout)

@@ -1,0 +1,78 @@
+"""What every page is drawn in."""
+
+from contextlib import suppress
+from contextvars import ContextVar
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import RerunException, StopException, get_script_run_ctx
+
+from finefield.examples import example_of
+from finefield.resources import resource
+from finefield.ui import boundary, navigation, sidebar, state
+from finefield.ui.markdown import md
+
+_drawing = ContextVar("drawing", default=False)
+
+
+def main() -> None:
+    """One run of the dashboard's script."""
+    draw()
+
+
+def draw(name: str | None = None) -> None:
+    """Draw the page `name`, or else the one that the URL names."""
+    assets = resource("assets")
+    st.set_page_config(page_icon=str(assets / "icon.svg"), layout="wide", initial_sidebar_state=250)
+    st.logo(str(assets / "logo.svg"), size="large", icon_image=str(assets / "icon.svg"))
+    home = st.Page(lambda: navigation.go(name or "data"), title="Finefield", default=True)
+    page = st.navigation([home, *map(navigation.page, navigation.PAGES)], position="hidden")
+    st.set_page_config(page_title=f"{page.title} · Finefield")
+    marker = _drawing.set(True)
+    try:
+        with boundary.guard():
+            _draw(page)
+    finally:
+        _drawing.reset(marker)
+
+
+def _draw(page: st.Page) -> None:
+    if (missing := state.attach()) is not None:
+        st.session_state["_missing"] = missing
+    state.keep_all()
+    if page.url_path:
+        # Drawn first, because a page may end itself with st.stop().
+        sidebar.draw()
+        if "_missing" in st.session_state:
+            missing = md(st.session_state.pop("_missing")[:100])
+            st.warning(
+                f"This workspace has no project “{missing}”, so here is the example. Choose yours in the sidebar."
+            )
+        if page.url_path == "data":
+            _welcome()
+    page.run()
+    state.keep_all()
+
+
+def _welcome() -> None:
+    study = state.project().study
+    example = None if study is None else example_of(study)
+    if example is None:
+        return
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            f"**Example: {md(example.title)}.** See its fields follow the sliders, or upload your own runs below.",
+            width="stretch",
+        )
+        if st.button("Explore the example", type="primary", icon=":material/arrow_forward:", icon_position="right"):
+            navigation.go("explore")
+
+
+def on_error(error: Exception) -> bool:
+    """Show an error from a callback or a fragment, which Streamlit runs outside `main`."""
+    boundary.show(error)
+    context = get_script_run_ctx()
+    if context is not None and not context.fragment_ids_this_run and not _drawing.get():
+        # Streamlit skips the script after a callback fails, which would leave the page blank.
+        with suppress(StopException, RerunException):
+            main()
+    return True

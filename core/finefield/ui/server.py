@@ -1,0 +1,93 @@
+"""The web server, the same for `finefield` and for `streamlit run app.py`."""
+
+import os
+import secrets
+import socket
+import threading
+import tomllib
+import webbrowser
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote
+
+import streamlit as st
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import FileResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from finefield.errors import FinefieldError
+from finefield.resources import resource
+from finefield.ui import frame, settings
+from finefield.ui.access import Access, is_loopback
+
+_SHORTEST_TOKEN = 16
+
+
+def options(host: str | None = None) -> dict[str, Any]:
+    """The arguments of `st.App`, for a server that listens on `host`, or else where Streamlit's settings say."""
+    host = host or st.get_option("server.address") or "0.0.0.0"
+    token = _token(host)
+
+    @asynccontextmanager
+    async def announce(_: st.App) -> AsyncIterator[None]:
+        url = _url(host, st.get_option("server.port"), token)
+        print(
+            f"Finefield is at {url}\nProjects are saved in {settings.current().workspace}. Ctrl+C stops it.", flush=True
+        )
+        if settings.current().open_browser:
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        yield
+
+    return {
+        "lifespan": announce,
+        "middleware": [Middleware(Access, token=token)],
+        "on_script_error": frame.on_error,
+        "routes": [
+            Route("/finefield/plotly.min.js", _plotly_script),
+            Mount("/finefield/assets", StaticFiles(directory=resource("assets"))),
+        ],
+    }
+
+
+def serve(host: str, port: int | None) -> None:
+    """Run the dashboard until it is interrupted."""
+    _check_address(host, port)
+    config = dict(_flat(tomllib.loads((resource(".streamlit") / "config.toml").read_text("utf-8"))))
+    # Elsewhere the machine's names are not known, and the token does the work of the list.
+    config["server.allowedHosts"] = [*config["server.allowedHosts"], host if is_loopback(host) else "*"]
+    st.App(frame.main, **options(host)).run(config=config | {"server.address": host, "server.port": port})
+
+
+def _check_address(host: str, port: int | None) -> None:
+    try:
+        socket.create_server((host, port or 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise FinefieldError(
+            f"Cannot listen on {host}, port {port or 8501}: {error.strerror}. Choose another --port or --host."
+        ) from error
+
+
+def _token(host: str) -> str | None:
+    chosen = os.environ.get("FINEFIELD_TOKEN")
+    if chosen and len(chosen) < _SHORTEST_TOKEN:
+        raise FinefieldError(f"FINEFIELD_TOKEN is too easy to guess. Use at least {_SHORTEST_TOKEN} characters.")
+    return chosen or (None if is_loopback(host) else secrets.token_urlsafe(24))
+
+
+def _url(host: str, port: int, token: str | None) -> str:
+    name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    scheme = "https" if st.get_option("server.sslCertFile") else "http"
+    return f"{scheme}://{name}:{port}/" + (f"?token={quote(token, safe='')}" if token else "")
+
+
+def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        yield from _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+
+
+def _plotly_script(_: Request) -> FileResponse:
+    return FileResponse(str(files("plotly") / "package_data" / "plotly.min.js"), media_type="text/javascript")

@@ -1,0 +1,124 @@
+"""The sidebar: the pages, the project, and the emulator in use."""
+
+import tempfile
+from collections import Counter
+from dataclasses import replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import streamlit as st
+
+from finefield.examples import EXAMPLES
+from finefield.io import project as files
+from finefield.io.project import Project
+from finefield.ui import jobs, navigation, state, workspace
+from finefield.ui.boundary import guard
+from finefield.ui.markdown import md
+from finefield.ui.widgets import file_name
+from finefield.ui.workspace import Handle
+
+
+def draw() -> None:
+    with st.sidebar:
+        with st.container(gap="xxsmall"):
+            for name in navigation.PAGES:
+                navigation.link(name)
+        st.space("xsmall")
+        with guard():
+            _projects()
+        # A project that cannot be read is reported once, by the page.
+        if state.handle().id in workspace.titles() or not state.handle().path.exists():
+            with guard():
+                _emulator(state.project())
+                if find_spec("finefield.ui.report_button"):
+                    import_module("finefield.ui.report_button").report_button()
+        for job in jobs.under_way(state.handle()):
+            st.caption(f":material/hourglass_top: {md(job.label)} in the background")
+
+
+def _projects() -> None:
+    handle, titles = state.handle(), workspace.titles()
+    if handle.id not in titles:
+        titles = {handle.id: handle.id if handle.path.exists() else handle.read().title} | titles
+    uses = Counter(titles.values())
+    labels = {key: title if uses[title] == 1 else f"{title} ({key[-4:]})" for key, title in titles.items()}
+    # The key changes with the title, or the box would go on showing the old one.
+    key = f"_project.{handle.id}.{labels[handle.id]}"
+    st.selectbox(
+        "Project",
+        list(labels),
+        index=list(labels).index(handle.id),
+        format_func=labels.__getitem__,
+        key=key,
+        on_change=lambda: state.switch(workspace.handle(st.session_state[key])),
+    )
+    with st.container(horizontal=True, gap="xsmall"):
+        with st.popover("New", width="stretch", key=f"_new.{handle.id}"):
+            _new_project()
+        with st.popover("Manage", width="stretch", key=f"_manage.{handle.id}"):
+            _manage(handle, titles[handle.id])
+
+
+def _new_project() -> None:
+    with st.form("_new_project", border=False):
+        name = st.text_input("Name of the new project", max_chars=100, placeholder="My design")
+        if st.form_submit_button("Create an empty project", type="primary"):
+            _open(workspace.create(Project(name=name.strip())))
+    for name, example in EXAMPLES.items():
+        if st.button(f"Example: {md(example.title)}", icon=":material/science:", type="tertiary"):
+            _open(workspace.of_example(name))
+    upload = st.file_uploader("Open a project file", key=f"_upload.{state.handle().id}")
+    if upload is not None:
+        with guard():
+            _open(workspace.open_upload(upload, upload.name))
+
+
+def _open(handle: Handle) -> None:
+    state.switch(handle)
+    navigation.go("data")
+
+
+def _manage(handle: Handle, title: str) -> None:
+    with st.form("_rename", border=False):
+        name = st.text_input("Name of this project", title, max_chars=100)
+        if st.form_submit_button("Rename"):
+            handle.update(lambda project: replace(project, name=name.strip()))
+            st.rerun()
+    st.download_button(
+        "Download the project",
+        lambda: _contents(handle),
+        file_name(title, ".h5"),
+        "application/x-hdf5",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+    st.caption(f"Every change is saved as you work, in {md(handle.path)}")
+
+
+def _contents(handle: Handle) -> bytes:
+    if handle.path.exists():
+        return handle.path.read_bytes()
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / "example.h5"
+        files.update(copy, lambda _: handle.read())
+        return copy.read_bytes()
+
+
+def _emulator(project: Project) -> None:
+    if not project.emulators:
+        return
+    labels = {
+        name: f"{name} (out of date)" if project.out_of_date(emulator) else name
+        for name, emulator in project.emulators.items()
+    }
+    active = project.emulator().method
+    key = f"_emulator.{labels[active]}.{len(labels)}"
+    st.selectbox(
+        "Emulator in use",
+        list(labels),
+        index=list(labels).index(active),
+        format_func=labels.__getitem__,
+        key=key,
+        on_change=lambda: state.update(lambda latest: replace(latest, active=st.session_state[key])),
+    )

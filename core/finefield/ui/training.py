@@ -1,0 +1,45 @@
+"""Training as a background job, for the Train page and for any page that finds no emulator."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import streamlit as st
+
+from finefield.emulators.batch import Batch, fit_many
+from finefield.io.project import Project
+from finefield.ui import jobs, state
+from finefield.ui.markdown import md
+
+JOB = "train"
+DEFAULT = "auto"
+
+
+def start(methods: Sequence[str], seed: int = 0, kernel: str | None = None) -> None:
+    """Train `methods` on the project's study. Those that have finished are kept even if the job is stopped."""
+    jobs.start(JOB, fit_many(state.project().need_study(), methods, seed, kernel), _keep, "Training")
+
+
+def watch() -> bool:
+    """Draw the progress while training, and afterwards any method that could not be trained."""
+    if jobs.watch(JOB, _draw):
+        return True
+    job = jobs.get(JOB)
+    if job is not None and job.last is not None and job.last.fingerprint == state.project().need_study().fingerprint:
+        for method, reason in job.last.failures.items():
+            st.error(f"**{md(method)}** was not trained. {md(reason)}", icon=":material/error:")
+    return False
+
+
+def _keep(project: Project, batch: Batch) -> Project:
+    # The data may have changed, and been trained on from a script, while this job was running.
+    current = {name for name, emulator in project.emulators.items() if not project.out_of_date(emulator)}
+    new = [
+        emulator for emulator in batch.emulators if not (project.out_of_date(emulator) and emulator.method in current)
+    ]
+    return reduce(Project.with_emulator, reversed(new), project)
+
+
+def _draw(batch: Batch) -> None:
+    for method, step in batch.steps.items():
+        message = batch.failures.get(method) or ("done" if step.emulator is not None else step.message)
+        st.progress(min(step.done / (step.total or 1), 1.0), text=f"**{md(method)}**: {md(message)}")

@@ -1,0 +1,141 @@
+"""Widgets that several pages share."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+from plotly.graph_objects import Figure
+
+from finefield.emulators import Emulator
+from finefield.examples import example_of
+from finefield.io import export
+from finefield.io.project import Result
+from finefield.study import Study
+from finefield.ui import jobs, state, training
+from finefield.ui.boundary import guard as guard
+from finefield.ui.markdown import md as md
+from finefield.ui.navigation import PAGES
+from finefield.ui.navigation import go as go
+from finefield.ui.navigation import link as link
+
+_EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+
+def prompt(text: str, page: str | None = None, label: str | None = None) -> None:
+    """Say what to do next on a page that has nothing to show yet. `text` is Markdown."""
+    with st.container(border=True):
+        st.markdown(text)
+        if page is not None:
+            link(page, label or f"Go to {PAGES[page][0]}")
+
+
+def need_study() -> Study:
+    """The project's study. Without one, this says how to get one and ends the page."""
+    study = state.project().study
+    if study is None:
+        prompt("This project has no runs yet. Upload your coarse and fine results, or try an example.", "data")
+        link("next_runs", "No runs at all? Plan the first ones")
+        st.stop()
+    return study
+
+
+def need_emulator() -> Emulator:
+    """The active emulator. Without one, this offers to train the default method and ends the page."""
+    study = need_study()
+    # A job that ends between the two looks at the project must not leave the page thinking that it has nothing.
+    busy = jobs.running(training.JOB)
+    project = state.project()
+    if project.emulators:
+        emulator = project.emulator()
+        if project.out_of_date(emulator):
+            _offer_retraining(emulator)
+        return emulator
+    if not any(len(level) for level in study.levels):
+        prompt("This study has no results yet. Download a run sheet, run it, and upload the results.", "next_runs")
+        st.stop()
+    if example_of(study) is not None and jobs.get(training.JOB) is None:
+        training.start([training.DEFAULT])
+        busy = True
+    if not training.watch():
+        if busy or state.project().emulators:
+            st.rerun()
+        with st.container(border=True):
+            st.markdown("This page needs an emulator, and none has been trained on these runs yet.")
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.button(
+                    "Train the default method", type="primary", on_click=training.start, args=([training.DEFAULT],)
+                )
+                link("train", "Choose methods")
+    st.stop()
+
+
+def _offer_retraining(emulator: Emulator) -> None:
+    st.warning(
+        f"The {md(emulator.method)} emulator is out of date: the data has changed since it was trained. "
+        "What this page shows comes from the earlier data.",
+        icon=":material/history:",
+    )
+    if not training.watch():
+        if not state.project().out_of_date(state.project().emulator()):
+            st.rerun()
+        st.button("Train again on the new data", on_click=training.start, args=([emulator.method], emulator.seed))
+
+
+def out_of_date(item: Result | Emulator, what: str = "This result") -> bool:
+    """Warn if the data has changed since `item` was made, and say whether it has."""
+    stale = state.project().out_of_date(item)
+    if stale:
+        st.warning(f"{md(what)} is out of date: the data has changed since it was made.", icon=":material/history:")
+    return stale
+
+
+def field_picker(study: Study, key: str, scalars: bool = True, label: str = "Field") -> str:
+    """Choose one of the study's outputs. Scalars are left out on request, unless there is nothing else."""
+    names = [name for name in study.outputs if scalars or not study.is_scalar(name)] or list(study.outputs)
+    if st.session_state[state.kept(key, names[0])] not in names:
+        st.session_state[key] = names[0]
+    shown = {name: f"{name} ({study.units[name]})" if study.units.get(name) else name for name in names}
+    return st.selectbox(label, names, key=key, format_func=shown.__getitem__)
+
+
+def file_name(title: str, suffix: str) -> str:
+    """A name for a download that any file system accepts."""
+    return (re.sub(r"[^\w-]+", "-", title).strip("-")[:80] or "finefield") + suffix
+
+
+def table_downloads(
+    frame: pd.DataFrame,
+    name: str,
+    key: str,
+    units: Mapping[str, str] | None = None,
+    inputs: Sequence[str] | None = None,
+) -> None:
+    """Buttons for `frame` as CSV and Excel, and for its `inputs` columns as a COMSOL sweep."""
+    files = [
+        ("CSV", ".csv", "text/csv", lambda: export.to_csv(frame, units)),
+        ("Excel", ".xlsx", _EXCEL, lambda: export.to_excel(frame, units)),
+    ]
+    if inputs is not None:
+        files.append(("COMSOL sweep", ".txt", "text/plain", lambda: export.to_comsol_sweep(frame[list(inputs)], units)))
+    with st.container(horizontal=True):
+        for label, suffix, mime, build in files:
+            with guard():
+                # Only a sweep can refuse a table, and its reason would be lost if it were built at the click.
+                data = build() if suffix == ".txt" else build
+                st.download_button(
+                    label,
+                    data,
+                    file_name(name, suffix),
+                    mime,
+                    key + suffix,
+                    on_click="ignore",
+                    icon=":material/download:",
+                )
+
+
+def chart(figure: Figure, key: str | None = None, **options: Any) -> Any:
+    """Draw a Plotly figure, without the buttons that lead to Plotly's own site."""
+    config = {"displaylogo": False, "showSendToCloud": False, "modeBarButtonsToRemove": ["sendChartToCloud"]}
+    return st.plotly_chart(figure, key=key, config=config | options.pop("config", {}), **options)

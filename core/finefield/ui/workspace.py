@@ -1,0 +1,125 @@
+"""The folder of project files. A project's id is its file's stem, and is all that a browser may name."""
+
+import json
+import re
+import secrets
+import shutil
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+from finefield.errors import FinefieldError
+from finefield.examples import EXAMPLES, example
+from finefield.io import project as files
+from finefield.io.project import Project
+from finefield.ui import settings
+
+_ID = re.compile(r"\w[\w .()+-]{0,99}")
+# An example is written to disk only once it is changed, so that visits leave no copies behind.
+_EXAMPLE_ID = re.compile(r"example-([a-z]+)-[0-9a-f]{12}")
+_CHOICES_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Handle:
+    """One project of the workspace. It holds no session state, so a background job may use it."""
+
+    workspace: Path
+    id: str
+
+    @property
+    def path(self) -> Path:
+        return self.workspace / f"{self.id}.h5"
+
+    @property
+    def folder(self) -> Path:
+        """A folder of this project's own, for uploads, logs and the state of widgets."""
+        self._prepare()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return self._folder
+
+    def exists(self) -> bool:
+        return bool(_ID.fullmatch(self.id)) and (self._example is not None or self.path.is_file())
+
+    def read(self) -> Project:
+        return files.read(self.path) if self.path.exists() else self._start()
+
+    def update(self, change: Callable[[Project], Project]) -> Project:
+        self._prepare()
+        return files.update(self.path, change, self._start)
+
+    def choices(self) -> dict[str, Any]:
+        """The widgets' values as they were left. They change too often to be kept in the project file."""
+        try:
+            return json.loads((self._folder / "choices.json").read_text("utf-8"))
+        except (FileNotFoundError, ValueError):
+            return {}
+
+    def keep(self, choices: dict[str, Any]) -> None:
+        with _CHOICES_LOCK:
+            partial = self.folder / "choices.partial"
+            partial.write_text(json.dumps(self.choices() | choices), "utf-8")
+            partial.replace(self._folder / "choices.json")
+
+    @property
+    def _folder(self) -> Path:
+        return self.workspace / ".work" / self.id
+
+    @property
+    def _example(self) -> str | None:
+        match = _EXAMPLE_ID.fullmatch(self.id)
+        return match[1] if match and match[1] in EXAMPLES else None
+
+    def _start(self) -> Project:
+        if self._example is None:
+            raise FinefieldError(
+                f"{self.path.name} is no longer in the workspace. Put it back, or open another project."
+            )
+        return Project(study=example(self._example))
+
+    def _prepare(self) -> None:
+        # Designs are confidential, and workstations have other accounts.
+        self.workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def handle(project_id: str) -> Handle:
+    return Handle(settings.current().workspace.expanduser().resolve(), project_id)
+
+
+def of_example(name: str = next(iter(EXAMPLES))) -> Handle:
+    """A private copy of a built-in example."""
+    return handle(f"example-{name}-{secrets.token_hex(6)}")
+
+
+def create(project: Project) -> Handle:
+    new = handle(secrets.token_hex(6))
+    new._prepare()
+    files.update(new.path, lambda _: project)
+    return new
+
+
+def open_upload(upload: IO[bytes], name: str) -> Handle:
+    """Make a new project of an uploaded project file, once it has been read in full and found sound."""
+    scratch = handle(secrets.token_hex(6)).folder
+    copy = scratch / "The uploaded file"
+    try:
+        with copy.open("wb") as stream:
+            shutil.copyfileobj(upload, stream)
+        project = files.read(copy, fresh=True)
+    finally:
+        shutil.rmtree(scratch)
+    named = project.name or (project.study is not None and project.study.name)
+    return create(project if named else replace(project, name=Path(name).stem))
+
+
+def titles() -> dict[str, str]:
+    """The title of each readable project by its id, the latest changed first."""
+    found = {}
+    for path in handle("").workspace.glob("*.h5"):
+        try:
+            found[path.stem] = path.stat().st_mtime, files.read_title(path)
+        except (FinefieldError, OSError):
+            continue
+    return {key: found[key][1] for key in sorted(found, key=found.__getitem__, reverse=True) if _ID.fullmatch(key)}

@@ -1,0 +1,87 @@
+"""Choose methods, train them, and see which emulators the project holds."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from finefield.emulators import METHODS, Emulator
+from finefield.ui import jobs, state, training, widgets
+from finefield.ui.widgets import md
+
+KERNELS = {
+    "Each method's own": None,
+    "Squared exponential": "sqexp",
+    "Matérn 5/2": "matern52",
+    "Matérn 3/2": "matern32",
+}
+
+
+def choose() -> None:
+    with st.container(border=True):
+        methods = st.multiselect(
+            "Methods",
+            list(METHODS),
+            key=state.kept("train.methods", [training.DEFAULT]),
+            placeholder="Choose one or more",
+            help="If in doubt, keep auto. Validate compares methods on your own runs.",
+        )
+        for method in methods:
+            st.caption(f"**{method}**: {md(METHODS[method].summary)}")
+        with st.container(horizontal=True):
+            train = st.button("Train", type="primary", icon=":material/play_arrow:", disabled=not methods or busy)
+            with st.popover("Options"):
+                seed = st.number_input(
+                    "Seed", 0, 2**31 - 1, key=state.kept("train.seed", 0), help="The same seed gives the same emulator."
+                )
+                kernel = st.selectbox(
+                    "Kernel",
+                    list(KERNELS),
+                    key=state.kept("train.kernel", next(iter(KERNELS))),
+                    help="How smoothly the results are taken to vary with the inputs. Matérn 3/2 is the roughest.",
+                )
+    if train:
+        training.start(methods, seed, KERNELS[kernel])
+        st.rerun()
+
+
+def describe(method: str, emulator: Emulator) -> None:
+    stale, active = project.out_of_date(emulator), emulator is project.emulator()
+    with st.container(border=True, gap="xsmall"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            marks = " :green-badge[in use]" * active + " :orange-badge[out of date]" * stale
+            st.markdown(f"**{md(method)}**{marks}", width="stretch")
+            if stale:
+                retrain = ([method], emulator.seed)
+                st.button("Train again", key=f"again.{method}", on_click=training.start, args=retrain, disabled=busy)
+            if not active:
+                use = (lambda latest: replace(latest, active=method),)
+                st.button("Use", key=f"use.{method}", on_click=state.update, args=use)
+            remove = (lambda latest: latest.without_emulator(method),)
+            st.button("Remove", key=f"remove.{method}", type="tertiary", on_click=state.update, args=remove)
+        runs = ", ".join(f"{len(level)} {level.name}" for level in emulator.study.levels)
+        st.caption(md(f"Runs: {runs}. Seed {emulator.seed}." + " The data has changed since." * stale))
+        for note in emulator.notes:
+            st.caption(f":material/info: {md(note)}")
+
+
+st.title("Train")
+study = widgets.need_study()
+if not any(len(level) for level in study.levels):
+    widgets.prompt("This study has no results yet. Download a run sheet, run it, and upload the results.", "next_runs")
+    st.stop()
+runs = ", ".join(f"{len(level)} {level.name}" for level in study.levels)
+st.caption(md(f"An emulator learns to predict {', '.join(study.outputs)} at any design, from your runs: {runs}."))
+
+busy = jobs.running(training.JOB)
+choose()
+if not training.watch() and busy:
+    st.rerun()
+
+project = state.project()
+if project.emulators:
+    st.subheader("Trained emulators")
+    for name, trained in project.emulators.items():
+        describe(name, trained)
+    with st.container(horizontal=True):
+        widgets.link("validate", "Next: see how far to trust it")
+        widgets.link("explore", "Explore the predictions")

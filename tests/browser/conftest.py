@@ -1,0 +1,112 @@
+"""A real server and a real browser. Every test fails on a request that leaves the machine, or on a traceback."""
+
+import re
+import secrets
+import shutil
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from finefield.io import project as files
+from finefield.ui.boundary import UNEXPECTED
+from tests.servers import Server
+
+PATIENCE = 90_000  # milliseconds; only a failing test waits this long
+expect.set_options(timeout=PATIENCE)
+
+
+class Dashboard:
+    def __init__(self, browser, server):
+        self.browser, self.server = browser, server
+        self.contexts, self.faults = [], []
+
+    def open(self, page="", study=None, emulator=None, project=None, width=1280, dark=False):
+        """A new browser session on `page`, in a project of its own; given no data, as a newcomer arrives."""
+        if study is None and emulator is None and project is None:
+            return self.visit(f"{self.server.url}/{page}", width, dark)
+        name, project = secrets.token_hex(6), project or files.Project(study=study)
+        project = project if emulator is None else project.with_emulator(emulator)
+        files.update(self.server.workspace / f"{name}.h5", lambda _: project)
+        return self.visit(f"{self.server.url}/{page}?project={name}", width, dark)
+
+    def visit(self, url, width=1280, dark=False):
+        context = self.browser.new_context(
+            viewport={"width": width, "height": 900}, color_scheme="dark" if dark else "light"
+        )
+        context.set_default_timeout(PATIENCE)
+        context.on("request", lambda request: self._check_url(request.url))
+        self.contexts.append(context)
+        tab = context.new_page()
+        tab.on("websocket", lambda socket: self._check_url(socket.url))
+        tab.on("pageerror", lambda error: self.faults.append(f"script error: {error}"))
+        # The server's policy stops an outside request before it is made; the attempt is the fault.
+        tab.on("console", lambda line: "Content Security Policy" in line.text and self.faults.append(line.text))
+        tab.goto(url)
+        self.settle(tab)
+        return tab
+
+    def settle(self, tab):
+        """Wait until the page's script has run, and has stayed at rest for a moment."""
+        tab.wait_for_function(
+            """() => new Promise(resolve => {
+                const resting = () => document.querySelector('[data-test-script-state=notRunning] [data-testid=stPageLink]');
+                let calm = 0;
+                const timer = setInterval(() => {
+                    calm = resting() ? calm + 1 : 0;
+                    if (calm >= 6) { clearInterval(timer); resolve(true); }
+                }, 30);
+            })"""
+        )
+        self._check_page(tab)
+
+    def goto(self, tab, title):
+        tab.get_by_test_id("stSidebar").get_by_role("link", name=re.compile(f"{title}$")).click()
+        expect(tab).to_have_title(re.compile(f"^{title}"))
+        self.settle(tab)
+
+    def path(self, tab):
+        return self.server.workspace / f"{parse_qs(urlsplit(tab.url).query)['project'][0]}.h5"
+
+    def project(self, tab):
+        return files.read(self.path(tab), fresh=True)
+
+    def close(self):
+        for context in self.contexts:
+            for tab in context.pages:
+                self._check_page(tab)
+            context.close()
+
+    def _check_url(self, url):
+        parts = urlsplit(url)
+        if parts.scheme not in ("blob", "data", "file") and parts.hostname not in ("127.0.0.1", "localhost"):
+            self.faults.append(f"outside request: {url}")
+
+    def _check_page(self, tab):
+        text = tab.locator("body").inner_text()
+        if tab.get_by_test_id("stException").count() or UNEXPECTED in text or "Traceback (most recent" in text:
+            self.faults.append(f"error on {tab.url}:\n{self.server.log()[-3000:]}")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if path is None:
+        pytest.skip("the browser tests need Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="session")
+def server(browser, tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("workspace")) as running:
+        yield running
+
+
+@pytest.fixture
+def dashboard(browser, server):
+    board, logged = Dashboard(browser, server), len(server.log())
+    yield board
+    board.close()
+    assert not board.faults, "\n".join(board.faults)
+    assert UNEXPECTED not in server.log()[logged:], server.log()[logged:]
