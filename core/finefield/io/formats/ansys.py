@@ -1,0 +1,93 @@
+"""Fluent's ASCII exports and XY plots, and Workbench's design points."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from finefield.io.formats.contents import Column, Contents, PointData, Table
+from finefield.io.formats.delimited import split_row
+from finefield.io.formats.headings import columns_of, distinct, name_and_unit
+from finefield.io.formats.lines import AGAIN, Lines
+from finefield.io.formats.points import single_solution
+from finefield.io.formats.values import Cells
+
+FLUENT = re.compile(r'(?i)\A\s*"?(?:node|cell)number\b')
+FLUENT_XY = re.compile(r'\A\s*\((?:title|labels) "')
+WORKBENCH = re.compile(r'(?m)^"?#.*\bP\d+ - [\s\S]*?^"?Name"?[,;\t] *"?P\d+')
+
+_PARAMETER = re.compile(r'\b(P\d+) - (.*?)[",;\t ]*(?=[,;\t] *"?P\d+ - |$)')
+
+
+def read_fluent(lines: Lines) -> Contents:
+    names = [name for name in re.split(r'[\s,;"]+', lines.take()) if name]
+    tables = [lines.block(FLUENT)]
+    while lines.peek():  # exports joined end to end
+        if [name for name in re.split(r'[\s,;"]+', lines.take()) if name] != names:
+            raise lines.error("a header with other columns starts here. Keep each export in a file of its own.")
+        tables.append(lines.block(FLUENT))
+    for table in tables:
+        if table.shape[1] != len(names):
+            raise lines.error(f"the header has {len(names)} names but the rows have {table.shape[1]} values. {AGAIN}")
+    columns = columns_of(names[1:], np.concatenate(tables)[:, 1:])
+    axes = {f"{axis}-coordinate": axis for axis in "xyz"}
+    coordinates = [replace(column, name=axes[column.name.lower()]) for column in columns if column.name.lower() in axes]
+    data = single_solution(lines.source, coordinates, [column for column in columns if column.name.lower() not in axes])
+    return Contents(lines.source.name, "fluent", point_data=(data,))
+
+
+def read_fluent_xy(lines: Lines) -> Contents:
+    """A set of points for each named curve."""
+    labels, curves = ["position", "value"], []
+    while line := lines.take():
+        quoted = re.findall(r'"([^"]*)"', line)
+        if line.startswith("(labels") and len(quoted) == 2:
+            labels = quoted
+        elif line.startswith("(("):
+            table = lines.block(re.compile(r"\s*[()]"))
+            if table.shape[1] != 2 or lines.take() != ")":
+                raise lines.error(f"a curve should be two columns and then a closing bracket. {AGAIN}")
+            position, *values = columns_of(labels, table)
+            curves.append(replace(single_solution(lines.source, [position], values), name="".join(quoted)))
+        elif not line.startswith("("):
+            raise lines.error(f"{line[:40]!r} is outside every curve. {AGAIN}")
+    if not curves:
+        raise lines.error(f"there are no curves. {AGAIN}")
+    data: tuple[PointData, ...] = tuple(curves)
+    return Contents(lines.source.name, "fluent-xy", point_data=data)
+
+
+def read_workbench(lines: Lines) -> Contents:
+    """The design points since the last change that invalidated results, under the parameters' own names."""
+    names: dict[str, str] = {}
+    header: list[str] = []
+    rows: list[tuple[int, dict[str, str]]] = []
+    outdated, delimiter = 0, ","
+    while line := lines.take():
+        if line.lstrip('"').startswith("#"):
+            names |= dict(_PARAMETER.findall(line))
+            if "invalidated" in line:
+                outdated += len(rows)
+                rows = []
+        elif start := re.match(r'"?Name"?([,;\t])', line):
+            delimiter = start[1]
+            header = [cell for cell in split_row(line, delimiter) if cell]
+        elif any(cells := split_row(line, delimiter)):
+            if len(cells) < len(header) or any(cells[len(header) :]):
+                raise lines.error(f"there are {len(cells)} values where the header has {len(header)}. {AGAIN}")
+            rows.append((lines.number, dict(zip(header, cells, strict=False))))
+    notes = []
+    if outdated:
+        notes.append(f"{outdated} outdated rows were left out: a later change to the project invalidated them.")
+    if not rows:
+        raise lines.error(f"there are no current design points. {''.join(notes)} Update them in Workbench.")
+    header = list(rows[-1][1])
+    if older := sum(not row.keys() >= set(header) for _, row in rows):
+        notes.append(f"{older} rows are from before a parameter was added, and have no value for it.")
+    text = np.array([[row.get(key, "") for key in header] for _, row in rows], np.dtypes.StringDType())
+    body = Cells(text, np.array([number for number, _ in rows]), lines.source.error, delimiter == ";")
+    # A log calls every row "DP 0", so its names are a key only if they differ.
+    labels = np.array(text[:, 0].tolist(), object)
+    columns = [Column("Name", labels, role="key" if len(set(labels)) == len(labels) else "ignored")]
+    columns += [body.column(i, *name_and_unit(names.get(key, key))) for i, key in enumerate(header) if i]
+    return Contents(lines.source.name, "workbench", tables=(Table(distinct(columns)),), notes=tuple(notes))

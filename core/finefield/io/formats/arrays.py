@@ -1,0 +1,169 @@
+"""Named arrays from NumPy, MATLAB and HDF5 files. Nothing is unpickled, and no link to another file is followed."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from finefield.io.formats.contents import Contents
+from finefield.io.formats.lines import AGAIN
+from finefield.io.formats.source import MAX_FILES, Source
+
+_DEEPEST = 20
+
+
+@dataclass
+class _Found:
+    """Collects a file's arrays, and counts their size before each is read."""
+
+    source: Source
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+    size: int = 0
+    visited: int = 0
+
+    def expect(self, shape: tuple[int, ...], itemsize: int = 8) -> None:
+        self.source.check_points(max(shape, default=0))
+        self.size += math.prod(shape) * max(itemsize, 8)
+        self.source.check_unpacked(self.size)
+
+    def visit(self, depth: int) -> None:
+        self.visited += 1
+        if self.visited > MAX_FILES or depth > _DEEPEST:
+            message = f"it holds over {MAX_FILES:,} arrays or nests them over {_DEEPEST} deep. Save only those needed."
+            raise self.source.error(message)
+
+    def add(self, name: str, values: np.ndarray) -> None:
+        if values.dtype.names in (("real", "imag"), ("r", "i")):
+            real, imaginary = (values[part] for part in values.dtype.names)
+            values = real + 1j * imaginary
+        if values.dtype.names:
+            for part in values.dtype.names:
+                self.add(f"{name}/{part}", values[part])
+        elif values.size and values.dtype.kind in "biufc":
+            self.arrays[name] = values.astype(complex if values.dtype.kind == "c" else float, copy=False)
+        elif values.size and values.dtype.kind in "SU":
+            self.arrays[name] = np.strings.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values
+        else:
+            self.skipped.append(name)
+
+    def add_cells(self, name: str, count: int) -> None:
+        """A cell array of single strings, such as the inputs' names, becomes one array."""
+        parts = [self.arrays.get(f"{name}{{{i + 1}}}") for i in range(count)]
+        if parts and all(part is not None and part.dtype.kind == "U" and part.size == 1 for part in parts):
+            self.arrays[name] = np.array([self.arrays.pop(f"{name}{{{i + 1}}}").item() for i in range(count)])
+
+    def contents(self, kind: str) -> Contents:
+        left = f"Left out, as they are not plain arrays stored in this file: {', '.join(self.skipped[:20])}."
+        if not any(values.dtype.kind in "fc" for values in self.arrays.values()):
+            remedy = "Save matrices of numbers, or write a table as CSV."
+            raise self.source.error(f"it holds no arrays of numbers. {f'{left} ' * bool(self.skipped)}{remedy}")
+        notes = (left,) if self.skipped else ()
+        return Contents(self.source.name, kind, arrays=self.arrays, units=self.units, notes=notes)
+
+
+def read_numpy(source: Source, members: dict[str, Source] | None = None) -> Contents:
+    """An .npy file, or the members of an .npz."""
+    found = _Found(source)
+    for name, member in (members or {source.path.stem: source}).items():
+        name = name.removesuffix(".npy")
+        with source.damage("a NumPy file"), member.open() as stream:
+            old = np.lib.format.read_magic(stream) == (1, 0)
+            shape, _, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
+                stream
+            )
+            if dtype.hasobject:
+                found.skipped.append(f"{name} (pickled objects, which could run code)")
+                continue
+            found.expect(shape, dtype.itemsize)
+            if math.prod(shape) * dtype.itemsize > member.size:
+                raise source.error(f"{name!r} is shorter than its shape {shape} needs. {AGAIN}")
+            stream.seek(0)
+            found.add(name, np.lib.format.read_array(stream, allow_pickle=False))
+    return found.contents("npz" if members else "npy")
+
+
+def read_matlab(source: Source) -> Contents:
+    """Versions 5 to 7, which come before the HDF5-based 7.3."""
+    import scipy.io
+
+    found = _Found(source)
+    with source.damage("a MATLAB file"), source.open() as stream:
+        try:
+            listed = scipy.io.whosmat(stream)
+        except TypeError:  # it cannot list tables and other objects, which loadmat passes over
+            listed = []
+        for _, shape, _ in listed:
+            found.expect(shape)
+        stream.seek(0)
+        for name, value in scipy.io.loadmat(stream).items():
+            if not name.startswith("__"):
+                _add_matlab(found, name, value, 0)
+    return found.contents("matlab")
+
+
+def _add_matlab(found: _Found, name: str, value: Any, depth: int) -> None:
+    found.visit(depth)
+    if type(value) is not np.ndarray:
+        found.skipped.append("a MATLAB table or object" if name == "None" else name)
+    elif value.dtype.names:
+        for i, element in enumerate(value.ravel("F"), start=1):
+            for part in value.dtype.names:
+                _add_matlab(found, f"{name}{f'{{{i}}}' * (value.size > 1)}/{part}", element[part], depth + 1)
+    elif value.dtype.hasobject:
+        for i, element in enumerate(value.ravel("F"), start=1):
+            _add_matlab(found, f"{name}{{{i}}}", element, depth + 1)
+        found.add_cells(name, value.size)
+    else:
+        found.add(name, np.strings.rstrip(value) if value.dtype.kind == "U" else value)
+
+
+def read_hdf5(source: Source) -> Contents:
+    """Any HDF5 file, and MATLAB 7.3, whose arrays are stored transposed."""
+    import h5py
+
+    found = _Found(source)
+    matlab = source.head(6) == b"MATLAB"
+
+    def walk(name: str, node: Any, depth: int) -> None:
+        found.visit(depth)
+        if isinstance(node, h5py.Group):
+            if "MATLAB_sparse" in node.attrs:
+                found.skipped.append(name)
+                return
+            for key in node:
+                path = f"{name}/{key}".lstrip("/")
+                if not isinstance(node.get(key, getlink=True), h5py.HardLink):
+                    found.skipped.append(path)
+                elif not (matlab and key.startswith("#")):
+                    walk(path, node[key], depth + 1)
+            return
+        plain = isinstance(node, h5py.Dataset) and node.shape is not None and not (node.external or node.is_virtual)
+        if not plain or {"MATLAB_empty", "MATLAB_object_decode"} & set(node.attrs):
+            found.skipped.append(name)
+            return
+        found.expect(node.shape, node.dtype.itemsize)
+        values = np.asarray(node[()])
+        if matlab and h5py.check_ref_dtype(node.dtype):
+            for i, reference in enumerate(values.ravel(), start=1):
+                walk(f"{name}{{{i}}}", node.file[reference], depth + 1)
+            found.add_cells(name, values.size)
+        elif matlab and _text(node.attrs.get("MATLAB_class", "")) == "char":
+            found.add(name, np.array(["".join(map(chr, row)).rstrip() for row in values.T]))
+        elif h5py.check_string_dtype(node.dtype):
+            found.add(name, np.array([_text(text) for text in values.ravel()]).reshape(values.shape))
+        else:
+            found.add(name, values.T if matlab else values)
+            for key in {"unit", "units", "Unit", "Units"} & set(node.attrs):
+                found.units[name] = _text(node.attrs[key])
+
+    with source.damage("a MATLAB 7.3 file" if matlab else "HDF5"), source.open() as stream, h5py.File(stream) as file:
+        walk("", file, 0)
+    return found.contents("matlab" if matlab else "hdf5")
+
+
+def _text(value: Any) -> str:
+    value = np.ravel(value)[0] if np.ndim(value) else value
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

@@ -1,0 +1,193 @@
+"""Text as a stream of numbered lines, and blocks of numbers within it. A whole file is never held as text."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import charset_normalizer
+import numpy as np
+
+from finefield import limits
+from finefield.errors import FinefieldError
+from finefield.io.formats.source import EXPORT_LESS, Source
+
+REAL = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eEdD][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
+NUMBER = re.compile(rf"{REAL}(?:(?:(?=[-+]){REAL})?[ij])?")
+AGAIN = "If the file was cut short or edited, export it again."
+
+_ENCODINGS = ["ascii", "utf_8", "utf_32", "utf_16", "cp1252", "latin_1"]
+_HEAD = 2**16
+_CHUNK = 2**20
+_LONGEST_LINE = 32 * limits.MAX_POINTS
+_PYTHON_SPELLING = str.maketrans("dD", "ee")
+
+
+class Lines:
+    """A cursor over a text file. `number` is the line last taken, counted from 1."""
+
+    def __init__(self, source: Source, stream: io.TextIOBase) -> None:
+        self.source = source
+        self.number = 0
+        self.unended = False  # the last line has been seen, and has no line break
+        self._stream = stream
+        self._buffer: list[str] = []
+        self._next = 0
+
+    def error(self, message: str, line: int | None = None) -> FinefieldError:
+        return self.source.error(message, line or self.number)
+
+    def peek(self) -> str:
+        """The next line that is not blank, stripped; "" at the end."""
+        while self._fill():
+            if line := self._buffer[self._next].strip():
+                return line
+            self._next += 1
+            self.number += 1
+        return ""
+
+    def take(self) -> str:
+        if line := self.peek():
+            self._next += 1
+            self.number += 1
+        return line
+
+    def chunks(self, stop: re.Pattern[str] | None = None) -> Iterator[tuple[int, list[str]]]:
+        """Lines in batches, each with its first line's number, up to the end or to a line that `stop` matches."""
+        while self._fill():
+            start, end = self._next, len(self._buffer)
+            if stop:
+                end = next((i for i in range(start, end) if stop.match(self._buffer[i])), end)
+            if end == start:
+                return
+            self._next = end
+            self.number += end - start
+            yield self.number - (end - start) + 1, self._buffer[start:end]
+
+    def block(self, stop: re.Pattern[str] | None = None, delimiter: str | None = "") -> np.ndarray:
+        """Rows of numbers as (rows, columns), real unless one is complex. The delimiter is found if not given."""
+        if delimiter == "":
+            delimiter = delimiter_of(self.peek())
+        table = np.empty((0, 0))
+        last: list[str] = []
+        for first, lines in self.chunks(stop):
+            if not any(map(str.strip, lines)):
+                continue
+            rows = quick_numbers(lines, delimiter)
+            if rows is None or (len(table) and rows.shape[1] != table.shape[1]):
+                rows = self._careful_numbers(first, lines, delimiter, table.shape[1])
+            if not len(rows):
+                continue
+            table = extended(table, rows)
+            self.source.check_points(len(table), self.number)
+            last = lines
+        if self.unended and not self.peek():
+            self._check_last_number(last)
+        return table
+
+    def number_at(self, word: str, line: int) -> float | complex:
+        value = number(word)
+        if value is None:
+            raise self.error(f"{word[:40]!r} is not a number. {AGAIN}", line)
+        return value
+
+    def _careful_numbers(self, first: int, lines: list[str], delimiter: str | None, width: int) -> np.ndarray:
+        """Cell by cell, to allow what a spreadsheet adds on saving and to name the line of anything worse."""
+        rows = []
+        for at, line in enumerate(lines, start=first):
+            if line := line.replace('"', "").strip().rstrip(f"{delimiter or ''} "):
+                words = [word.strip().replace(",", ".") for word in line.split(delimiter)]
+                width = width or len(words)
+                if len(words) != width:
+                    raise self.error(f"there are {len(words)} values where rows above have {width}. {AGAIN}", at)
+                rows.append([self.number_at(word, at) for word in words])
+        return np.array(rows).reshape(len(rows), width)
+
+    def _check_last_number(self, lines: list[str]) -> None:
+        """A file cut within its last number passes every count, though 1.25E-7 may have become 1.2."""
+        ends = [re.split(r"[\s,;|:]", line[-80:].strip())[-1].lstrip("+-") for line in lines[-20:] if line.strip()]
+        if len(ends) > 2:
+            lengths = {len(end) for end in ends[:-1]}
+            if min(lengths) >= 8 and len(ends[-1]) < min(lengths) - (0 if len(lengths) == 1 else 2):
+                raise self.error(f"the last number looks cut off. {AGAIN} If it is whole, add a line break after it.")
+
+    def _fill(self) -> bool:
+        if self._next < len(self._buffer):
+            return True
+        text = self._stream.read(_CHUNK)
+        text += self._stream.readline(_LONGEST_LINE)
+        if not text:
+            return False
+        self._buffer, self._next = text.split("\n"), 0
+        if len(self._buffer[-1]) >= _LONGEST_LINE:
+            raise self.error(f"a line is over {_LONGEST_LINE:,} characters long. {EXPORT_LESS}", self.number + 1)
+        if "\0" in text:
+            line = self.number + text.count("\n", 0, text.index("\0")) + 1
+            raise self.error(f"there are bytes here that are not text. {AGAIN}", line)
+        self.unended = bool(self._buffer[-1].strip())
+        if not self._buffer[-1]:
+            self._buffer.pop()
+        return True
+
+
+@contextmanager
+def text_of(source: Source) -> Iterator[io.TextIOBase]:
+    """The file as text, whichever way its lines end."""
+    head = source.head(_HEAD)
+    if len(head) == _HEAD:
+        head = head.rstrip(bytes(range(128, 256)))  # not half a character
+    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
+    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index, default="utf_8")
+    with source.open() as stream:
+        yield io.TextIOWrapper(stream, "utf_8_sig" if encoding in _ENCODINGS[:2] else encoding, errors="replace")
+
+
+@contextmanager
+def lines_of(source: Source) -> Iterator[Lines]:
+    with text_of(source) as stream:
+        yield Lines(source, stream)
+
+
+def delimiter_of(row: str) -> str | None:
+    """What separates a row of numbers; None for spaces and tabs."""
+    for mark in ";|:":
+        if mark in row:
+            return mark
+    return "," if "," in row and not re.search(r"\d\s+[-+]?\d", row) else None
+
+
+def number(word: str) -> float | complex | None:
+    """A real number, Fortran's 1.0D+00, or COMSOL's and MATLAB's a+bi; None for anything else."""
+    if not NUMBER.fullmatch(word):
+        return None
+    word = word.translate(_PYTHON_SPELLING)
+    return complex(f"{word[:-1]}j") if word[-1] in "ij" else float(word)
+
+
+def quick_numbers(lines: list[str], delimiter: str | None) -> np.ndarray | None:
+    """(rows, columns), correctly rounded, if the lines hold nothing but rows of numbers of one length."""
+    try:
+        return np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
+    except ValueError:
+        pass
+    if not any("i" in line for line in lines):
+        return None
+    try:
+        # Only an "i" that ends a number is the imaginary unit: "inf" has one too.
+        lines = [re.sub(r"i\b", "j", line) for line in lines]
+        return np.loadtxt(lines, complex, delimiter=delimiter, comments=None, ndmin=2)
+    except ValueError:
+        return None
+
+
+def extended(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`table` with more rows. It grows in place, as joining the pieces at the end would hold every number twice."""
+    table = table.astype(np.result_type(table, rows), copy=False)
+    table.resize((len(table) + len(rows), rows.shape[1]), refcheck=False)
+    table[len(table) - len(rows) :] = rows
+    return table
+
+
+def real_if_possible(values: np.ndarray) -> np.ndarray:
+    """A real column of a file with complex ones is still real."""
+    return values.real.copy() if values.dtype.kind == "c" and not np.nan_to_num(values.imag).any() else values

@@ -1,0 +1,123 @@
+"""Choosing a file's reader by what the file holds."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from finefield.io.formats import ansys, arrays, comsol, meshes, openfoam, paraview, sweep, tecplot
+from finefield.io.formats.contents import Contents, Table
+from finefield.io.formats.delimited import read_table
+from finefield.io.formats.excel import read_excel
+from finefield.io.formats.lines import NUMBER, Lines, lines_of, text_of
+from finefield.io.formats.source import Source, is_zip, members, zip_kind
+
+_HEAD = 2**16
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_REFUSED = {
+    rb"\xd0\xcf\x11\xe0": "this is an old or password-protected Excel file. Save it as .xlsx or CSV.",
+    rb"#!(?:TDV|SZPLT)": "this is a binary Tecplot file. Write it as ASCII (.dat).",
+    rb"\x1f\x8b|7z\xbc\xaf|Rar!|BZh\d1|\xfd7zXZ": "this kind of archive is not supported. Unpack it, or use a zip.",
+    rb"\x80[\x02-\x05]": "this is a Python pickle, which could run code. Save the arrays as NPZ or CSV.",
+    rb"CDF[\x01\x02\x05]": "this is a NetCDF or Exodus file. Open it in ParaView and save it as VTU.",
+    rb"PAR1": "this is a Parquet file. Save the table as CSV.",
+    rb"%PDF|\x89PNG|\xff\xd8\xff|GIF8": "this is a document or a picture. Export the numbers as CSV.",
+    rb"(?s).{0,200}<Xdmf": "XDMF keeps its numbers in other files. Add its .h5 file, or save it as VTU in ParaView.",
+    rb"(?s).{0,1000}\bFoamFile\s*\{": "this is a file of an OpenFOAM case. Use a sample (.raw, .xy) or foamToVTK.",
+}
+_SIGNED: list[tuple[re.Pattern[str], Callable[[Lines], Contents]]] = [
+    (comsol.SIGNATURE, comsol.read_comsol),
+    (ansys.FLUENT, ansys.read_fluent),
+    (ansys.FLUENT_XY, ansys.read_fluent_xy),
+    (openfoam.RAW, openfoam.read_raw),
+    (ansys.WORKBENCH, ansys.read_workbench),
+    (tecplot.SIGNATURE, tecplot.read_tecplot),
+]
+
+
+def read(file: Source | Path | str) -> Contents:
+    """What one file holds. A file that cannot be read raises FinefieldError, with its name and, in text, the line."""
+    source = Source.of(file)
+    source.check_size()
+    with source.damage("a data file"):
+        return recognise(source)
+
+
+def recognise(source: Source) -> Contents:
+    """Hand the file to the reader of its format."""
+    if is_zip(source):
+        return _read_zip(source)
+    head = source.head(_HEAD)
+    if head.startswith(b"\x93NUMPY"):
+        return arrays.read_numpy(source)
+    if any(head.startswith(_HDF5, offset) for offset in (0, 512, 1024, 2048)):
+        return arrays.read_hdf5(source)
+    if re.match(rb"MATLAB \d\.\d MAT-file", head):
+        return arrays.read_matlab(source)
+    if kind := meshes.mesh_kind(head):
+        return meshes.read_mesh(source, kind)
+    for pattern, message in _REFUSED.items():
+        if re.match(pattern, head):
+            raise source.error(message)
+    return _read_text(source)
+
+
+def _read_zip(source: Source) -> Contents:
+    inside = members(source)
+    kind = zip_kind(inside)
+    if kind == "excel":
+        return read_excel(source)
+    if kind == "npz":
+        return arrays.read_numpy(source, inside)
+    if kind == "ods":
+        raise source.error("this is an OpenDocument file. Save it as .xlsx or CSV.")
+    raise source.error(f"this is a zip of {len(inside)} files where one file is needed. Choose one of them.")
+
+
+def _read_text(source: Source) -> Contents:
+    with text_of(source) as stream:
+        head = stream.read(_HEAD)
+    rows = [line.strip() for line in head.split("\n") if line.strip()]
+    if not rows and len(head) < _HEAD:
+        raise source.error("the file is empty. Export it again.")
+    reader = next((reader for pattern, reader in _SIGNED if pattern.search(head)), None)
+    if reader is None and rows:
+        # An .xy file may be bare numbers, so only its name tells it from any other matrix.
+        if source.path.suffix.lower() == ".xy" and (rows[0][0] == "#" or NUMBER.fullmatch(rows[0].split()[0])):
+            reader = openfoam.read_xy
+        elif sweep.is_parameter_list(rows):
+            raise source.error("this is a COMSOL parameter list, not runs. Save the Parametric Sweep's table instead.")
+        elif sweep.is_sweep(rows):
+            reader = sweep.read_sweep
+    if reader is not None:
+        with lines_of(source) as lines:
+            return reader(lines)
+    table, notes = read_table(source)
+    if paraview.is_paraview(table):
+        return paraview.from_table(source, table, notes)
+    return Contents(source.name, "table", tables=(table,), notes=tuple(notes))
+
+
+def read_designs(file: Source | Path | str) -> pd.DataFrame:
+    """A table of designs from any file that holds one, with its stated units in `attrs["units"]`.
+
+    Without a header the columns are numbered from 0. From a COMSOL export of fields it is the swept parameters.
+    """
+    source = Source.of(file)
+    contents = read(source)
+    tables = contents.tables or [Table(data.parameters) for data in contents.point_data if data.parameters]
+    if tables:
+        frame = tables[0].frame()
+        return frame if tables[0].headed else frame.set_axis(range(frame.shape[1]), axis="columns")
+    numeric = {name: values for name, values in contents.arrays.items() if values.dtype.kind == "f"}
+    if len(numeric) == 1 and (matrix := next(iter(numeric.values()))).ndim == 2:
+        return pd.DataFrame(matrix)
+    if len({values.size for values in numeric.values()}) == 1 and all(
+        np.squeeze(v).ndim <= 1 for v in numeric.values()
+    ):
+        frame = pd.DataFrame({name: values.ravel() for name, values in numeric.items()})
+        frame.attrs["units"] = contents.units
+        return frame if contents.format != "npy" or len(numeric) > 1 else frame.set_axis([0], axis="columns")
+    raise source.error("it holds no one table of designs. Use a table with a column per input and a row per design.")

@@ -1,0 +1,75 @@
+"""COMSOL's sweep files: one line for each parameter, `name v1,v2,... [unit]`."""
+
+import itertools
+import math
+import re
+
+import numpy as np
+
+from finefield import limits
+from finefield.io.formats.contents import Column, Contents, Table
+from finefield.io.formats.lines import AGAIN, REAL, Lines
+
+_LINE = re.compile(r'([^\W\d][\w.]*)\s+("?(?:range\(|[-+.\d])[^\[\]]*)(?:"?\[(.*)\]"?)?')
+_RANGE = re.compile(rf"range\(\s*({REAL})\s*,\s*({REAL})\s*,\s*({REAL})\s*\)")
+_DESCRIBED = re.compile(r'[^\W\d][\w.]*\s+\S+\s+"[^"]*"')
+
+
+def is_sweep(head: list[str]) -> bool:
+    """Rows of a table can start with a word too, but have no lists or units, and may repeat the word."""
+    found = [_LINE.fullmatch(line) for line in head]
+    good = list(itertools.takewhile(bool, found))
+    names = [match[1] for match in good if match]
+    listed = any(m and (m[3] is not None or re.search(r'^"|range\(|^[^\s;]+,\S|\d, ', m[2])) for m in good)
+    return listed and len(good) >= len(found) - 1 and len(set(names)) == len(names)
+
+
+def is_parameter_list(head: list[str]) -> bool:
+    return all(_DESCRIBED.fullmatch(line) for line in head)
+
+
+def read_sweep(lines: Lines) -> Contents:
+    columns: dict[str, Column] = {}
+    while lines.peek():
+        line = _LINE.fullmatch(lines.take())
+        if line is None or line[1] in columns:
+            raise lines.error(f"each line should be a new name, its values and perhaps a [unit]. {AGAIN}")
+        if len(columns) == limits.MAX_INPUTS:
+            raise lines.error(f"the limit is {limits.MAX_INPUTS} inputs. Leave out those that do not vary.")
+        unit = (line[3] or "").strip()
+        columns[line[1]] = Column(line[1], _values(lines, line[2].replace('"', " ")), unit, "input")
+    lists = [column.values for column in columns.values()]
+    lengths = [len(values) for values in lists]
+    note = "The lists are of one length, so they were read as specified combinations."
+    if len(set(lengths)) > 1:
+        # A list for all combinations has no reason to repeat a value, and a file cut short has a short last list.
+        cut = lines.unended and len(set(lengths[:-1])) == 1 and lengths[-1] < lengths[0]
+        if cut or any(len(set(values)) < len(values) for values in lists):
+            raise lines.error(f"the lists have from {min(lengths)} to {max(lengths)} values. {AGAIN}")
+        _check_runs(lines, math.prod(lengths))
+        lists = list(np.array(list(itertools.product(*lists))).T)
+        note = "The lists differ in length, so they were read as all combinations."
+    table = Table(tuple(Column(c.name, v, c.unit, c.role) for c, v in zip(columns.values(), lists, strict=True)))
+    return Contents(lines.source.name, "comsol-sweep", tables=(table,), notes=(note,) if len(lists) > 1 else ())
+
+
+def _values(lines: Lines, text: str) -> np.ndarray:
+    values: list[float | complex] = []
+    for match in re.finditer(r"range\([^)]*\)|[^\s,]+", text):
+        if span := _RANGE.fullmatch(match[0]):
+            start, step, stop = (lines.number_at(word, lines.number).real for word in span.groups())
+            steps = (stop - start) / step if step else math.nan
+            if not 0 <= steps < math.inf:
+                raise lines.error(f"{match[0]} never reaches its end. Correct its step.")
+            count = math.floor(steps + 1e-9) + 1
+            _check_runs(lines, count)
+            values += [float(f"{start + i * step:.15g}") for i in range(count)]
+        else:
+            values.append(lines.number_at(match[0], lines.number))
+        _check_runs(lines, len(values))
+    return np.array(values)
+
+
+def _check_runs(lines: Lines, count: int) -> None:
+    if count > limits.MAX_RUNS:
+        raise lines.error(f"the sweep has more than the limit of {limits.MAX_RUNS:,} runs. Keep fewer values.")
