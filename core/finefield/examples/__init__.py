@@ -1,0 +1,22 @@
+"""Built-in studies, each with the solver that made it."""
+
+from finefield.errors import FinefieldError
+from finefield.examples import plate, sofc
+from finefield.examples.record import Example, Preset, Simulator
+from finefield.study import Study
+
+__all__ = ["EXAMPLES", "Example", "Preset", "Simulator", "example", "example_of"]
+
+EXAMPLES: dict[str, Example] = {each.name: each for each in (sofc.EXAMPLE, plate.EXAMPLE)}
+
+
+def example(name: str = "sofc") -> Study:
+    """A built-in study: "sofc", a solid-oxide fuel cell, or "plate", a small heated plate."""
+    if name not in EXAMPLES:
+        raise FinefieldError(f"There is no example '{name}'. Choose from {', '.join(EXAMPLES)}.")
+    return EXAMPLES[name].study()
+
+
+def example_of(study: Study) -> Example | None:
+    """The example that a study came from; None for a user's own."""
+    return EXAMPLES.get(study.origin)
