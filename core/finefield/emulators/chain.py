@@ -1,0 +1,160 @@
+"""Stages joined level to level, with error bars calibrated on leave-one-out residuals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from finefield.emulators.stages import Below, Fitted, Stage, Task
+from finefield.emulators.tiers import Tier
+from finefield.numerics.basis import principal
+from finefield.stored import stored
+
+_TINY = 1e-300
+
+
+@stored("Belief")
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """Coefficients (n, r), and the total variance (n, stages) that each stage causes, cheapest first."""
+
+    mean: np.ndarray
+    parts: np.ndarray
+
+
+@stored("Holdout")
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """The fine runs' coefficients, and their predictions when each is left out at every level."""
+
+    u: np.ndarray
+    truth: np.ndarray
+    belief: Belief
+
+
+@stored("Link")
+@dataclass(frozen=True, eq=False)
+class Link:
+    """A stage and its calibration."""
+
+    stage: Stage
+    scale: float  # the stage's own variance per unit of its factor
+    carry: np.ndarray  # (stages below,): corrects the variance carried up from each
+    spread: np.ndarray  # (k, r): the usual directions of this level's error
+
+
+@stored("Chain")
+@dataclass(frozen=True, eq=False)
+class Chain:
+    links: tuple[Link, ...]
+
+    def walk(self, u: np.ndarray, first: np.ndarray | None = None) -> list[Belief]:
+        """The belief at every level. `first` gives the cheapest level's coefficients, when they are known."""
+        beliefs, belief, spread = [], _nothing(u), np.empty((0, 0))
+        for link in self.links:
+            if first is not None and not beliefs:
+                belief = Belief(first, np.zeros((len(u), 1)))
+            else:
+                total = belief.parts.sum(axis=1)
+                mean, carried, own = link.stage.push(u, Below(belief.mean, total, spread))
+                gain = carried / np.maximum(total, _TINY)
+                belief = Belief(mean, np.column_stack([belief.parts * gain[:, None] * link.carry, link.scale * own]))
+            beliefs.append(belief)
+            spread = link.spread
+        return beliefs
+
+    def mean(self, u: np.ndarray) -> np.ndarray:
+        """The top level's coefficients, with no more work on variances than they need."""
+        *lower, top = self.links
+        if top.stage.averages:
+            belief = Chain(tuple(lower)).walk(u)[-1]
+            return top.stage.expect(u, Below(belief.mean, belief.parts.sum(axis=1), lower[-1].spread))
+        return top.stage.mean(u, self._below(len(lower), u))
+
+    def covariance(self, stage: int, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+        """One stage's posterior covariance between designs, up to a constant, with the level below at its mean."""
+        return self.links[stage].stage.covariance(u, self._below(stage, u), v, self._below(stage, v))
+
+    def _below(self, stage: int, u: np.ndarray) -> np.ndarray:
+        return Chain(self.links[:stage]).mean(u) if stage else _nothing(u).mean
+
+
+def _nothing(u: np.ndarray) -> Belief:
+    return Belief(np.empty((len(u), 0)), np.empty((len(u), 0)))
+
+
+@dataclass(frozen=True)
+class _Errors:
+    """One stage's leave-one-out errors, followed up the chain, with the variance that was predicted for each."""
+
+    u: np.ndarray
+    truth: np.ndarray
+    errors: np.ndarray
+    variance: np.ndarray
+
+    @property
+    def _relative(self) -> np.ndarray:
+        return self.errors / np.sqrt(np.maximum(self.variance, _TINY))[:, None]
+
+    @property
+    def scale(self) -> float:
+        """The factor on the predicted variances that makes them fit the errors."""
+        return float((self._relative**2).sum(axis=1).mean()) if self.variance.any() else 0.0
+
+    @property
+    def shape(self) -> np.ndarray:
+        relative = self._relative
+        return principal(relative / (np.linalg.norm(relative) or 1))
+
+    def scaled(self, factor: float) -> "_Errors":
+        return _Errors(self.u, self.truth, self.errors, self.variance * factor)
+
+    def through(self, stage: Stage, spread: np.ndarray) -> "_Errors":
+        truth = stage.mean(self.u, self.truth)
+        carried = stage.push(self.u, Below(self.truth - self.errors, self.variance, spread))[1]
+        return _Errors(self.u, truth, truth - stage.mean(self.u, self.truth - self.errors), carried)
+
+
+def build(
+    tiers: Sequence[Tier], trainer: Callable[[Task], Fitted], kernel: str, seed: int, least: float = 0.0
+) -> tuple[Chain, tuple[np.ndarray, ...], Holdout]:
+    """Train a stage for each tier. Also returns the directions of each stage's error at the top, and the holdout.
+
+    The top stage's own variance is at least `least` on average, for when its runs are too few to judge it.
+    """
+    links: list[Link] = []
+    sources: list[_Errors] = []
+    held = Belief(np.empty((0, 0)), np.empty((0, 0)))
+    for lower, tier in zip([None, *tiers], tiers, strict=False):
+        task, known = _task(Chain(tuple(links)), tier, lower, held, kernel, seed)
+        fitted = trainer(task)
+        mean, parts, carry = tier.coefficients - fitted.residuals, np.empty((len(tier.u), 0)), np.empty(0)
+        if links:
+            sources = [source.through(fitted.stage, links[-1].spread) for source in sources]
+            carry = np.array([source.scale for source in sources])
+            sources = [source.scaled(factor) for source, factor in zip(sources, carry, strict=True)]
+            total = known.parts.sum(axis=1)
+            carried = fitted.stage.push(tier.u, Below(known.mean, total, links[-1].spread))[1]
+            parts = known.parts * (carried / np.maximum(total, _TINY))[:, None] * carry
+            mean = mean + fitted.stage.mean(tier.u, known.mean) - fitted.stage.mean(tier.u, task.w)
+        own = _Errors(tier.u, tier.coefficients, fitted.residuals * np.sqrt(fitted.optimism), fitted.factors)
+        scale = max(own.scale, least / fitted.factors.mean() if tier is tiers[-1] else 0)
+        sources.append(own.scaled(scale))
+        held = Belief(mean, np.column_stack([parts, sources[-1].variance]))
+        together = np.vstack([source.shape * np.sqrt(source.variance.mean()) for source in sources])
+        links.append(Link(fitted.stage, scale, carry, principal(together / (np.linalg.norm(together) or 1))))
+    shapes = tuple(source.shape for source in sources)
+    return Chain(tuple(links)), shapes, Holdout(tiers[-1].u, tiers[-1].coefficients, held)
+
+
+def _task(chain: Chain, tier: Tier, lower: Tier | None, held: Belief, kernel: str, seed: int) -> tuple[Task, Belief]:
+    """A tier's training data, and what the chain would say of the level below if it had no run at those designs."""
+    if lower is None:
+        return Task(tier, None, _nothing(tier.u).mean, None, kernel, seed), _nothing(tier.u)
+    w, mean, parts = lower.coefficients[tier.twins], held.mean[tier.twins], held.parts[tier.twins]
+    doubt = None
+    if (lone := tier.twins < 0).any():
+        guess = chain.walk(tier.u[lone])[-1]
+        w[lone], mean[lone], parts[lone] = guess.mean, guess.mean, guess.parts
+        doubt = lone * parts.sum(axis=1) / (lower.coefficients.var(axis=0).sum() or 1)
+    return Task(tier, lower, w, doubt, kernel, seed), Belief(mean, parts)

@@ -1,0 +1,128 @@
+"""One output's model: a chain that predicts coefficients, and the basis that turns them into a field."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from finefield.emulators.chain import Belief, Chain, Holdout, build
+from finefield.emulators.stages import Fitted, Task
+from finefield.emulators.tiers import Tier, make_tiers
+from finefield.numerics.basis import Runs, Span, blocks, principal
+from finefield.numerics.likelihood import Family, Part, train
+from finefield.stored import stored
+from finefield.study import Study
+
+_BATCH = 512  # designs; bounds the memory that a large request takes
+
+
+@stored("OutputModel")
+@dataclass(frozen=True, eq=False)
+class OutputModel:
+    """field = offset + coefficients @ vectors, where the coefficients' covariance is Σ_j parts_j · shapes_jᵀshapes_j."""
+
+    chain: Chain
+    levels: tuple[int, ...]  # the study's level for each stage
+    offset: np.ndarray  # (d,); NaN at masked points
+    vectors: np.ndarray  # (r, d); the chain may give more than r coefficients, and the rest are negligible
+    shapes: tuple[np.ndarray, ...]
+    dof: float  # of the Student tails
+    holdout: Holdout
+    coarse_mix: np.ndarray  # the cheapest level's basis, as combinations of its centred runs
+    logarithm: np.ndarray | None = None  # (a, b) if this is a scalar whose value is exp(a + b · the chain's output)
+
+    def coefficients(self, u: np.ndarray) -> np.ndarray:
+        """(n, r) at designs u (n, p) in the unit cube."""
+        mean = np.vstack([self.chain.mean(u[rows])[:, : len(self.vectors)] for rows in _batches(len(u))])
+        return _natural(Belief(mean, np.empty((len(u), 0))), self.logarithm).mean
+
+    def belief(self, u: np.ndarray, coarse: np.ndarray | None = None) -> Belief:
+        """The coefficients with their variance. `coarse` is the cheapest level's coefficients, when they are known."""
+        tops = [self.chain.walk(u[rows], None if coarse is None else coarse[rows])[-1] for rows in _batches(len(u))]
+        mean = np.vstack([top.mean[:, : len(self.vectors)] for top in tops])
+        return _natural(Belief(mean, np.vstack([top.parts for top in tops])), self.logarithm)
+
+    @cached_property
+    def point_variance(self) -> np.ndarray:
+        """(stages, d): the variance at each point per unit of each stage's part."""
+        variance = np.empty((len(self.shapes), len(self.offset)))
+        for block in blocks(len(self.offset)):
+            variance[:, block] = [((shape @ self.vectors[:, block]) ** 2).sum(axis=0) for shape in self.shapes]
+        return variance + 0 * self.offset
+
+    def project(self, runs: np.ndarray, fields: np.ndarray) -> np.ndarray:
+        """The coefficients of real coarse `fields` (n, d), given the coarse `runs` that the model was trained on."""
+        if self.logarithm is not None:
+            runs, fields = np.log(runs), np.log(fields)
+        span, centred = Span(Runs(runs, centred=True), self.coarse_mix), Runs(fields - runs.mean(axis=0, dtype=float))
+        return np.sum([centred.columns(block) @ span.columns(block).T for block in blocks(span.width)], axis=0)
+
+
+def _batches(count: int) -> Iterator[slice]:
+    return (slice(start, start + _BATCH) for start in range(0, max(count, 1), _BATCH))
+
+
+def _natural(belief: Belief, logarithm: np.ndarray | None) -> Belief:
+    """Back from logarithms, to first order in the variance."""
+    if logarithm is None:
+        return belief
+    value = np.exp(np.clip(logarithm[0] + logarithm[1] * belief.mean, -300, 300))
+    return Belief(value, belief.parts * value**2)
+
+
+def fit_output(
+    study: Study,
+    output: str,
+    levels: Sequence[int],
+    trainer: Callable[[Task], Fitted],
+    transfers: bool,
+    kernel: str,
+    seed: int,
+) -> OutputModel:
+    logarithm = _suits_logarithms(study, output, levels)
+    tiers = make_tiers(study, output, levels, transfers, logarithm)
+    top = tiers[-1]
+    chain, shapes, holdout = build(tiers, trainer, kernel, seed, _least_variance(study, output, top, logarithm))
+    rank = _rank(tiers, holdout)
+    offset, vectors = top.values.mean(axis=0, dtype=float), Span(top.span.source, top.span.mix[:rank]).dense()
+    shapes = tuple(principal(shape[:, :rank]) for shape in shapes)
+    truth, held = holdout.truth[:, :rank], Belief(holdout.belief.mean[:, :rank], holdout.belief.parts)
+    line = None
+    if logarithm:
+        line, offset, vectors = np.array([offset[0], vectors[0, 0]]), np.zeros(1), np.ones((1, 1))
+        truth, held = np.exp(top.values).astype(float), _natural(held, line)
+    dof, mix = len(top.u) - 1.0, tiers[0].span.mix
+    return OutputModel(chain, tuple(levels), offset, vectors, shapes, dof, Holdout(top.u, truth, held), mix, line)
+
+
+def _rank(tiers: Sequence[Tier], holdout: Holdout) -> int:
+    """Keep the fine runs' whole span, and what the level below adds until the rest is a thousandth of the error."""
+    top = tiers[-1]
+    if top.transfer is None:
+        return top.rank
+    energy = ((tiers[-2].coefficients @ top.transfer) ** 2).mean(axis=0)
+    sizes = (top.coefficients**2).sum(axis=1).mean() / (energy.sum() or 1)
+    tail = np.cumsum(energy[::-1])[::-1] * sizes
+    return max(top.rank, int(np.count_nonzero(tail > 1e-3 * np.median(holdout.belief.parts.sum(axis=1)))))
+
+
+def _least_variance(study: Study, output: str, top: Tier, logarithm: bool) -> float:
+    """Two fine runs say next to nothing about their own error. Take it to be as large as any level's variation."""
+    if len(top.u) > 2 or logarithm:
+        return 0.0
+    spreads = [np.nanmean(level.values[output].var(axis=0)) for level in study.levels if len(level)]
+    return float(max(spreads) * top.present.sum())
+
+
+def _suits_logarithms(study: Study, output: str, levels: Sequence[int]) -> bool:
+    """Whether a positive scalar spans decades, and its cheapest runs predict each other better in logarithms."""
+    if any(study.levels[index].meshes[output] is not None for index in levels):
+        return False
+    columns = [study.levels[index].values[output].astype(float) for index in levels]
+    if min(column.min() for column in columns) <= 0 or columns[0].max() < 100 * columns[0].min():
+        return False
+    u, values = study.to_unit(study.levels[levels[0]].inputs), columns[0]
+    family = Family([Part("sqexp", range(u.shape[1]))])
+    plain, logged = (train(family, u, each).process.leave_one_out()[0] for each in (values, np.log(values)))
+    return len(u) > 3 and bool(np.linalg.norm(values * np.expm1(-logged.clip(-50, 50))) < np.linalg.norm(plain))

@@ -1,0 +1,85 @@
+"""`nargp` and `greedy-nar`: Gaussian processes that take the coarse field as an input, propagated by sampling."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from finefield.emulators import fine_only
+from finefield.emulators.stages import Below, Fitted, Regression, Task, regress
+from finefield.emulators.tiers import make_tiers
+from finefield.numerics.kernels import Kernel, Term
+from finefield.numerics.likelihood import Family, Part, train
+from finefield.numerics.process import Process
+from finefield.stored import stored
+from finefield.study import Study
+
+_PAIRS, _DIRECTIONS, _COEFFICIENTS = 16, 8, 40
+
+
+@stored("Sampled")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sampled(Regression):
+    """A regression averaged over fixed draws of the level below."""
+
+    draws: np.ndarray  # (samples, directions), with zero mean and unit covariance
+
+    averages = True
+
+    def _samples(self, below: Below) -> list[np.ndarray]:
+        count = min(self.draws.shape[1], len(below.spread))
+        return [
+            below.mean + np.sqrt(below.total)[:, None] * step for step in self.draws[:, :count] @ below.spread[:count]
+        ]
+
+    def expect(self, u: np.ndarray, below: Below) -> np.ndarray:
+        return np.mean([self.mean(u, w) for w in self._samples(below)], axis=0)
+
+    def push(self, u: np.ndarray, below: Below) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        samples = self._samples(below)
+        means = np.array([self.mean(u, w) for w in samples])
+        own = np.mean([self.variance(u, w) for w in samples], axis=0)
+        return means.mean(axis=0), means.var(axis=0).sum(axis=1), own
+
+
+def train_nargp(task: Task) -> Fitted:
+    """The kernel k₁(x, x') k₂(w, w') + k₃(x, x')."""
+    if task.lower is None:
+        return fine_only.train(task)
+    feed, p = task.feed(_COEFFICIENTS), len(task.inputs)
+    parts = [Part("sqexp", task.inputs + [p] * feed.shape[1]), Part("sqexp", task.inputs + [-1] * feed.shape[1])]
+    return _sampled(task, Family(parts), feed)
+
+
+def train_greedy_nar(task: Task) -> Fitted:
+    """A process from the coarse field alone to the fine one."""
+    if task.lower is None:
+        return fine_only.train(task)
+    feed = task.feed(_COEFFICIENTS)
+    return _sampled(task, Family([Part("sqexp", [-1] * len(task.inputs) + [0] * feed.shape[1])]), feed)
+
+
+def _sampled(task: Task, family: Family, feed: np.ndarray) -> Fitted:
+    fitted, trained = regress(task, family, feed)
+    half = np.linalg.qr(np.random.default_rng(task.seed).normal(size=(_PAIRS, _DIRECTIONS)))[0] * np.sqrt(_PAIRS)
+    return replace(fitted, stage=Sampled(trained.process, feed, draws=np.vstack([half, -half])))
+
+
+def greedy_order(study: Study, output: str, count: int) -> np.ndarray:
+    """The coarse runs that `greedy-nar` would repeat on the fine mesh: each where its variance is then largest.
+
+    The length scale is refitted after each pick, for as long as the study has the fine runs that were picked.
+    """
+    levels = [0, len(study.levels) - 1] if len(study.levels[-1]) else [0]
+    coarse, fine = (tiers := make_tiers(study, output, levels, transfers=False, logarithm=False))[0], tiers[-1]
+    feed = Task(fine, coarse, coarse.coefficients, None, "sqexp", 0).feed(_COEFFICIENTS)
+    points, twins = 0.5 + coarse.coefficients @ feed, study.match(study.levels[0].inputs, -1)
+    kernel = Kernel((Term("sqexp", 1.0, np.eye(feed.shape[1])),))
+    picks = [int(np.linalg.norm(points - 0.5, axis=1).argmax())]
+    while len(picks) < min(count, len(points)):
+        if len(picks) > 3 and (twins[picks] >= 0).all():
+            family = Family([Part("sqexp", [0] * feed.shape[1])])
+            kernel = train(family, points[picks], fine.coefficients[twins[picks]]).process.kernel
+        variance = Process.condition(kernel, 1e-10, points[picks], np.zeros((len(picks), 1))).variance(points)
+        variance[picks] = -1
+        picks.append(int(variance.argmax()))
+    return np.array(picks[:count])

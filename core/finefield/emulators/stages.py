@@ -1,0 +1,135 @@
+"""A stage predicts one level's coefficients from the design and the level below. Methods differ in their stages."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from finefield.emulators.tiers import Tier
+from finefield.numerics.likelihood import Family, Parameters, Trained, train
+from finefield.numerics.process import Process
+from finefield.stored import stored
+
+_DIRECTIONS = 3
+
+
+@dataclass(frozen=True)
+class Below:
+    """What is known of the level below: its coefficients have covariance total · spreadᵀspread."""
+
+    mean: np.ndarray  # (n, r); r = 0 for the first stage
+    total: np.ndarray  # (n,)
+    spread: np.ndarray  # (k, r), largest first, with unit norm in all
+
+
+class Stage:
+    """u is (n, p) in the unit cube, and w is (n, r) of the level below."""
+
+    process: Process
+    averages: ClassVar[bool] = False  # whether the mean depends on the uncertainty below
+
+    def arguments(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
+        """What the stage's process takes as its inputs."""
+        raise NotImplementedError
+
+    def mean(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
+        return self.process.mean(self.arguments(u, w))
+
+    def variance(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
+        """The stage's own variance (n,), up to a constant that the chain calibrates."""
+        return self.process.variance(self.arguments(u, w))
+
+    def covariance(self, u: np.ndarray, w: np.ndarray, other_u: np.ndarray, other_w: np.ndarray) -> np.ndarray:
+        return self.process.covariance(self.arguments(u, w), self.arguments(other_u, other_w))
+
+    def expect(self, u: np.ndarray, below: Below) -> np.ndarray:
+        """The mean, given an uncertain level below."""
+        return self.mean(u, below.mean)
+
+    def push(self, u: np.ndarray, below: Below) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean, the total variance carried up from below, and the stage's own variance factor.
+
+        Three points along each main direction of the error below give its effect exactly for a quadratic map.
+        """
+        mean, carried = self.mean(u, below.mean), np.zeros(len(u))
+        for direction in below.spread[:_DIRECTIONS]:
+            step = np.sqrt(3 * below.total)[:, None] * direction
+            up, down = self.mean(u, below.mean + step), self.mean(u, below.mean - step)
+            carried += ((up - down) ** 2 / 12 + (up + down - 2 * mean) ** 2 / 18).sum(axis=1)
+        return mean, carried, self.variance(u, below.mean)
+
+
+@stored("Regression")
+@dataclass(frozen=True, eq=False)
+class Regression(Stage):
+    """w @ transfer + GP(u, ½ + w @ feed)."""
+
+    process: Process
+    feed: np.ndarray  # (r below, k); k = 0 for a process of the design alone
+    transfer: np.ndarray | None = None
+
+    def arguments(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
+        return np.hstack([u, 0.5 + w @ self.feed])
+
+    def mean(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
+        mean = self.process.mean(self.arguments(u, w))
+        return mean if self.transfer is None else mean + w @ self.transfer
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a stage is trained on."""
+
+    tier: Tier
+    lower: Tier | None
+    w: np.ndarray  # (n, r below): the level below at this tier's designs, predicted where it has no run
+    doubt: np.ndarray | None  # (n,): the variance of those predictions, as a share of that level's variation
+    kernel: str
+    seed: int
+
+    @property
+    def inputs(self) -> list[int]:
+        """Kernel groups that give each input its own length scale."""
+        return list(range(self.tier.u.shape[1]))
+
+    def feed(self, most: int, whitening: float = 0.0) -> np.ndarray:
+        """Picks up to `most` coefficients of the level below, scaled to vary in all as much as one input does."""
+        if self.lower is None:
+            return np.empty((0, 0))
+        sizes = self.lower.coefficients.std(axis=0)
+        kept = np.argsort(-sizes, kind="stable")[: min(most, max(1, np.count_nonzero(sizes > 1e-7 * sizes.max())))]
+        gains = np.where(sizes[kept] > 0, sizes[kept], 1) ** -whitening
+        return np.eye(len(sizes))[:, kept] * gains / (np.sqrt(12) * np.linalg.norm(sizes[kept] * gains) or 1)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A stage, with each run's leave-one-out residual (n, r) and variance factor (n,)."""
+
+    stage: Stage
+    residuals: np.ndarray
+    factors: np.ndarray
+    optimism: float = 1.0  # how much larger squared errors will be on runs that had no say in the parameters
+
+
+def regress(
+    task: Task,
+    family: Family,
+    feed: np.ndarray | None = None,
+    rho: float | None = 0.0,
+    start: Parameters | None = None,
+) -> tuple[Fitted, Trained]:
+    """Fit fine = ρ · coarse + GP(u, w @ feed). `rho=None` estimates ρ."""
+    tier = task.tier
+    feed = np.empty((task.w.shape[1], 0)) if feed is None else feed
+    points, values, regressor = np.hstack([tier.u, 0.5 + task.w @ feed]), tier.coefficients, None
+    if tier.transfer is not None:
+        if rho is None:
+            regressor = task.w @ tier.transfer
+        else:
+            values = values - rho * task.w @ tier.transfer
+    trained = train(family, points, values, start, regressor, task.doubt)
+    share = trained.rho if rho is None else rho
+    transfer = share * tier.transfer if tier.transfer is not None and share else None
+    stage = Regression(trained.process, feed, transfer)
+    return Fitted(stage, *trained.process.leave_one_out(), trained.optimism), trained

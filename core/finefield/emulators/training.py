@@ -1,0 +1,117 @@
+"""The list of methods, and `fit`."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral
+from typing import Literal
+
+from threadpoolctl import ThreadpoolController
+
+from finefield.emulators import auto, autoregressive, collocation, fine_only, nargp, rna
+from finefield.emulators.emulator import Emulator
+from finefield.emulators.model import fit_output
+from finefield.emulators.stages import Fitted, Task
+from finefield.errors import FinefieldError
+from finefield.study import Study
+from finefield.study.arrays import listing
+
+KERNELS = ("sqexp", "matern32", "matern52")
+
+
+@dataclass(frozen=True)
+class Method:
+    summary: str
+    trainer: Callable[[Task], Fitted]
+    levels: Literal["all", "ends", "finest"] = "all"
+    transfers: bool = False  # whether it needs the level below on its own mesh
+    kernels: tuple[str, ...] = KERNELS  # the first is the default
+
+
+METHODS = {
+    "auto": Method(
+        "Blends several models by how well they predict held-out runs.", auto.train, "all", True, ("sqexp",)
+    ),
+    "feature-sc": Method(
+        "Combines fine runs to match features of the coarse field.", collocation.train_feature_sc, "ends"
+    ),
+    "sc": Method("Combines fine runs to match the coarse field.", collocation.train_sc, "ends"),
+    "rna": Method("Each level is a nonlinear function of the design and the level below.", rna.train),
+    "lar": Method("A multiple of the coarse field, plus a correction.", autoregressive.train_lar, transfers=True),
+    "resgp": Method("The coarse field plus a correction.", autoregressive.train_resgp, transfers=True),
+    "nargp": Method("A nonlinear function of the coarse field, plus a correction.", nargp.train_nargp),
+    "greedy-nar": Method("A nonlinear function of the coarse field alone.", nargp.train_greedy_nar),
+    "fine-only": Method("Ignores the coarse runs: the yardstick for the others.", fine_only.train, "finest"),
+}
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The last one holds the emulator."""
+
+    done: int
+    total: int
+    message: str
+    emulator: Emulator | None = None
+
+
+def fit(study: Study, method: str = "auto", seed: int = 0, kernel: str | None = None) -> Emulator:
+    """Train an emulator of the study's finest level. `kernel` is "sqexp" (the usual), "matern32" or "matern52"."""
+    emulator = deque(fit_steps(study, method, seed, kernel), maxlen=1)[0].emulator
+    assert emulator is not None
+    return emulator
+
+
+def fit_steps(study: Study, method: str = "auto", seed: int = 0, kernel: str | None = None) -> Iterator[Progress]:
+    """`fit`, one output at a time."""
+    if not isinstance(study, Study):
+        raise FinefieldError(f"Training needs a Study, not a {type(study).__name__}. See Study.from_arrays.")
+    if method not in METHODS:
+        raise FinefieldError(f"There is no method '{method}'. Choose from {', '.join(METHODS)}.")
+    chosen = METHODS[method]
+    if kernel not in (None, *chosen.kernels) or (kernel and len(chosen.kernels) == 1):
+        options = f"Choose from {', '.join(chosen.kernels)}" if len(chosen.kernels) > 1 else "It chooses its own"
+        raise FinefieldError(f"'{method}' cannot take the kernel '{kernel}'. {options}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise FinefieldError(f"The seed must be a whole number, zero or more, not {seed}.")
+    levels, models = _levels(study, chosen), {}
+    for done, output in enumerate(study.outputs):
+        yield Progress(done, len(study.outputs), f"Training {method} on {output}")
+        # The matrices are small: more threads only slow them, and would make the answer depend on the machine.
+        with _threads().limit(limits=1, user_api="blas"):
+            shape = kernel or chosen.kernels[0]
+            models[output] = fit_output(study, output, levels, chosen.trainer, chosen.transfers, shape, seed)
+    emulator = Emulator(study, method, int(seed), models, tuple(_notes(study, method, levels)), kernel)
+    yield Progress(len(models), len(models), f"Trained {method}", emulator)
+
+
+_threads = cache(ThreadpoolController)
+
+
+def _levels(study: Study, method: Method) -> list[int]:
+    fine = study.levels[-1]
+    if len(fine) < 2 or not study.outputs:
+        raise FinefieldError(
+            f"Training needs results from at least 2 runs at the finest level, and '{fine.name}' has "
+            f"{len(fine) if study.outputs else 'none'}. Next runs, or `suggest`, says which to make."
+        )
+    usable = [index for index, level in enumerate(study.levels) if len(level) > 1]
+    return {"all": usable, "ends": sorted({usable[0], usable[-1]}), "finest": usable[-1:]}[method.levels]
+
+
+def _notes(study: Study, method: str, levels: list[int]) -> Iterator[str]:
+    names, count = [study.levels[index].name for index in levels], len(study.levels[-1])
+    if count < 4:
+        yield f"With only {count} fine runs, accuracy cannot be judged, and the intervals are rough. Add fine runs."
+    if METHODS[method].levels == "ends" and len(study.levels) > len(levels):
+        yield f"'{method}' links two levels, so it uses only {listing(names)}. 'auto' and 'rna' use them all."
+    elif METHODS[method].levels == "all":
+        for index, level in enumerate(study.levels):
+            if index not in levels:
+                yield f"Level '{level.name}' has fewer than 2 runs and is not used."
+    if METHODS[method].levels == "ends" and (scalars := [name for name in study.outputs if study.is_scalar(name)]):
+        yield f"'{method}' has little to work with on the scalar {listing(scalars)}. Try 'rna' or 'auto'."
+    for variable in study.inputs:
+        if variable.fixed:
+            yield f"'{variable.name}' is fixed at {variable.low:g} in every run, so its effect is unknown."

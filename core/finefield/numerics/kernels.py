@@ -1,0 +1,86 @@
+"""Kernels: sums of simple shapes, each seen through its own linear view of the warped inputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from finefield.stored import stored
+
+PRODUCT = "product-"
+
+
+def profile(shape: str, squared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A stationary shape at squared distances, and its derivative with respect to them."""
+    if shape == "sqexp":
+        value = np.exp(-np.minimum(squared, 200))  # smaller numbers are slow, and change nothing
+        return value, -value
+    r = np.sqrt({"matern32": 3, "matern52": 5}[shape] * np.minimum(squared, 4000))
+    decay = np.exp(-r)
+    first = (1 + r) * decay
+    return (first, -1.5 * decay) if shape == "matern32" else (first + r * r * decay / 3, -5 / 6 * first)
+
+
+def evaluate(shape: str, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The matrix (len(a), len(b)) of `linear`, a stationary shape, or a `product-` of one over the columns."""
+    if shape == "linear":
+        return a @ b.T
+    if not shape.startswith(PRODUCT):
+        return profile(shape, cdist(a, b, "sqeuclidean"))[0]
+    matrix = np.ones((len(a), len(b)))
+    for left, right in zip(a.T, b.T, strict=True):
+        matrix *= profile(shape.removeprefix(PRODUCT), np.subtract.outer(left, right) ** 2)[0]
+    return matrix
+
+
+def warped(x: np.ndarray, warp: np.ndarray) -> np.ndarray:
+    """Stretch the first inputs about a centre c with sharpness s: asinh(s (x - c)), scaled to span 1 over [0, 1]."""
+    centre, sharpness = warp
+    low, high = np.arcsinh(-sharpness * centre), np.arcsinh(sharpness * (1 - centre))
+    bent = (np.arcsinh(sharpness * (x[:, : len(centre)] - centre)) - low) / (high - low)
+    return np.hstack([bent, x[:, len(centre) :]])
+
+
+def envelope(x: np.ndarray, tilt: np.ndarray) -> np.ndarray:
+    """How the amplitude grows across the first inputs. It levels off outside the unit cube."""
+    return np.exp((np.clip(x[:, : len(tilt)], -0.5, 1.5) - 0.5) @ tilt)
+
+
+@stored("Term")
+@dataclass(frozen=True, eq=False)
+class Term:
+    """amplitude · shape((x - ½) @ view, (x' - ½) @ view)."""
+
+    shape: str
+    amplitude: float
+    view: np.ndarray  # (inputs, k)
+
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self.amplitude * evaluate(self.shape, (a - 0.5) @ self.view, (b - 0.5) @ self.view)
+
+    def diagonal(self, x: np.ndarray) -> np.ndarray:
+        return self.amplitude * (
+            (((x - 0.5) @ self.view) ** 2).sum(axis=1) if self.shape == "linear" else np.ones(len(x))
+        )
+
+
+@stored("Kernel")
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """envelope(x) · envelope(x') · Σ term(warped(x), warped(x'))."""
+
+    terms: tuple[Term, ...]
+    warp: np.ndarray | None = None  # (2, p): centres and sharpnesses
+    tilt: np.ndarray | None = None  # (p,)
+
+    def __call__(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        left, right = self._bent(a), self._bent(b)
+        matrix = sum((term(left, right) for term in self.terms[1:]), self.terms[0](left, right))
+        return matrix if self.tilt is None else matrix * np.outer(envelope(a, self.tilt), envelope(b, self.tilt))
+
+    def diagonal(self, x: np.ndarray) -> np.ndarray:
+        values = np.sum([term.diagonal(self._bent(x)) for term in self.terms], axis=0)
+        return values if self.tilt is None else values * envelope(x, self.tilt) ** 2
+
+    def _bent(self, x: np.ndarray) -> np.ndarray:
+        return x if self.warp is None else warped(x, self.warp)

@@ -1,0 +1,83 @@
+"""The Gaussian process that every method shares: many outputs, one kernel, an unknown constant mean."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from finefield.numerics.kernels import Kernel
+from finefield.stored import stored
+
+
+def solve(factor: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
+    """L⁻¹ right, or L⁻ᵀ right. Multiplying by an explicit K⁻¹ instead loses most digits on smooth data."""
+    return lapack.dtrtrs(factor, right, lower=1, trans=int(transposed))[0]
+
+
+def factorise(matrix: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The Cholesky factor of matrix + diag(noise), and the noise, raised if round-off requires it."""
+    for step in range(18):
+        factor, failed = lapack.dpotrf(matrix + np.diag(noise), lower=1, overwrite_a=1)
+        if not failed:
+            return factor, noise
+        noise = noise + 10.0 ** (step - 15) * (matrix.diagonal().max() or 1.0)
+    raise np.linalg.LinAlgError("the kernel matrix is not finite")
+
+
+def precision_root(factor: np.ndarray) -> np.ndarray:
+    """B with BᵀB = K⁻¹ - K⁻¹11ᵀK⁻¹ / 1ᵀK⁻¹1: the precision once the constant mean is integrated out."""
+    inverse = lapack.dtrtri(factor, lower=1)[0]
+    ones = inverse.sum(axis=1)
+    return inverse - np.outer(ones, ones @ inverse / (ones @ ones))
+
+
+@stored("Process")
+@dataclass(frozen=True, eq=False)
+class Process:
+    """A process conditioned on runs. Variances are factors: multiply them by each output's own scale."""
+
+    kernel: Kernel
+    points: np.ndarray  # (n, inputs)
+    noise: np.ndarray  # (n,)
+    constant: np.ndarray  # (r,)
+    weights: np.ndarray  # (n, r): K⁻¹(Y - constant)
+
+    @classmethod
+    def condition(cls, kernel: Kernel, noise: np.ndarray | float, points: np.ndarray, values: np.ndarray) -> "Process":
+        factor, noise = factorise(kernel(points, points), noise + np.zeros(len(points)))
+        ones, white = solve(factor, np.ones(len(points))), solve(factor, values)
+        constant = ones @ white / (ones @ ones)
+        return cls(kernel, points, noise, constant, solve(factor, white - np.outer(ones, constant), transposed=True))
+
+    @cached_property
+    def factor(self) -> np.ndarray:
+        """The Cholesky factor L of the runs' kernel matrix, noise included."""
+        return factorise(self.kernel(self.points, self.points), self.noise)[0]
+
+    @cached_property
+    def _ones(self) -> np.ndarray:
+        return solve(self.factor, np.ones(len(self.points)))
+
+    def mean(self, x: np.ndarray) -> np.ndarray:
+        """(len(x), r)."""
+        return self.constant + self.kernel(x, self.points) @ self.weights
+
+    def _explained(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """L⁻¹k(x), and the deviation that comes from not knowing the constant."""
+        white = solve(self.factor, self.kernel(x, self.points).T)
+        return white, (1 - self._ones @ white) / np.linalg.norm(self._ones)
+
+    def variance(self, x: np.ndarray) -> np.ndarray:
+        """The variance of a new run at each x, with the least noise that any run has. Always positive."""
+        white, drift = self._explained(x)
+        return np.maximum(self.kernel.diagonal(x) - (white**2).sum(axis=0), 0) + drift**2 + self.noise.min()
+
+    def covariance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        (left, left_drift), (right, right_drift) = self._explained(a), self._explained(b)
+        return self.kernel(a, b) - left.T @ right + np.outer(left_drift, right_drift)
+
+    def leave_one_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each run less its prediction from the others (n, r), and that prediction's variance (n,)."""
+        variance = 1 / (precision_root(self.factor) ** 2).sum(axis=0)
+        return self.weights * variance[:, None], variance
