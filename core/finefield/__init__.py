@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from finefield.advice import suggest as suggest
+    from finefield.analysis.calibration import calibrate as calibrate
+    from finefield.analysis.distributions import Scatter as Scatter
+    from finefield.analysis.learning import learning_curves as learning_curves
+    from finefield.analysis.scatter import propagate as propagate
     from finefield.analysis.sensitivity import sensitivity as sensitivity
+    from finefield.analysis.sensitivity import sensitivity_map as sensitivity_map
     from finefield.analysis.validation import validate as validate
     from finefield.emulators import Emulator as Emulator
     from finefield.emulators import fit as fit
@@ -30,6 +35,11 @@ _HOMES = {
     "save": "io.project",
     "sensitivity": "analysis.sensitivity",
     "suggest": "advice",
+    "learning_curves": "analysis.learning",
+    "sensitivity_map": "analysis.sensitivity",
+    "propagate": "analysis.scatter",
+    "calibrate": "analysis.calibration",
+    "Scatter": "analysis.distributions",
     "validate": "analysis.validation",
 }
 __all__ = list(_HOMES)

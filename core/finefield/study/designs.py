@@ -1,5 +1,7 @@
 """Comparing designs: which are the same run, and which lie outside the runs."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -20,19 +22,39 @@ def match(designs: np.ndarray, runs: np.ndarray, slack: np.ndarray) -> np.ndarra
     return np.where(distance <= 1, index, -1)
 
 
-def outside(designs: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    """Whether each design is beyond the runs' range, off the line or plane that they keep to, or in a wide gap."""
-    low, high = runs.min(axis=0), runs.max(axis=0)
-    slack = tolerance(low, high)
-    beyond = ((designs < low - slack) | (designs > high + slack)).any(axis=1)
-    varies = high - low > slack
-    if not varies.any():
-        return beyond
-    seen, asked = ((x - low)[:, varies] / (high - low)[varies] for x in (runs, designs))
-    centre = seen.mean(axis=0)
-    variance, directions = np.linalg.eigh((seen - centre).T @ (seen - centre) / len(seen))
-    thin = directions[:, variance < 0.05**2]
-    astray = (np.abs((asked - centre) @ thin) > np.abs((seen - centre) @ thin).max(axis=0) + 0.05).any(axis=1)
-    # An even design of this many runs would leave no point of the box further than about this from a run.
-    gap = np.sqrt(seen.shape[1]) * max(1.5 * len(seen) ** (-1 / seen.shape[1]), 0.2)
-    return beyond | astray | (KDTree(seen).query(asked)[0] > gap)
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """The part of the design space that the runs speak for."""
+
+    low: np.ndarray
+    high: np.ndarray
+    slack: np.ndarray
+    varies: np.ndarray  # which inputs the rest is about, each scaled to its range
+    seen: np.ndarray  # the runs
+    centre: np.ndarray
+    thin: np.ndarray  # (inputs, k): directions in which the runs hardly differ
+    reach: np.ndarray  # (k,)
+    gap: float
+
+    @classmethod
+    def of(cls, runs: np.ndarray) -> "Coverage":
+        low, high = runs.min(axis=0), runs.max(axis=0)
+        slack = tolerance(low, high)
+        varies = high - low > slack
+        seen = (runs - low)[:, varies] / (high - low)[varies]
+        centre, count = seen.mean(axis=0), max(1, seen.shape[1])
+        variance, directions = np.linalg.eigh((seen - centre).T @ (seen - centre) / len(seen))
+        thin = directions[:, variance < 0.05**2]
+        reach = np.abs((seen - centre) @ thin).max(axis=0) + 0.05
+        # An even design of this many runs would leave no point of the box further than about this from a run.
+        gap = float(np.sqrt(count) * max(1.5 * len(seen) ** (-1 / count), 0.2))
+        return cls(low, high, slack, varies, seen, centre, thin, reach, gap)
+
+    def outside(self, designs: np.ndarray) -> np.ndarray:
+        """Whether each design is beyond the runs' range, off the line or plane that they keep to, or in a wide gap."""
+        beyond = ((designs < self.low - self.slack) | (designs > self.high + self.slack)).any(axis=1)
+        if not self.varies.any():
+            return beyond
+        asked = (designs.clip(self.low, self.high) - self.low)[:, self.varies] / (self.high - self.low)[self.varies]
+        astray = (np.abs((asked - self.centre) @ self.thin) > self.reach).any(axis=1)
+        return beyond | astray | (KDTree(self.seen).query(asked)[0] > self.gap)

@@ -10,8 +10,9 @@ import numpy as np
 
 from finefield.errors import FinefieldError
 from finefield.stored import stored
-from finefield.study import building, designs
+from finefield.study import building
 from finefield.study.arrays import design_matrix, freeze, listing
+from finefield.study.designs import Coverage, match, tolerance
 from finefield.study.mesh import Mesh
 from finefield.study.parts import Input, Level, Note
 
@@ -136,15 +137,19 @@ class Study:
         runs = self._all_runs if len(self._all_runs) else self.from_unit(np.array([[0.0], [1.0]]))
         return runs.min(axis=0), runs.max(axis=0)
 
+    @cached_property
+    def coverage(self) -> Coverage:
+        return Coverage.of(self._all_runs)
+
     def outside(self, x: Any) -> np.ndarray:
         """Whether a prediction at each design would be an extrapolation."""
         x = self.designs(x)
-        return designs.outside(x, self._all_runs) if len(self._all_runs) else np.ones(len(x), dtype=bool)
+        return self.coverage.outside(x) if len(self._all_runs) else np.ones(len(x), dtype=bool)
 
     def match(self, x: Any, level: int) -> np.ndarray:
         """The run of `level` at each design, allowing for rounded labels; -1 where there is none."""
-        slack = designs.tolerance(*self.from_unit(np.array([[0.0], [1.0]])))
-        return designs.match(self.designs(x), self._level(level).inputs, slack)
+        slack = tolerance(*self.from_unit(np.array([[0.0], [1.0]])))
+        return match(self.designs(x), self._level(level).inputs, slack)
 
     def with_runs(
         self,
