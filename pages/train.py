@@ -25,6 +25,7 @@ def choose() -> None:
             placeholder="Choose one or more",
             help="If in doubt, keep auto. Validate compares methods on your own runs.",
         )
+        tunable = any(len(METHODS[method].kernels) > 1 for method in methods)
         for method in methods:
             st.caption(f"**{method}**: {md(METHODS[method].summary)}")
         with st.container(horizontal=True):
@@ -38,9 +39,10 @@ def choose() -> None:
                     list(KERNELS),
                     key=state.kept("train.kernel", next(iter(KERNELS))),
                     help="How smoothly the results are taken to vary with the inputs. Matérn 3/2 is the roughest.",
+                    disabled=not tunable,
                 )
     if train:
-        training.start(methods, seed, KERNELS[kernel])
+        training.start(methods, seed, KERNELS[kernel] if tunable else None)
         st.rerun()
 
 
@@ -51,8 +53,9 @@ def describe(method: str, emulator: Emulator) -> None:
             marks = " :green-badge[in use]" * active + " :orange-badge[out of date]" * stale
             st.markdown(f"**{md(method)}**{marks}", width="stretch")
             if stale:
-                retrain = ([method], emulator.seed)
-                st.button("Train again", key=f"again.{method}", on_click=training.start, args=retrain, disabled=busy)
+                st.button(
+                    "Train again", key=f"again.{method}", on_click=training.again, args=(emulator,), disabled=busy
+                )
             if not active:
                 use = (lambda latest: replace(latest, active=method),)
                 st.button("Use", key=f"use.{method}", on_click=state.update, args=use)

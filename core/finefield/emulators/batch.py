@@ -37,18 +37,20 @@ class Batch:
 def fit_many(study: Study, methods: Sequence[str], seed: int = 0, kernel: str | None = None) -> Iterator[Batch]:
     """Train each of `methods`. One that does not suit the study is reported, and the others go on.
 
-    Threads share the study without copying it, and can report progress and be stopped between steps.
+    `kernel` goes to the methods that take one. Threads share the study without copying it, and can report
+    progress and be stopped between steps.
     """
     if unknown := [method for method in methods if method not in METHODS]:
         raise FinefieldError(f"There is no method {unknown[0]!r}. Choose from: {', '.join(METHODS)}.")
     steps = dict.fromkeys(methods, Progress(0, 1, "waiting", None))
+    tunable = [method for method in methods if len(METHODS[method].kernels) > 1]
     failures: dict[str, str] = {}
     news: queue.SimpleQueue[tuple[str, Progress | Exception]] = queue.SimpleQueue()
     stopped = threading.Event()
 
     def work(method: str) -> None:
         try:
-            fitting = fit_steps(study, method, seed=seed, kernel=kernel)
+            fitting = fit_steps(study, method, seed, kernel if method in tunable or not tunable else None)
             while not stopped.is_set() and (step := next(fitting, None)) is not None:
                 news.put((method, step))
         except Exception as error:

@@ -17,10 +17,10 @@ import h5py
 import numpy as np
 import pandas as pd
 
+import finefield
 from finefield.stored import TYPES
 
-# Classes register when their module is imported. The file never chooses what is imported.
-_HOMES = ("study", "numerics", "emulators", "quantities", "io", "analysis", "advice", "optimization", "runners")
+_STORE_NOTHING = ("cli", "ui", "plots", "report", "examples")
 _NUMERIC = "biufc"
 _COLUMN_TYPES = ("object", "str", "string", "boolean", "Int64", "Float64", "category")
 
@@ -227,10 +227,12 @@ class _Decoder:
 
 
 def _modules() -> Iterator[str]:
-    for home in _HOMES:
-        package = import_module(f"finefield.{home}")
-        yield package.__name__
-        yield from (module.name for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."))
+    """Classes register when their module is imported. The file never chooses what is imported."""
+    for home in pkgutil.iter_modules(finefield.__path__):
+        if home.ispkg and home.name not in _STORE_NOTHING:
+            package = import_module(f"finefield.{home.name}")
+            yield package.__name__
+            yield from (module.name for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."))
 
 
 def _stored_class(tag: str) -> type:

@@ -3,8 +3,6 @@
 import tempfile
 from collections import Counter
 from dataclasses import replace
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import streamlit as st
@@ -31,8 +29,7 @@ def draw() -> None:
         if state.handle().id in workspace.titles() or not state.handle().path.exists():
             with guard():
                 _emulator(state.project())
-                if find_spec("finefield.ui.report_button"):
-                    import_module("finefield.ui.report_button").report_button()
+                _report(state.project())
         for job in jobs.under_way(state.handle()):
             st.caption(f":material/hourglass_top: {md(job.label)} in the background")
 
@@ -121,4 +118,25 @@ def _emulator(project: Project) -> None:
         format_func=labels.__getitem__,
         key=key,
         on_change=lambda: state.update(lambda latest: replace(latest, active=st.session_state[key])),
+    )
+
+
+def _report(project: Project) -> None:
+    if not project.emulators:
+        return
+
+    def build() -> str:
+        from finefield.report import render
+
+        return render(project)
+
+    st.download_button(
+        "Download a report",
+        build,
+        file_name(project.title, ".html"),
+        "text/html",
+        help="One file that opens offline, with live sliders. It contains the model: share it as you would the data.",
+        on_click="ignore",
+        icon=":material/description:",
+        width="stretch",
     )

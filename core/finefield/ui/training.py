@@ -5,6 +5,7 @@ from functools import reduce
 
 import streamlit as st
 
+from finefield.emulators import Emulator
 from finefield.emulators.batch import Batch, fit_many
 from finefield.io.project import Project
 from finefield.ui import jobs, state
@@ -17,6 +18,11 @@ DEFAULT = "auto"
 def start(methods: Sequence[str], seed: int = 0, kernel: str | None = None) -> None:
     """Train `methods` on the project's study. Those that have finished are kept even if the job is stopped."""
     jobs.start(JOB, fit_many(state.project().need_study(), methods, seed, kernel), _keep, "Training")
+
+
+def again(emulator: Emulator) -> None:
+    """Train as `emulator` was trained, on the present data."""
+    start([emulator.method], emulator.seed, emulator.kernel)
 
 
 def watch() -> bool:

@@ -80,7 +80,7 @@ def _offer_retraining(emulator: Emulator) -> None:
     if not training.watch():
         if not state.project().out_of_date(state.project().emulator()):
             st.rerun()
-        st.button("Train again on the new data", on_click=training.start, args=([emulator.method], emulator.seed))
+        st.button("Train again on the new data", on_click=training.again, args=(emulator,))
 
 
 def out_of_date(item: Result | Emulator, what: str = "This result") -> bool:

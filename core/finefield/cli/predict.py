@@ -1,0 +1,152 @@
+"""`finefield predict`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from finefield.cli.common import AsJson, Method, ProjectFile, chosen_emulator, emit
+from finefield.errors import FinefieldError
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from finefield.emulators import Emulator
+    from finefield.study import Study
+
+
+def command(
+    project: ProjectFile,
+    designs: Annotated[
+        Path | None, typer.Argument(help="A table with a column per input and a row per design.")
+    ] = None,
+    at: Annotated[list[str] | None, typer.Option(metavar="INPUT=VALUE", help="One design. Give it per input.")] = None,
+    coarse: Annotated[
+        list[Path] | None,
+        typer.Option(help="Predict from real coarse runs: their files, as for `finefield import`. Repeatable."),
+    ] = None,
+    quantity: Annotated[
+        list[str] | None,
+        typer.Option("--quantity", "-q", help='Such as "max(T)". By default each output\'s mean and extremes.'),
+    ] = None,
+    field: Annotated[str | None, typer.Option(help="Give this output at every point, in place of quantities.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Write .csv or .xlsx; with --field and one design, also .vtu.")
+    ] = None,
+    method: Method = None,
+    as_json: AsJson = False,
+) -> None:
+    """Predict quantities or a whole field, with their uncertainty, at new designs."""
+    from finefield.io import export
+    from finefield.io.project import read
+    from finefield.quantities import usual_quantities
+
+    emulator = chosen_emulator(read(project), method)
+    study, suffix = emulator.study, out.suffix.lower() if out else None
+    if sum(map(bool, (designs, at, coarse))) != 1:
+        raise FinefieldError(
+            f"Give the designs in one way: a table, --at {study.input_names[0]}=VALUE for each input, or --coarse FILE."
+        )
+    if field and quantity:
+        raise FinefieldError("Ask for --field or for --quantity, not both.")
+    if suffix not in (None, ".csv", ".xlsx", *[".vtu"] * bool(field)):
+        raise FinefieldError("End the name after --out in .csv or .xlsx, or in .vtu together with --field.")
+    if (
+        out
+        and out.exists()
+        and any(path.exists() and out.samefile(path) for path in (designs or project, *(coarse or ())))
+    ):
+        raise FinefieldError(f"{out} is one of the files being read. Give --out another name.")
+
+    x, runs = (
+        _coarse_runs(emulator, coarse) if coarse else (_table(study, designs) if designs else _typed(study, at), None)
+    )
+    if field:
+        table, units = export.field_table(emulator, x, field, runs)
+    else:
+        table, units = _quantities(emulator, x, quantity or usual_quantities(study), runs)
+    if field and out and suffix == ".vtu":
+        out.write_bytes(export.field_to_vtu(emulator, x, field, runs))
+    elif out:
+        export.write_table(table, out, units)
+
+    outside = int(study.outside(x).sum())
+    notes = [*emulator.notes]
+    if outside:
+        notes.append(f"Outside the runs: {outside} of {len(x)} designs. Those numbers are extrapolations.")
+    data = {"method": emulator.method, "units": units, "outside": outside, "notes": notes}
+    if out:
+        emit(as_json, data | {"out": out}, f"Wrote {len(table):,} rows to {out}.", *notes)
+    else:
+        shown = table.rename(columns=lambda name: f"{name} ({units[name]})" if units.get(name) else name)
+        # One design has many columns, which read better down the screen.
+        shown = (
+            shown.map("{:.6g}".format).assign(**{export.OUTSIDE: table[export.OUTSIDE]}) if len(shown) == 1 else shown
+        )
+        emit(as_json, data | {"table": table}, shown.T.to_string(header=False) if len(shown) == 1 else shown, *notes)
+
+
+def _typed(study: Study, pairs: Sequence[str] | None) -> np.ndarray:
+    design: dict[str, float] = {}
+    for pair in pairs or ():
+        name, _, value = (part.strip() for part in pair.rpartition("="))
+        if name not in study.input_names or name in design:
+            raise FinefieldError(f"--at {pair}: give each of {', '.join(study.input_names)} once, as INPUT=VALUE.")
+        try:
+            design[name] = float(value)
+        except ValueError:
+            raise FinefieldError(f"--at {pair}: write the value as a plain number, such as 1.5 or 2e-3.") from None
+    return study.designs({each.name: each.low for each in study.inputs if each.fixed} | design)
+
+
+def _table(study: Study, path: Path) -> np.ndarray:
+    from finefield.io.formats import read_designs
+
+    frame = read_designs(path)
+    stated = {str(name).casefold(): unit for name, unit in frame.attrs.get("units", {}).items()}
+    for each in study.inputs:
+        if each.unit and (unit := stated.get(each.name.casefold())) and unit != each.unit:
+            raise FinefieldError(
+                f"{path.name} gives {each.name} in {unit}, but the runs have it in {each.unit}. Convert it."
+            )
+    return study.designs(frame.to_numpy() if frame.columns.dtype.kind == "i" else frame)
+
+
+def _coarse_runs(emulator: Emulator, paths: Sequence[Path]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The designs and fields of new coarse runs, lined up with the study's own coarse mesh."""
+    from finefield.io.importing import add_runs
+
+    study = emulator.study
+    index = min(model.levels[0] for model in emulator.models.values())
+    level = add_runs(study.subset([[]] * len(study.levels)), paths, level=index).levels[index]
+    if len(level.failed) > len(study.levels[index].failed) or not len(level):
+        raise FinefieldError("Some of those coarse runs have no results. Give only runs that finished.")
+    return level.inputs, level.values
+
+
+def _quantities(
+    emulator: Emulator, x: np.ndarray, texts: Sequence[str], coarse: dict[str, np.ndarray] | None
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    import pandas as pd
+
+    from finefield.io.export import OUTSIDE
+    from finefield.quantities import Quantity
+
+    study = emulator.study
+    columns: dict[str, Any] = dict(zip(study.input_names, x.T, strict=True))
+    units = {each.name: each.unit for each in study.inputs}
+    prediction = emulator.predict(x, coarse)
+    for quantity in [Quantity.of(text, study) for text in texts]:
+        if coarse is None:
+            estimate = quantity.on(emulator).estimate(x)
+            values = [estimate.mean, estimate.std, *estimate.interval()]
+        else:
+            # A quantity's interval is calibrated for predictions from the inputs alone, so none is claimed here.
+            values = [quantity.from_fields(x, {output: prediction[output].mean for output in quantity.outputs})]
+        for suffix, column in zip(("", " std", " low", " high"), values, strict=False):
+            columns[quantity.text + suffix], units[quantity.text + suffix] = column, quantity.unit
+    return pd.DataFrame(columns | {OUTSIDE: prediction.outside}), units
