@@ -68,10 +68,7 @@ def describe(method: str, emulator: Emulator) -> None:
 
 
 st.title("Train")
-study = widgets.need_study()
-if not any(len(level) for level in study.levels):
-    widgets.prompt("This study has no results yet. Download a run sheet, run it, and upload the results.", "next_runs")
-    st.stop()
+study = widgets.need_results()
 runs = ", ".join(f"{len(level)} {level.name}" for level in study.levels)
 st.caption(md(f"An emulator learns to predict {', '.join(study.outputs)} at any design, from your runs: {runs}."))
 

@@ -8,7 +8,7 @@ from streamlit.runtime.scriptrunner import RerunException, StopException, get_sc
 
 from finefield.examples import example_of
 from finefield.resources import resource
-from finefield.ui import boundary, navigation, sidebar, state
+from finefield.ui import boundary, navigation, sidebar, state, workspace
 from finefield.ui.markdown import md
 
 _drawing = ContextVar("drawing", default=False)
@@ -16,15 +16,11 @@ _drawing = ContextVar("drawing", default=False)
 
 def main() -> None:
     """One run of the dashboard's script."""
-    draw()
-
-
-def draw(name: str | None = None) -> None:
-    """Draw the page `name`, or else the one that the URL names."""
     assets = resource("assets")
     st.set_page_config(page_icon=str(assets / "icon.svg"), layout="wide", initial_sidebar_state=250)
     st.logo(str(assets / "logo.svg"), size="large", icon_image=str(assets / "icon.svg"))
-    home = st.Page(lambda: navigation.go(name or "data"), title="Finefield", default=True)
+    st.html(assets / "theme.css")
+    home = st.Page(lambda: navigation.go("data"), title="Finefield", default=True)
     page = st.navigation([home, *map(navigation.page, navigation.PAGES)], position="hidden")
     st.set_page_config(page_title=f"{page.title} · Finefield")
     marker = _drawing.set(True)
@@ -58,9 +54,11 @@ def _welcome() -> None:
     example = None if study is None else example_of(study)
     if example is None:
         return
+    returning = not state.handle().path.exists() and bool(workspace.titles())
+    own = "choose a saved project in the sidebar" if returning else "upload your own runs below"
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.markdown(
-            f"**Example: {md(example.title)}.** See its fields follow the sliders, or upload your own runs below.",
+            f"**Example: {md(example.title)}.** See its fields follow the sliders, or {own}.",
             width="stretch",
         )
         if st.button("Explore the example", type="primary", icon=":material/arrow_forward:", icon_position="right"):

@@ -2,11 +2,13 @@
 
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import streamlit as st
 
+from finefield.errors import FinefieldError
 from finefield.examples import EXAMPLES
 from finefield.io import project as files
 from finefield.io.project import Project
@@ -26,10 +28,9 @@ def draw() -> None:
         with guard():
             _projects()
         # A project that cannot be read is reported once, by the page.
-        if state.handle().id in workspace.titles() or not state.handle().path.exists():
-            with guard():
-                _emulator(state.project())
-                _report(state.project())
+        with suppress(FinefieldError):
+            _emulator(state.project())
+            _report(state.project())
         for job in jobs.under_way(state.handle()):
             st.caption(f":material/hourglass_top: {md(job.label)} in the background")
 
@@ -37,7 +38,7 @@ def draw() -> None:
 def _projects() -> None:
     handle, titles = state.handle(), workspace.titles()
     if handle.id not in titles:
-        titles = {handle.id: handle.id if handle.path.exists() else handle.read().title} | titles
+        titles = {handle.id: handle.read().title if handle.untouched_example else handle.id} | titles
     uses = Counter(titles.values())
     labels = {key: title if uses[title] == 1 else f"{title} ({key[-4:]})" for key, title in titles.items()}
     # The key changes with the title, or the box would go on showing the old one.
@@ -65,7 +66,11 @@ def _new_project() -> None:
     for name, example in EXAMPLES.items():
         if st.button(f"Example: {md(example.title)}", icon=":material/science:", type="tertiary"):
             _open(workspace.of_example(name))
-    upload = st.file_uploader("Open a project file", key=f"_upload.{state.handle().id}")
+    upload = st.file_uploader(
+        "Open a project file",
+        key=f"_upload.{state.handle().id}",
+        help=f"For a file over the limit, copy it into {md(state.handle().workspace)} instead.",
+    )
     if upload is not None:
         with guard():
             _open(workspace.open_upload(upload, upload.name))
@@ -91,6 +96,10 @@ def _manage(handle: Handle, title: str) -> None:
         icon=":material/download:",
     )
     st.caption(f"Every change is saved as you work, in {md(handle.path)}")
+    busy, undo = bool(jobs.under_way(handle)), "It moves to the folder “deleted” beside it, so this can be undone."
+    if handle.path.exists() and st.button("Delete the project", icon=":material/delete:", help=undo, disabled=busy):
+        handle.delete()
+        _open(workspace.of_example())
 
 
 def _contents(handle: Handle) -> bytes:

@@ -9,7 +9,6 @@ import streamlit as st
 from plotly.graph_objects import Figure
 
 from finefield.emulators import Emulator
-from finefield.examples import example_of
 from finefield.io import export
 from finefield.io.project import Result
 from finefield.study import Study
@@ -41,9 +40,18 @@ def need_study() -> Study:
     return study
 
 
+def need_results() -> Study:
+    """The project's study, if any of its runs has been made."""
+    study = need_study()
+    if not any(len(level) for level in study.levels):
+        prompt("This study has no results yet. Download a run sheet, run it, and upload the results.", "next_runs")
+        st.stop()
+    return study
+
+
 def need_emulator() -> Emulator:
     """The active emulator. Without one, this offers to train the default method and ends the page."""
-    study = need_study()
+    need_results()
     # A job that ends between the two looks at the project must not leave the page thinking that it has nothing.
     busy = jobs.running(training.JOB)
     project = state.project()
@@ -52,12 +60,10 @@ def need_emulator() -> Emulator:
         if project.out_of_date(emulator):
             _offer_retraining(emulator)
         return emulator
-    if not any(len(level) for level in study.levels):
-        prompt("This study has no results yet. Download a run sheet, run it, and upload the results.", "next_runs")
-        st.stop()
-    if example_of(study) is not None and jobs.get(training.JOB) is None:
-        training.start([training.DEFAULT])
-        busy = True
+    if state.handle().untouched_example and not busy:
+        with st.spinner("Training the default method on the example…", show_time=True):
+            state.handle().train_example()
+        st.rerun()
     if not training.watch():
         if busy or state.project().emulators:
             st.rerun()

@@ -7,9 +7,11 @@ import shutil
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, Any
 
+from finefield.emulators import fit
 from finefield.errors import FinefieldError
 from finefield.examples import EXAMPLES, example
 from finefield.io import project as files
@@ -50,6 +52,20 @@ class Handle:
         self._prepare()
         return files.update(self.path, change, self._start)
 
+    @property
+    def untouched_example(self) -> bool:
+        return self._example is not None and not self.path.exists()
+
+    def train_example(self) -> None:
+        """Give an untouched example the default emulator, which is trained once for all visitors."""
+        self.keep({"_trained": True})
+        self.read()
+
+    def delete(self) -> None:
+        """Move the project to the workspace's folder `deleted`, from which it can be fetched back."""
+        (self.workspace / "deleted").mkdir(exist_ok=True)
+        self.path.rename(self.workspace / "deleted" / f"{self.id}-{secrets.token_hex(3)}.h5")
+
     def choices(self) -> dict[str, Any]:
         """The widgets' values as they were left. They change too often to be kept in the project file."""
         try:
@@ -77,11 +93,17 @@ class Handle:
             raise FinefieldError(
                 f"{self.path.name} is no longer in the workspace. Put it back, or open another project."
             )
-        return Project(study=example(self._example))
+        return _example_project(self._example, "_trained" in self.choices())
 
     def _prepare(self) -> None:
         # Designs are confidential, and workstations have other accounts.
         self.workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+@cache
+def _example_project(name: str, trained: bool) -> Project:
+    project = Project(study=example(name))
+    return project.with_emulator(fit(project.need_study())) if trained else project
 
 
 def handle(project_id: str) -> Handle:
@@ -114,12 +136,18 @@ def open_upload(upload: IO[bytes], name: str) -> Handle:
     return create(project if named else replace(project, name=Path(name).stem))
 
 
+@lru_cache(4096)
+def _title(path: Path, *_version: int) -> str:
+    return files.read_title(path)
+
+
 def titles() -> dict[str, str]:
     """The title of each readable project by its id, the latest changed first."""
     found = {}
     for path in handle("").workspace.glob("*.h5"):
         try:
-            found[path.stem] = path.stat().st_mtime, files.read_title(path)
+            status = path.stat()
+            found[path.stem] = status.st_mtime, _title(path, status.st_ino, status.st_mtime_ns)
         except (FinefieldError, OSError):
             continue
     return {key: found[key][1] for key in sorted(found, key=found.__getitem__, reverse=True) if _ID.fullmatch(key)}
