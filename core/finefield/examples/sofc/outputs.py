@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from finefield.examples.sofc.mesh import (
     ANODE,
@@ -71,11 +72,15 @@ def _sampling(name: str, refinement: int) -> list[np.ndarray]:
     """A (samples, nodes) interpolation matrix for each axis. Fields are level at the walls, where nothing flows."""
     nodes, axes = _nodes(name, refinement), _uniform_axes(name)
     weights = list(map(hat_weights, nodes, axes))
-    if name in VOLUMES:  # but steepest at the electrolyte, so the last slope continues up to it
-        z, (last, inner) = nodes[-1], ((-1, -2) if VOLUMES[name] == ANODE else (0, 1))
-        beyond = np.maximum((axes[-1] - z[last]) / (z[last] - z[inner]), 0)
-        weights[-1][:, last] += beyond
-        weights[-1][:, inner] -= beyond
+    if name in VOLUMES:
+        # Reactions fall off exponentially with depth, and straight lines would overstate their mean.
+        # The slope of a spline through the running integral keeps every cell's mean instead.
+        mesh = grid(refinement)
+        rows = mesh.rows(VOLUMES[name])
+        edges = mesh.edges[Z][rows[0] : rows[-1] + 2]
+        integrals = np.tri(len(edges), len(rows), -1) * np.diff(edges)
+        ends = ("natural", "not-a-knot") if VOLUMES[name] == ANODE else ("not-a-knot", "natural")
+        weights[-1] = CubicSpline(edges, integrals, bc_type=ends)(axes[-1], 1)
     return weights
 
 

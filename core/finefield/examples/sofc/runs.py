@@ -14,7 +14,7 @@ from finefield.study import Study
 RUNS = resource("data") / "sofc.npz"
 
 
-def every_run(path: Path = RUNS, sampled: bool = False) -> Study:
+def every_run(path: Path | str = RUNS, sampled: bool = False) -> Study:
     """Every stored design at both levels. If `sampled`, the volumes have 250,000 points: 1 GB for 128 designs."""
     cell = FuelCell(uniform=sampled)
     with np.load(path) as stored:
