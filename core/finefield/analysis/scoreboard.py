@@ -1,0 +1,169 @@
+"""The result of a validation: scores run by run, and what can be read from them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from finefield.analysis import holdout
+from finefield.analysis.holdout import BASELINE, CONFIDENCES, RunScores
+from finefield.analysis.verdict import FEWEST_TO_JUDGE, Evidence, Verdict, judge, root_mean_square, too_few
+from finefield.emulators import Emulator
+from finefield.errors import FinefieldError
+from finefield.stored import stored
+from finefield.study import Level, Study
+
+_COLUMNS = ["output", "method", "unit", "rmse", "error_percent", "worst_rmse", "coverage_percent", "crps", "note"]
+
+
+@stored("ValidationEntry")
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One method on one output: its scores, or why it has none."""
+
+    output: str
+    method: str
+    scores: RunScores | None
+    failure: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """One run beside its prediction and 95% interval. Each is (points,)."""
+
+    predicted: np.ndarray
+    true: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+def scored_runs(study: Study, on: str) -> Level:
+    """The runs that are predicted: the fine runs for "folds", the test runs for "test"."""
+    if on not in ("folds", "test"):
+        raise FinefieldError(f"Validation is on 'folds' or on 'test', not on {on!r}.")
+    runs = study.levels[-1] if on == "folds" else study.test
+    if runs is None:
+        raise FinefieldError("This study has no test runs. Add some, or cross-validate instead.")
+    return runs
+
+
+def data_mark(study: Study, on: str) -> str:
+    """Changes when the training runs or the scored runs do. The study's own fingerprint leaves out test runs."""
+    if on == "folds" or study.test is None:
+        return study.fingerprint
+    return study.fingerprint + replace(study, levels=(study.test,)).fingerprint
+
+
+@stored("Validation")
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation:
+    """Every method's errors on the same unseen runs. It keeps no fields: `held_out` predicts one again."""
+
+    on: str  # "folds" or "test"
+    fingerprint: str  # from `data_mark`
+    seed: int
+    kernel: str | None
+    runs: tuple[str, ...]
+    folds: np.ndarray  # (runs,): the fold in which each was held out
+    units: dict[str, str]
+    variation: dict[str, float]  # from run to run, in each output's unit
+    level_names: tuple[str, ...]
+    level_spends: tuple[float, ...]
+    entries: tuple[Entry, ...]
+
+    def __repr__(self) -> str:
+        return "\n\n".join([self.table.to_string(index=False), *map(str, self.verdicts.values())])
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(self.units)
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(entry.method for entry in self.entries))
+
+    def scored(self, output: str) -> dict[str, RunScores]:
+        """The scores of each method that could run, in the order asked for."""
+        if output not in self.units:
+            raise FinefieldError(f"'{output}' was not validated. Choose from {', '.join(self.outputs)}.")
+        return {e.method: e.scores for e in self.entries if e.output == output and e.scores is not None}
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The leaderboard: a row per output and method, best first. Errors are in the output's unit."""
+        blocks = [
+            pd.DataFrame([self._row(e) for e in self.entries if e.output == output], columns=_COLUMNS)
+            for output in self.outputs
+        ]
+        return pd.concat([block.sort_values("rmse", kind="stable") for block in blocks], ignore_index=True)
+
+    def _row(self, entry: Entry) -> dict[str, object]:
+        row: dict[str, object] = {"output": entry.output, "method": entry.method, "unit": self.units[entry.output]}
+        if entry.scores is None:
+            return row | {"note": entry.failure}
+        error, variation = root_mean_square(entry.scores.rmse), self.variation[entry.output]
+        notes = [
+            (len(self.runs) < FEWEST_TO_JUDGE, "Too few runs: accuracy cannot be judged."),
+            (not variation, "The output does not vary."),
+        ]
+        return row | {
+            "rmse": error,
+            "error_percent": 100 * error / variation if variation else np.nan,
+            "worst_rmse": entry.scores.rmse.max(),
+            "coverage_percent": 100 * entry.scores.covered[:, CONFIDENCES.index(0.95)].mean(),
+            "crps": entry.scores.crps.mean(),
+            "note": next((note for applies, note in notes if applies), ""),
+        }
+
+    def calibration(self, output: str) -> pd.DataFrame:
+        """The fraction of true values inside each method's intervals, indexed by their stated chance."""
+        held = {method: scores.covered.mean(axis=0) for method, scores in self.scored(output).items()}
+        return pd.DataFrame(held, index=pd.Index(CONFIDENCES, name="stated"))
+
+    def verdict(self, output: str, method: str | None = None) -> Verdict:
+        """In plain words, for `method`: by default the first that was asked for and could run."""
+        scored = self.scored(output)
+        if len(self.runs) < FEWEST_TO_JUDGE:
+            return too_few(output, len(self.runs), "fine" if self.on == "folds" else "test")
+        method = method or next(iter(scored), self.methods[0])
+        if method not in scored:
+            return Verdict(False, f"The accuracy of {output} cannot be judged. {self._failure(output, method)}")
+        facts = (output, self.units[output], self.variation[output], method, scored[method], scored.get(BASELINE))
+        return judge(Evidence(*facts, self.level_names, self.level_spends))
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {output: self.verdict(output) for output in self.outputs}
+
+    def _failure(self, output: str, method: str) -> str:
+        reasons = [e.failure for e in self.entries if (e.output, e.method) == (output, method)]
+        return f"{method} could not run: {reasons[0]}" if reasons else f"{method} was not validated."
+
+    def run_errors(self, output: str, method: str) -> pd.Series:
+        """Each run's RMSE by its name, best first."""
+        if (scores := self.scored(output).get(method)) is None:
+            raise FinefieldError(self._failure(output, method))
+        return pd.Series(scores.rmse, index=pd.Index(self.runs, name="run"), name="rmse").sort_values(kind="stable")
+
+    def fold_of(self, run: str) -> int:
+        if run not in self.runs:
+            raise FinefieldError(f"No run called '{run}' was scored. See run_errors for their names.")
+        return int(self.folds[self.runs.index(run)])
+
+    def fold_emulator(self, study: Study, output: str, method: str, fold: int) -> Emulator:
+        """Fit again the emulator that predicted the runs of `fold`."""
+        if data_mark(study, self.on) != self.fingerprint:
+            raise FinefieldError("The runs have changed since this validation. Validate again.")
+        study = study.subset(outputs=[output])
+        training = holdout.without(study, np.flatnonzero(self.folds == fold)) if self.on == "folds" else study
+        return holdout.refit(training, method, self.seed, self.kernel)
+
+    def held_out(self, study: Study, output: str, method: str, run: str, emulator: Emulator | None = None) -> HeldOut:
+        """The prediction that was scored. This takes one fit, unless given the run's `fold_emulator`."""
+        fold = self.fold_of(run)
+        emulator = emulator or self.fold_emulator(study, output, method, fold)
+        runs, row = scored_runs(study, self.on), self.runs.index(run)
+        predicted = emulator.predict(runs.inputs[[row]])[output]
+        low, high = predicted.interval(0.95)
+        return HeldOut(np.ravel(predicted.mean), runs.values[output][row], np.ravel(low), np.ravel(high))

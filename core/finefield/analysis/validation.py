@@ -1,0 +1,94 @@
+"""Cross-validation, and scoring on test runs, of several methods on the same runs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+
+import numpy as np
+
+from finefield.analysis import holdout, scores
+from finefield.analysis.holdout import RunScores
+from finefield.analysis.parallel import Step, finish, run_all
+from finefield.analysis.scoreboard import Entry, Validation, data_mark, scored_runs
+from finefield.errors import FinefieldError
+from finefield.study import Study
+
+
+def validate(
+    study: Study,
+    methods: str | Sequence[str] = ("auto",),
+    folds: int = 5,
+    seed: int = 0,
+    *,
+    on: str = "folds",
+    kernel: str | None = None,
+    jobs: int | None = None,
+) -> Validation:
+    """Score `methods`, and `fine-only` beside them, on fine runs that they have not seen.
+
+    With on="folds", each fold's fine runs and their coarse twins are held out and everything is fitted again. With
+    on="test", each method is fitted to the whole study and scored on its test runs. `jobs` is the number of worker
+    processes; by default every core is used when the work is long enough to repay starting them.
+    """
+    return finish(validate_steps(study, methods, folds, seed, on=on, kernel=kernel, jobs=jobs))
+
+
+def validate_steps(
+    study: Study,
+    methods: str | Sequence[str] = ("auto",),
+    folds: int = 5,
+    seed: int = 0,
+    *,
+    on: str = "folds",
+    kernel: str | None = None,
+    jobs: int | None = None,
+) -> Iterator[Step[Validation]]:
+    """`validate`, with a snapshot after each fit."""
+    holdout.check_study(study)
+    names, runs = holdout.checked_methods(methods), scored_runs(study, on)
+    assigned = holdout.assign_folds(len(runs), folds, seed) if on == "folds" else np.zeros(len(runs), dtype=int)
+    groups = [np.flatnonzero(assigned == fold) for fold in np.unique(assigned)]
+    alone = {output: study.subset(outputs=[output]) for output in study.outputs}
+    keys = [(output, method, rows) for output in alone for method in names for rows in groups]
+    tasks = [(alone[output], method, rows, on, seed, kernel) for output, method, rows in keys]
+
+    found: dict[tuple[str, str], list[RunScores | str]] = {}
+    yield Step(0, len(tasks), "Starting")
+    for done, ((output, method, _), result) in enumerate(zip(keys, run_all(_score, tasks, jobs), strict=True), 1):
+        found.setdefault((output, method), []).append(result)
+        yield Step(done, len(tasks), f"{output}: {method}")
+
+    order = np.argsort(np.concatenate(groups))
+    validation = Validation(
+        on=on,
+        fingerprint=data_mark(study, on),
+        seed=seed,
+        kernel=kernel,
+        runs=runs.runs,
+        folds=assigned,
+        units=dict(study.units),
+        variation={output: scores.variation(runs.values[output]) for output in study.outputs},
+        level_names=tuple(level.name for level in study.levels),
+        level_spends=tuple(float(level.cost * len(level)) for level in study.levels),
+        entries=tuple(_entry(*key, parts, order) for key, parts in found.items()),
+    )
+    yield Step(len(tasks), len(tasks), "Done", validation)
+
+
+def _score(study: Study, method: str, rows: np.ndarray, on: str, seed: int, kernel: str | None) -> RunScores | str:
+    """One fit's scores, or the reason why there are none."""
+    if on == "folds" and len(rows) == len(study.levels[-1]):
+        return "Holding out the only fine run leaves none to train on."
+    try:
+        emulator = holdout.refit(holdout.without(study, rows) if on == "folds" else study, method, seed, kernel)
+        return holdout.score_runs(emulator, study.outputs[0], scored_runs(study, on), rows)
+    except FinefieldError as error:
+        return str(error)
+
+
+def _entry(output: str, method: str, parts: list[RunScores | str], order: np.ndarray) -> Entry:
+    """Join the folds. One failed fold voids the rest, which would flatter the method by leaving out hard runs."""
+    for part in parts:
+        if isinstance(part, str):
+            return Entry(output, method, None, part)
+    joined = (np.concatenate([getattr(part, item.name) for part in parts])[order] for item in fields(RunScores))
+    return Entry(output, method, RunScores(*joined))

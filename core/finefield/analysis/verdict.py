@@ -1,0 +1,141 @@
+"""What the scores of one output mean, in plain words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from finefield.analysis.holdout import BASELINE, CONFIDENCES, RunScores
+
+FEWEST_TO_JUDGE = 4
+_FEWEST_TO_TRUST = 10
+_GRADES = (
+    (0.05, "That is small beside the effect of the inputs."),
+    (0.2, "That is enough to see trends, but confirm a chosen design with a fine run."),
+    (0.5, "That is rough: only large differences between designs can be trusted."),
+    (np.inf, "That is too large to choose designs by."),
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One method's standing on one output. A part that cannot be told is empty."""
+
+    judged: bool
+    accuracy: str  # how large the error is, or why it is unknown
+    coarse: str = ""  # whether the coarse runs helped
+    intervals: str = ""  # whether the intervals can be believed
+    advice: str = ""  # which runs to add
+    add_to_level: int | None = None  # the level that `advice` names
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        return tuple(part for part in (self.accuracy, self.coarse, self.intervals, self.advice) if part)
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.sentences)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a verdict rests on."""
+
+    output: str
+    unit: str
+    variation: float
+    method: str
+    scores: RunScores
+    baseline: RunScores | None
+    level_names: tuple[str, ...]
+    level_spends: tuple[float, ...]  # runs times cost
+
+
+def too_few(output: str, count: int, kind: str) -> Verdict:
+    runs = f"{count} {kind} run{'' if count == 1 else 's'}"
+    return Verdict(
+        False,
+        f"The accuracy of {output} cannot be judged from {runs}.",
+        advice=f"Add {kind} runs: {FEWEST_TO_JUDGE} is the least, and {_FEWEST_TO_TRUST} give a fair idea.",
+    )
+
+
+def judge(evidence: Evidence) -> Verdict:
+    """The verdict on a method that has been scored on enough runs."""
+    if not evidence.variation:
+        return Verdict(False, f"{evidence.output} is the same in every run scored, so its accuracy cannot be judged.")
+    helped, coarse = _coarse(evidence)
+    level, advice = _advice(evidence, helped)
+    return Verdict(True, _accuracy(evidence), coarse, _intervals(evidence.scores), advice, level)
+
+
+def root_mean_square(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
+def _figure(value: float) -> str:
+    """Two significant digits, without an exponent for everyday sizes."""
+    return f"{float(f'{value:.2g}'):g}"
+
+
+def _accuracy(evidence: Evidence) -> str:
+    errors, unit = evidence.scores.rmse, f" {evidence.unit}".rstrip()
+    error = root_mean_square(errors)
+    share = error / evidence.variation
+    grade = next(words for limit, words in _GRADES if share < limit)
+    doubt = " With so few runs scored, this is only a rough guide." if len(errors) < _FEWEST_TO_TRUST else ""
+    return (
+        f"On {len(errors)} runs that it had not seen, {evidence.method} missed {evidence.output} by "
+        f"{_figure(error)}{unit} (root mean square), which is {_figure(100 * share)}% of the variation from run to "
+        f"run. {grade} The worst run was missed by {_figure(errors.max())}{unit}.{doubt}"
+    )
+
+
+def _coarse(evidence: Evidence) -> tuple[bool | None, str]:
+    """Compare with the baseline run by run, and resample the runs so that one lucky run cannot decide."""
+    if evidence.method == BASELINE or not any(evidence.level_spends[:-1]):
+        return None, ""
+    if evidence.baseline is None:
+        return None, f"Whether the coarse runs helped is unknown, since {BASELINE} could not be fitted."
+    # Below a billionth of the variation, errors are rounding and their ratio means nothing.
+    ours, alone = (np.maximum(s.rmse, 1e-9 * evidence.variation) for s in (evidence.scores, evidence.baseline))
+    draws = np.random.default_rng(0).integers(len(ours), size=(1000, len(ours)))
+    low, high = np.quantile(np.sqrt((alone[draws] ** 2).sum(axis=1) / (ours[draws] ** 2).sum(axis=1)), [0.05, 0.95])
+    gain = root_mean_square(alone) / root_mean_square(ours)
+    without = f"the fine runs alone give {_figure(100 * root_mean_square(alone) / evidence.variation)}%"
+    if low > 1 and gain > 1.1:
+        return True, f"The coarse runs helped: {without}, {_figure(gain)} times the error."
+    if high < 1 and gain < 1 / 1.1:
+        return False, f"The coarse runs did not help: {without}, which is better. Use {BASELINE} for this output."
+    return None, f"The coarse runs made no clear difference: {without}."
+
+
+def _intervals(scores: RunScores) -> str:
+    held = scores.covered[:, CONFIDENCES.index(0.95)].mean()
+    found = f"Its 95% intervals held {100 * held:.0f}% of the true values"
+    if held < 0.85:
+        return f"{found}, so they are too narrow: allow more margin than they show."
+    wide = scores.covered[:, CONFIDENCES.index(0.6)].mean() > 0.9
+    return f"{found}, and are wider than they need be." if wide else f"{found}."
+
+
+def _advice(evidence: Evidence, helped: bool | None) -> tuple[int, str]:
+    """Name the level whose stage causes most of the predicted variance."""
+    names, finest = evidence.level_names, len(evidence.level_names) - 1
+    budget = evidence.scores.budget.mean(axis=0)
+    if helped is False or not np.isfinite(budget).all() or not budget[:-1].any():
+        return finest, f"More {names[finest]} runs would cut the error most."
+    shares = budget / budget.sum()
+    level = int(shares.argmax())
+    kind = "the expensive ones" if level == finest else "the cheap ones" if level == 0 else "a middle level"
+    advice = (
+        f"More {names[level]} runs ({kind}) would cut the error most: about {100 * shares[level]:.0f}% of the "
+        "uncertainty comes from having too few of them."
+    )
+    # Doubling a level's runs removes a like fraction of its share, at the cost of what it has had so far.
+    bargain = int((shares / np.maximum(evidence.level_spends, 1e-300)).argmax())
+    if bargain < level and shares[bargain] >= 0.2:
+        advice += f" For their cost, {names[bargain]} runs do more at first: they cause {100 * shares[bargain]:.0f}%."
+    return level, advice

@@ -1,0 +1,50 @@
+"""`finefield validate`."""
+
+from typing import Annotated
+
+import typer
+
+from finefield.cli.common import AsJson, ProjectFile, Seed, emit, follow
+from finefield.errors import FinefieldError
+
+
+def command(
+    project: ProjectFile,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option("--method", "-m", help="Repeat it to compare several. By default those trained, or else auto."),
+    ] = None,
+    test: Annotated[bool, typer.Option("--test", help="Score on the test runs instead of cross-validating.")] = False,
+    folds: Annotated[int, typer.Option(min=2, help="How many groups to hold out in turn.")] = 5,
+    kernel: Annotated[str | None, typer.Option(help="By default the active emulator's.")] = None,
+    learning: Annotated[bool, typer.Option("--learning", help="Also give the error with fewer runs.")] = False,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Worker processes; by default one a core.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Score methods on fine runs that they have not seen, and save the result in the project."""
+    from finefield.analysis.learning import learning_steps
+    from finefield.analysis.validation import validate_steps
+    from finefield.io.project import read, update
+
+    saved = read(project)
+    study, on = saved.need_study(), "test" if test else "folds"
+    if not methods and saved.emulators:
+        methods, kernel = [saved.emulator().method, *saved.emulators], kernel or saved.emulator().kernel
+    methods = methods or ["auto"]
+    validation = follow(
+        validate_steps(study, methods, folds, seed, on=on, kernel=kernel, jobs=jobs), "Validating"
+    ).result
+    assert validation is not None
+    if all(entry.scores is None for entry in validation.entries):
+        raise FinefieldError(f"Accuracy cannot be judged. {validation.entries[0].failure}")
+    update(project, lambda latest: latest.with_result("validation", on, validation, study))
+    verdicts = {output: {"judged": each.judged, "text": each.text} for output, each in validation.verdicts.items()}
+    data = {"on": on, "table": validation.table, "verdicts": verdicts}
+    shown = [validation.table, *(f"\n{verdict}" for verdict in validation.verdicts.values())]
+    if learning:
+        curves = follow(learning_steps(study, methods, seed=seed, jobs=jobs), "Learning curves").result
+        assert curves is not None
+        data["learning"] = curves.table
+        shown += ["", curves.table]
+    emit(as_json, data, *shown)

@@ -1,0 +1,95 @@
+"""One output's verdict, leaderboard and held-out runs."""
+
+import numpy as np
+import streamlit as st
+
+from finefield.analysis.holdout import BASELINE
+from finefield.analysis.scoreboard import Validation, scored_runs
+from finefield.plots import validation as plots
+from finefield.study import Study
+from finefield.ui import state, widgets
+from finefield.ui.field_view import show_comparison
+from finefield.ui.widgets import md
+
+
+def verdict(validation: Validation, output: str, method: str) -> None:
+    found = validation.verdict(output, method)
+    if not found.judged:
+        st.warning(md(found.text), icon=":material/help:")
+        return
+    rows = validation.table[validation.table["output"] == output].set_index("method")
+    own, alone = rows.loc[method], rows.loc[BASELINE, "error_percent"]
+    figures = {
+        "Error (root mean square)": f"{own['rmse']:.3g} {own['unit']}",
+        "Of run-to-run variation": f"{own['error_percent']:.3g}%",
+        "With fine runs alone": f"{alone:.3g}%" if np.isfinite(alone) else "unknown",
+        "Inside the 95% intervals": f"{own['coverage_percent']:.0f}%",
+    }
+    with st.container(border=True):
+        for column, (label, value) in zip(st.columns(len(figures)), figures.items(), strict=True):
+            column.metric(label, md(value))
+        st.markdown("\n".join(f"- {md(sentence)}" for sentence in found.sentences))
+
+
+def held_out_run(validation: Validation, study: Study, output: str, method: str) -> None:
+    """The best, median, worst or any run beside its prediction; for a scalar, all of them at once."""
+    st.subheader("Predicted against true")
+    mesh, unit = study.mesh(output), study.units[output]
+    if mesh is None:
+        widgets.chart(plots.parity_figure(validation, output, method), key="validate.parity")
+        st.caption("Each point is a run that the emulator had not seen, with its 95% interval.")
+        return
+    errors = validation.run_errors(output, method)
+    ranks = {"Best": 0, "Median": len(errors) // 2, "Worst": -1}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        which = st.radio("Run", [*ranks, "Any"], key=state.kept("validate.run", "Median"), horizontal=True)
+        run = (
+            errors.index[ranks[which]] if which in ranks else st.selectbox("Runs, best first", errors.index, width=280)
+        )
+    row, fold = validation.runs.index(run), validation.fold_of(run)
+    design = scored_runs(study, validation.on).inputs[row]
+    values = [f"{item.name} = {x:.5g} {item.unit}".strip() for item, x in zip(study.inputs, design, strict=True)]
+    inputs = ", ".join(values[:12]) + ", …" * (len(values) > 12)
+    st.caption(md(f"{run} ({inputs}) was missed by {errors[run]:.3g} {unit}".strip() + "."))
+    with st.spinner("Predicting this run without its help…"):
+        key = (
+            "fold",
+            validation.on,
+            validation.seed,
+            validation.kernel,
+            validation.folds.tobytes(),
+            output,
+            method,
+            fold,
+        )
+        emulator = state.memo(study, key, lambda: validation.fold_emulator(study, output, method, fold))
+        held = validation.held_out(study, output, method, run, emulator)
+    show_comparison(mesh, held.predicted, held.true, output, unit, "validate.maps", (held.low, held.high))
+
+
+def leaderboard(validation: Validation, output: str) -> None:
+    st.subheader("Leaderboard")
+    rows, unit = validation.table[validation.table["output"] == output], validation.units[output]
+    suffix = f" ({unit})" if unit else ""
+    titles = {
+        "rmse": (f"Error{suffix}", "Root mean square, over runs and points."),
+        "error_percent": ("Of variation (%)", "The error as a share of how much the runs differ from one another."),
+        "worst_rmse": (f"Worst run{suffix}", "The error of the run that was predicted worst."),
+        "coverage_percent": ("Inside 95% intervals (%)", "Near 95 is honest; far below is overconfident."),
+        "crps": (f"CRPS{suffix}", "Rewards intervals that are both right and tight. Lower is better."),
+    }
+    columns = {
+        name: st.column_config.NumberColumn(title, help=tip, format="%.3g") for name, (title, tip) in titles.items()
+    }
+    scored = rows.dropna(subset="rmse")
+    if len(scored):
+        st.dataframe(scored[["method", *titles]], hide_index=True, column_config={"method": "Method", **columns})
+    for row in rows[rows["rmse"].isna()].itertuples():
+        st.info(md(f"{row.method} could not run. {row.note}"), icon=":material/block:")
+    if len(scored) and validation.variation[output]:
+        left, right = st.columns(2)
+        with left:
+            widgets.chart(plots.leaderboard_figure(validation, output), key="validate.leaderboard")
+        with right:
+            widgets.chart(plots.calibration_figure(validation, output), key="validate.calibration")
+    widgets.table_downloads(validation.table, "validation", "validate.table")
