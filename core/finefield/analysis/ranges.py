@@ -1,0 +1,105 @@
+"""The box of designs that an analysis covers, and predictions over many designs."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from finefield.analysis.distributions import sobol_points
+from finefield.errors import FinefieldError
+from finefield.quantities import Estimate
+from finefield.study import Study
+
+Bounds = Mapping[str, tuple[float, float] | float]
+
+MOST_SAMPLES = 2**16
+_DESIGNS_AT_ONCE = 4096
+_POINTS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """The least and greatest value of each input. Equal ends hold an input still."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, study: Study, bounds: Bounds | None) -> "Box":
+        """The range of the runs, except where `bounds` gives (low, high) or one value."""
+        low, high = (ends.copy() for ends in study.run_range)
+        still = np.array([item.fixed for item in study.inputs]) | (low == high)
+        high[still] = low[still]
+        for name, given in (bounds or {}).items():
+            if name not in study.input_names:
+                raise FinefieldError(f"There is no input '{name}'. Choose from {', '.join(study.input_names)}.")
+            j = study.input_names.index(name)
+            try:
+                low[j], high[j] = np.broadcast_to(np.asarray(given, dtype=float), 2)
+            except (TypeError, ValueError):
+                raise FinefieldError(f"Give the range of {name} as (low, high) or one number, not {given!r}.") from None
+            if not -np.inf < low[j] <= high[j] < np.inf:
+                raise FinefieldError(f"The range of {name} must be two finite numbers, the lower first, not {given}.")
+            if still[j] and low[j] < high[j]:
+                raise FinefieldError(f"{name} has the same value in every run, so its effect is unknown. Leave it out.")
+        if (low == high).all():
+            raise FinefieldError("Every input is held at one value. Give at least one a range.")
+        return cls(low, high)
+
+    @property
+    def free(self) -> np.ndarray:
+        """The numbers of the inputs that vary."""
+        return np.flatnonzero(self.low < self.high)
+
+    def designs(self, fractions: np.ndarray) -> np.ndarray:
+        """(n, inputs) from (n, free inputs) fractions of each range."""
+        x = np.tile(self.low, (len(fractions), 1))
+        x[:, self.free] += fractions * (self.high - self.low)[self.free]
+        return x
+
+    def spread(self, count: int, seed: int) -> np.ndarray:
+        """(count, inputs) designs that fill the box evenly."""
+        return self.designs(sobol_points(count, len(self.free), seed))
+
+
+def check_samples(samples: int) -> None:
+    if not 64 <= samples <= MOST_SAMPLES:
+        raise FinefieldError(f"The number of samples must be from 64 to {MOST_SAMPLES:,}, not {samples}.")
+
+
+def in_batches(predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+    """predict(x), in pieces that keep the kernel matrices small."""
+    return np.concatenate([predict(x[i : i + _DESIGNS_AT_ONCE]) for i in range(0, len(x), _DESIGNS_AT_ONCE)])
+
+
+def point_variance(covariance: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """(points,) variances of coefficients @ vectors, from the coefficients' (r, r) covariance. No field is built."""
+
+    def blocks() -> Iterator[np.ndarray]:
+        for start in range(0, vectors.shape[1], _POINTS_AT_ONCE):
+            block = vectors[:, start : start + _POINTS_AT_ONCE]
+            yield np.einsum("rd,rd->d", covariance @ block, block)
+
+    return np.concatenate(list(blocks()))
+
+
+def need_finite(values: np.ndarray, text: str) -> None:
+    if not np.isfinite(values).all():
+        raise FinefieldError(
+            f"'{text}' has no value at some of these designs, as after a division by zero or the root of a negative "
+            "number. Narrow the ranges, or change the expression."
+        )
+
+
+def extrapolation_note(share: float) -> tuple[str, ...]:
+    """A warning if that share of the designs lies outside the runs."""
+    if not share:
+        return ()
+    amount = f"{share:.0%}" if share >= 0.01 else "Under 1%"
+    return (f"{amount} of these designs lie outside the runs, where predictions are extrapolated.",)
+
+
+def unjudged_note(estimates: Iterable[Estimate]) -> tuple[str, ...]:
+    if all(estimate.dof >= 2 for estimate in estimates):
+        return ()
+    return ("There are too few fine runs to judge the emulator's error, so these figures may be far out.",)

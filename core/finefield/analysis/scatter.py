@@ -1,0 +1,125 @@
+"""What scatter in the inputs of one design does to its quantities, limits and fields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from finefield.analysis import ranges
+from finefield.analysis.distributions import ScatterSpec, scattered
+from finefield.emulators import Emulator
+from finefield.errors import FinefieldError
+from finefield.quantities import Constraint, Estimate, Quantity
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spread:
+    """Many builds of one design, each with its own inputs."""
+
+    table: pd.DataFrame  # by quantity: nominal, mean, std, low and high (95% of builds), emulator_std, unit
+    limits: pd.DataFrame  # by limit: the `chance` of breaking it, and the part of that `from_scatter` alone
+    chance: float  # of breaking any limit; an upper bound where the emulator's error matters
+    designs: pd.DataFrame  # each build's inputs
+    values: pd.DataFrame  # each build's predicted quantities
+    outside: float  # the share of builds that lie outside the runs
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return "\n\n".join([*(t.to_string() for t in (self.table, self.limits) if len(t)), *self.notes])
+
+
+@dataclass(frozen=True, eq=False)
+class SpreadMap:
+    """A field's mean and standard deviation over the builds, each (points,)."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+
+
+def propagate(
+    emulator: Emulator,
+    design: Any,
+    scatter: ScatterSpec,
+    quantities: str | Sequence[str] = (),
+    limits: str | Sequence[str] = (),
+    samples: int = 4096,
+    seed: int = 0,
+) -> Spread:
+    """The spread of `quantities`, and the chance of breaking `limits` such as "max(T) <= 350", about one design.
+
+    Inputs scatter independently. The chances include the emulator's own error.
+    """
+    study = emulator.study
+    nominal, x = _builds(emulator, design, scatter, samples, seed)
+    constraints = [constraint for text in _listed(limits) for constraint in Constraint.of(text, study)]
+    wanted = {text: Quantity.of(text, study) for text in _listed(quantities)}
+    wanted |= {constraint.quantity.text: constraint.quantity for constraint in constraints}
+    if not wanted:
+        raise FinefieldError("Name a quantity, such as mean(T), or a limit, such as max(T) <= 350.")
+
+    estimates, rows = {}, {}
+    for text, quantity in wanted.items():
+        predicted = quantity.on(emulator)
+        estimate = estimates[text] = predicted.estimate(x)
+        ranges.need_finite(estimate.mean, text)
+        low, high = np.quantile(estimate.mean, [0.025, 0.975])
+        rows[text] = {
+            "nominal": predicted.mean(nominal)[0],
+            "mean": estimate.mean.mean(),
+            "std": estimate.mean.std(),
+            "low": low,
+            "high": high,
+            "emulator_std": np.sqrt(np.mean(estimate.std**2)),
+            "unit": quantity.unit,
+        }
+    chances = {c.text: _chance_of_breaking(c, estimates[c.quantity.text]) for c in constraints}
+    broken = {
+        c.text: (chances[c.text].mean(), np.mean(c.margin(estimates[c.quantity.text].mean) < 0)) for c in constraints
+    }
+    outside = float(study.outside(x).mean())
+    return Spread(
+        table=pd.DataFrame.from_dict(rows, orient="index").rename_axis("quantity"),
+        limits=pd.DataFrame.from_dict(broken, orient="index", columns=["chance", "from_scatter"]).rename_axis("limit"),
+        chance=float(np.mean(np.minimum(sum(chances.values()), 1))),
+        designs=pd.DataFrame(x, columns=study.input_names),
+        values=pd.DataFrame({text: estimate.mean for text, estimate in estimates.items()}),
+        outside=outside,
+        notes=ranges.extrapolation_note(outside) + ranges.unjudged_note(estimates.values()),
+    )
+
+
+def spread_map(
+    emulator: Emulator, output: str, design: Any, scatter: ScatterSpec, samples: int = 4096, seed: int = 0
+) -> SpreadMap:
+    """The mean and deviation that the scatter gives each point of `output`."""
+    emulator.study.mesh(output)
+    model, x = emulator.models[output], _builds(emulator, design, scatter, samples, seed)[1]
+    coefficients = ranges.in_batches(model.coefficients, emulator.study.to_unit(x))
+    centre = coefficients.mean(axis=0)
+    variance = ranges.point_variance((coefficients - centre).T @ (coefficients - centre) / len(x), model.vectors)
+    mean = model.offset + centre @ model.vectors
+    return SpreadMap(mean, np.where(np.isnan(mean), np.nan, np.sqrt(variance.clip(min=0))))
+
+
+def _listed(texts: str | Sequence[str]) -> Sequence[str]:
+    return [texts] if isinstance(texts, str) else texts
+
+
+def _builds(
+    emulator: Emulator, design: Any, scatter: ScatterSpec, samples: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nominal design (1, inputs), and its builds (samples, inputs)."""
+    ranges.check_samples(samples)
+    nominal = emulator.study.designs(design)
+    if len(nominal) != 1:
+        raise FinefieldError(f"Scatter is worked out about one design at a time, but {len(nominal)} were given.")
+    return nominal, scattered(emulator.study, nominal, scatter, samples, seed)[0]
+
+
+def _chance_of_breaking(constraint: Constraint, estimate: Estimate) -> np.ndarray:
+    if constraint.upper:
+        return 1 - estimate.chance_below(constraint.limit)
+    # A value exactly at a lower limit keeps it.
+    return estimate.chance_below(float(np.nextafter(constraint.limit, -np.inf)))

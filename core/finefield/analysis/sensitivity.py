@@ -1,0 +1,139 @@
+"""Sobol indices: the share of a quantity's variance that each input causes, with inputs uniform over their ranges."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from SALib.analyze import sobol as sobol_analysis
+from SALib.sample import sobol as sobol_sampling
+
+from finefield.analysis import ranges, scores
+from finefield.analysis.ranges import Bounds, Box
+from finefield.emulators import Emulator
+from finefield.quantities import Estimator, estimator, tree
+
+_COLUMNS = ["first_order", "total", "first_order_low", "first_order_high", "total_low", "total_high"]
+# A change under this share of the whole field's is the rounding of its basis.
+_NOISE = 1e-9
+_DOUBTFUL = 0.3
+_PROBES = 128
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity:
+    """`first_order` is an input's share alone, and `total` its share with its interactions. The ends hold 95%."""
+
+    quantity: str
+    unit: str
+    table: pd.DataFrame  # indexed by input; all zero if the quantity does not vary
+    varies: bool
+    deviation: float  # of the quantity over the ranges, in its unit
+    summary: str
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        table = [self.table.round(3).to_string()] if self.varies else []
+        return "\n".join([self.summary, *table, *self.notes])
+
+
+@dataclass(frozen=True, eq=False)
+class SensitivityMap:
+    """Each input's indices at each point of a field. They are zero where it does not vary, and NaN where masked."""
+
+    output: str
+    first_order: dict[str, np.ndarray]  # (points,) by input
+    total: dict[str, np.ndarray]
+    deviation: np.ndarray  # (points,), in the field's unit
+    varies: np.ndarray  # (points,)
+
+
+def sensitivity(
+    emulator: Emulator, quantity: str, bounds: Bounds | None = None, samples: int | None = None, seed: int = 0
+) -> Sensitivity:
+    """Rank the inputs by their effect on `quantity`, over `bounds`: by default the range of the runs."""
+    study, predicted = emulator.study, estimator(emulator, quantity)
+    box = Box.of(study, bounds)
+    problem, x = _saltelli(box, samples, seed)
+    values = ranges.in_batches(predicted.mean, x)
+    ranges.need_finite(values, quantity)
+    table = pd.DataFrame(0.0, index=pd.Index(study.input_names, name="input"), columns=_COLUMNS)
+    probes, unit = box.spread(_PROBES, seed), predicted.quantity.unit
+    notes = ranges.extrapolation_note(study.outside(probes).mean())
+    if not _varies(predicted, values, probes):
+        summary = f"{quantity} does not vary over these ranges, so there is nothing to rank."
+        return Sensitivity(quantity, unit, table, False, 0.0, summary, notes)
+
+    # SALib takes a seed of zero to mean none.
+    found = sobol_analysis.analyze(problem, values, calc_second_order=False, seed=seed + 1)
+    for column, key in (("first_order", "S1"), ("total", "ST")):
+        for suffix, side in (("", 0), ("_low", -1), ("_high", 1)):
+            shares = (found[key] + side * found[f"{key}_conf"]).clip(0, 1)
+            table.iloc[box.free, _COLUMNS.index(column + suffix)] = shares
+    leader = table["total"].idxmax()
+    summary = (
+        f"{leader} has the most effect on {quantity}: it has a part in {table['total'].max():.0%} of the variance."
+    )
+    if held := [name for j, name in enumerate(study.input_names) if j not in box.free]:
+        notes += (f"Held at one value, and so given no share: {', '.join(held)}.",)
+    if not np.sqrt(np.mean(predicted.estimate(probes).std ** 2)) < _DOUBTFUL * values.std():
+        summary = f"The ranking is doubtful: the emulator's error in {quantity} is not small beside its variation."
+    return Sensitivity(quantity, unit, table, True, float(values.std()), summary, notes)
+
+
+def sensitivity_map(
+    emulator: Emulator, output: str, bounds: Bounds | None = None, samples: int | None = None, seed: int = 0
+) -> SensitivityMap:
+    """The indices of `sensitivity` at every point of `output`.
+
+    The field is linear in its coefficients, so SALib's estimators (Saltelli's and Jansen's) are quadratic forms in
+    them: the cost does not grow with samples times points.
+    """
+    study = emulator.study
+    study.mesh(output)
+    model, box = emulator.models[output], Box.of(study, bounds)
+    x = _saltelli(box, samples, seed)[1]
+    coefficients = ranges.in_batches(model.coefficients, study.to_unit(x))
+    blocks = (coefficients - coefficients.mean(axis=0)).reshape(len(x) // (len(box.free) + 2), len(box.free) + 2, -1)
+    a, b = blocks[:, 0], blocks[:, -1]
+    masked = np.isnan(model.offset)
+
+    def over_points(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return np.where(masked, np.nan, ranges.point_variance(left.T @ right / len(left), model.vectors))
+
+    deviation = np.sqrt((over_points(a, a) + over_points(b, b)).clip(min=0) / 2)
+    varies = deviation > np.maximum(scores.STILL * np.nanmax(deviation), scores.ROUNDING * np.abs(model.offset))
+    variance = np.where(varies, deviation**2, np.inf)
+    first_order = dict.fromkeys(study.input_names, np.where(masked, np.nan, 0.0))
+    total = dict(first_order)
+    for place, j in enumerate(box.free, 1):
+        change = blocks[:, place] - a
+        first_order[study.input_names[j]] = (over_points(b, change) / variance).clip(0, 1)
+        total[study.input_names[j]] = (over_points(change, change) / 2 / variance).clip(0, 1)
+    return SensitivityMap(output, first_order, total, deviation, varies)
+
+
+def _saltelli(box: Box, samples: int | None, seed: int) -> tuple[dict[str, Any], np.ndarray]:
+    """SALib's problem, and its designs: for each sample A, then A with each input from B in turn, then B."""
+    count = len(box.free)
+    if samples is None:
+        samples = 4096 if count <= 10 else 1024
+    ranges.check_samples(samples)
+    problem = {"num_vars": count, "names": [str(j) for j in box.free], "bounds": [[0.0, 1.0]] * count}
+    balanced = 2 ** int(np.ceil(np.log2(samples)))
+    return problem, box.designs(sobol_sampling.sample(problem, balanced, calc_second_order=False, seed=seed))
+
+
+def _varies(predicted: Estimator, values: np.ndarray, probes: np.ndarray) -> bool:
+    """Whether the values differ by more than rounding, which a quantity that is always zero takes from its fields."""
+    if np.ptp(values) <= 100 * scores.ROUNDING * np.abs(values).max():
+        return False
+    quantity, models, u = predicted.quantity, predicted.emulator.models, predicted.emulator.study.to_unit(probes)
+    coefficients = {output: models[output].coefficients(u) for output in quantity.outputs}
+    readings = {leaf: reducer.value(coefficients[leaf.output]) for leaf, reducer in predicted.reducers.items()}
+    centre, noise = tree.evaluate(quantity.root, probes, readings), np.zeros(len(probes))
+    for leaf, reading in readings.items():
+        size = np.nanmax(np.abs(coefficients[leaf.output][:4] @ models[leaf.output].vectors), initial=0.0)
+        size *= quantity.weights[leaf].sum() if leaf.kind == "integral" else 1.0
+        noise += np.abs(tree.evaluate(quantity.root, probes, readings | {leaf: reading + _NOISE * size}) - centre)
+    return not values.std() <= np.median(noise)

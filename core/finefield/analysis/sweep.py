@@ -1,0 +1,92 @@
+"""A quantity along one or two inputs, with the others held at a design."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from finefield.emulators import Emulator
+from finefield.errors import FinefieldError
+from finefield.quantities import Constraint, Estimate, Quantity
+from finefield.study import Input, Study
+
+CONFIDENCE = 0.95
+_STEPS = {1: 81, 2: 31}
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """Arrays have an axis for each swept input."""
+
+    quantity: Quantity
+    inputs: tuple[Input, ...]
+    values: tuple[np.ndarray, ...]  # of each swept input
+    start: tuple[float, ...]  # the design's own values of them
+    mean: np.ndarray
+    low: np.ndarray  # the 95% interval
+    high: np.ndarray
+    outside: np.ndarray
+    # The least margin of the constraints, each scaled to its own spread, and negative where one is broken:
+    margin: np.ndarray | None  # by the predicted value
+    safe_margin: np.ndarray | None  # at `CONFIDENCE`
+
+
+def sweep(
+    emulator: Emulator,
+    quantity: Quantity,
+    design: np.ndarray,
+    names: Sequence[str],
+    constraints: Sequence[Constraint] = (),
+) -> Sweep:
+    """Vary the inputs `names` over their ranges, widened to hold `design`."""
+    study = emulator.study
+    if len(names) not in _STEPS or len(set(names) & set(study.input_names)) != len(names):
+        raise FinefieldError(f"Choose one input, or two different ones, of: {', '.join(study.input_names)}.")
+    columns = [study.input_names.index(name) for name in names]
+    inputs, start = tuple(study.inputs[column] for column in columns), tuple(design[columns].tolist())
+    values = tuple(
+        np.linspace(min(each.low, at), max(each.high, at), _STEPS[len(names)])
+        for each, at in zip(inputs, start, strict=True)
+    )
+    shape = tuple(map(len, values))
+    x = np.tile(design, (int(np.prod(shape)), 1))
+    x[:, columns] = np.stack(np.meshgrid(*values, indexing="ij"), axis=-1).reshape(len(x), -1)
+    estimate = quantity.on(emulator).estimate(x)
+    margin = safe_margin = None
+    if constraints:
+        margins = [_margins(each, each.quantity.on(emulator).estimate(x)) for each in constraints]
+        margin, safe_margin = np.min(margins, axis=0).reshape(2, *shape)
+    mean, low, high, outside = (a.reshape(shape) for a in (estimate.mean, *estimate.interval(), study.outside(x)))
+    return Sweep(quantity, inputs, values, start, mean, low, high, outside, margin, safe_margin)
+
+
+def _margins(constraint: Constraint, estimate: Estimate) -> np.ndarray:
+    """(2, designs). A value that is undefined counts as breaking the constraint."""
+    cautious = estimate.quantile(CONFIDENCE if constraint.upper else 1 - CONFIDENCE)
+    margins = np.stack([constraint.margin(estimate.mean), constraint.margin(cautious)])
+    size = np.abs(margins[0][np.isfinite(margins[0])]).max(initial=0) or 1.0
+    return np.clip(np.nan_to_num(margins / size, nan=-1.0), -1, 1)
+
+
+def middle(study: Study) -> np.ndarray:
+    """A design to start from: the centre of the runs' range, or else the fine run closest to it."""
+    centre = np.mean(study.run_range, axis=0)
+    if not study.outside(centre[None])[0]:
+        span = np.array([each.high - each.low for each in study.inputs])
+        places = [17 if width == 0 else 2 - int(np.floor(np.log10(4 * width))) for width in span]
+        rounded = np.array([round(value, digits) for value, digits in zip(centre.tolist(), places, strict=True)])
+        return centre if study.outside(rounded[None])[0] else rounded
+    runs = next(level.inputs for level in study.levels[::-1] if len(level))
+    return runs[np.linalg.norm(study.to_unit(runs) - study.to_unit(centre[None]), axis=1).argmin()]
+
+
+def by_effect(emulator: Emulator, quantity: Quantity) -> list[str]:
+    """The inputs that vary, the one along which `quantity` changes most coming first."""
+    study, estimator = emulator.study, quantity.on(emulator)
+    centre, effects = middle(study), {}
+    for column, each in enumerate(study.inputs):
+        if not each.fixed:
+            x = np.tile(centre, (5, 1))
+            x[:, column] = np.linspace(each.low, each.high, 5)
+            effects[each.name] = np.nan_to_num(np.ptp(estimator.mean(x)))
+    return sorted(effects, key=effects.__getitem__, reverse=True)

@@ -1,0 +1,99 @@
+"""What tolerances on one design's inputs do to a quantity, a limit and a field."""
+
+import streamlit as st
+
+from finefield.analysis.distributions import Scatter
+from finefield.analysis.scatter import Spread, propagate, spread_map
+from finefield.emulators import Emulator
+from finefield.plots import theme
+from finefield.plots.analysis import spread_figure
+from finefield.plots.fields import field_figure
+from finefield.quantities import Quantity
+from finefield.ui import state, widgets
+from finefield.ui.analyse.tolerances import design_with_scatter
+from finefield.ui.field_view import choose_cut
+from finefield.ui.quantity_builder import quantity_builder
+from finefield.ui.widgets import md
+
+
+def show(emulator: Emulator) -> None:
+    st.caption("No design is built exactly. Give each input its scatter, and see how much the result spreads.")
+    with st.container(border=True):
+        design, scatter = design_with_scatter(emulator.study, "analyse.scatter")
+    with st.container(border=True):
+        quantity = quantity_builder(emulator.study, "analyse.scatter.quantity")
+        if quantity is None:
+            return
+        limits = _limits(quantity)
+    if not scatter:
+        widgets.prompt("Give at least one input a distribution, and a width above zero.")
+        return
+    texts = [f"{quantity.text} {sign} {limit!r}" for sign, limit in limits.items()]
+    with st.spinner("Scattering the inputs…"):
+        key = ("spread", quantity.text, *texts, *design.items(), *scatter.items())
+        spread = state.memo(emulator, key, lambda: propagate(emulator, design, scatter, quantity.text, texts))
+    _summary(spread, quantity)
+    values, nominal = spread.values[quantity.text].to_numpy(), spread.table.loc[quantity.text, "nominal"]
+    figure = spread_figure(values, quantity.text, quantity.unit, nominal, list(limits.values()))
+    widgets.chart(figure, key="analyse.scatter.histogram")
+    widgets.table_downloads(spread.table.reset_index(), "spread", "analyse.scatter.table")
+    for output in quantity.outputs:
+        _maps(emulator, output, design, scatter)
+
+
+def _limits(quantity: Quantity) -> dict[str, float]:
+    unit = f" ({quantity.unit})" if quantity.unit else ""
+    with st.container(horizontal=True):
+        given = {
+            sign: st.number_input(
+                md(label + unit),
+                value=None,
+                key=state.kept(f"analyse.scatter.limit.{sign}.{quantity.text}", None),
+                format="%g",
+                placeholder="No limit",
+            )
+            for sign, label in ((">=", "Must be at least"), ("<=", "Must be at most"))
+        }
+    return {sign: limit for sign, limit in given.items() if limit is not None}
+
+
+def _chance(chance: float, builds: int) -> str:
+    """A sample cannot show that something never happens."""
+    least = 3 / builds
+    return (
+        f"under {least:.1%}" if chance < least else f"over {1 - least:.1%}" if chance > 1 - least else f"{chance:.1%}"
+    )
+
+
+def _summary(spread: Spread, quantity: Quantity) -> None:
+    row, unit = spread.table.loc[quantity.text], f" {quantity.unit}".rstrip()
+    for note in spread.notes:
+        st.warning(md(note), icon=":material/warning:")
+    figures = {
+        "Mean": f"{row['mean']:.5g}{unit}",
+        "Standard deviation": f"{row['std']:.3g}{unit}",
+        "Emulator's own error": f"{row['emulator_std']:.3g}{unit}",
+    }
+    words = f"95% of builds give {row['low']:.5g} to {row['high']:.5g}{unit}."
+    if len(spread.limits):
+        builds = len(spread.designs)
+        figures["Chance of breaking a limit"] = _chance(spread.chance, builds)
+        alone = _chance(min(spread.limits["from_scatter"].sum(), 1), builds)
+        words += f" The chance includes the emulator's error; from scatter alone it is {alone}."
+    for column, (label, value) in zip(st.columns(4), figures.items(), strict=False):
+        column.metric(label, md(value))
+    st.caption(md(words))
+
+
+def _maps(emulator: Emulator, output: str, design: dict[str, float], scatter: dict[str, Scatter]) -> None:
+    if (mesh := emulator.study.mesh(output)) is None:
+        return
+    st.subheader(md(f"Scatter across {output}"))
+    key = ("spread map", output, *design.items(), *scatter.items())
+    maps = state.memo(emulator, key, lambda: spread_map(emulator, output, design, scatter))
+    cut, unit = choose_cut(mesh, f"analyse.scatter.{output}"), emulator.study.units[output]
+    panels = (("Mean", maps.mean, theme.SEQUENTIAL), ("Standard deviation", maps.deviation, theme.SPREAD))
+    for column, (title, values, colours) in zip(st.columns(2), panels, strict=True):
+        with column:
+            figure = field_figure(mesh, values, output, unit, cut=cut, title=title, colours=colours)
+            widgets.chart(figure, key=f"analyse.scatter.{output}.{title}")

@@ -1,0 +1,66 @@
+"""Which inputs matter, to a quantity and across a field."""
+
+import numpy as np
+import streamlit as st
+
+from finefield.analysis.ranges import Bounds
+from finefield.analysis.sensitivity import sensitivity, sensitivity_map
+from finefield.emulators import Emulator
+from finefield.plots import pixels
+from finefield.plots.analysis import sensitivity_figure
+from finefield.plots.fields import curves_figure, field_figure
+from finefield.ui import state, widgets
+from finefield.ui.analyse.tolerances import range_inputs
+from finefield.ui.field_view import choose_cut
+from finefield.ui.quantity_builder import quantity_builder
+from finefield.ui.widgets import md
+
+_MOST_MAPS = 6
+
+
+def show(emulator: Emulator) -> None:
+    st.caption("How much of a quantity's variation each input causes, as the inputs vary evenly over their ranges.")
+    with st.container(border=True):
+        quantity = quantity_builder(emulator.study, "analyse.sensitivity.quantity")
+        bounds = range_inputs(emulator.study, "analyse.sensitivity.range")
+    if quantity is None:
+        return
+    with st.spinner("Varying the inputs…"):
+        key = ("sensitivity", quantity.text, *bounds.items())
+        result = state.memo(emulator, key, lambda: sensitivity(emulator, quantity.text, bounds))
+    st.markdown(f"**{md(result.summary)}**")
+    for note in result.notes:
+        st.warning(md(note), icon=":material/warning:")
+    if result.varies:
+        widgets.chart(sensitivity_figure(result), key="analyse.sensitivity.bars")
+        st.caption("The whiskers are 95% intervals from sampling. They leave out the emulator's own error.")
+        widgets.table_downloads(result.table.reset_index(), "sensitivity", "analyse.sensitivity.table")
+    for output in quantity.outputs:
+        _maps(emulator, output, bounds)
+
+
+def _maps(emulator: Emulator, output: str, bounds: Bounds) -> None:
+    if (mesh := emulator.study.mesh(output)) is None:
+        return
+    st.subheader(md(f"Each input's share across {output}"))
+    with st.spinner("Mapping the shares…"):
+        key = ("sensitivity map", output, *bounds.items())
+        maps = state.memo(emulator, key, lambda: sensitivity_map(emulator, output, bounds))
+    if not maps.varies.any():
+        st.info(md(f"{output} does not vary at any point over these ranges."))
+        return
+    names = sorted(maps.total, key=lambda name: -maps.total[name][maps.varies].mean())
+    if len(names) > _MOST_MAPS:
+        names = st.multiselect("Inputs", names, names[:_MOST_MAPS], max_selections=2 * _MOST_MAPS)
+    # Where nothing varies there is no share to draw.
+    shares = {name: np.where(maps.varies, 100 * maps.total[name], np.nan) for name in names}
+    if pixels.drawing(mesh) == "curve":
+        figure = curves_figure(mesh, shares, "Share of the variance", "%").update_yaxes(range=[-2, 102])
+        widgets.chart(figure, key=f"analyse.shares.{output}")
+    else:
+        cut, columns = choose_cut(mesh, f"analyse.shares.{output}"), st.columns(2 if len(names) in (2, 4) else 3)
+        for number, (name, values) in enumerate(shares.items()):
+            with columns[number % len(columns)]:
+                figure = field_figure(mesh, values, "Share", "%", cut=cut, limits=(0, 100), title=name)
+                widgets.chart(figure.update_layout(height=300), key=f"analyse.shares.{output}.{number}")
+    st.caption("Shares include interactions, so they can add up to more than 100%. Points that never vary are blank.")
