@@ -1,0 +1,177 @@
+// One field's panels: the prediction, its uncertainty, its difference from the pinned design, and a line cut.
+
+import { Curve } from "./curve.js";
+import { button, choice, html, setAttributes } from "./dom.js";
+import { atPoint, Sheet } from "./field.js";
+import { Heatmap } from "./heatmap.js";
+import { LineCut } from "./linecut.js";
+import { estimate, extent, figure, positionIn, widened, withUnit } from "./numbers.js";
+
+const TITLES = { prediction: "Prediction", margin: "Uncertainty", difference: "Change from the pinned design" };
+
+export class FieldView {
+  constructor(output, colours) {
+    const { axes, cut, note } = output.lattice;
+    this.output = output;
+    this.flat = axes.length === 1;
+    this.zoom = null;
+    this.fitted = false; // whether the scales suit this design, rather than all the runs
+    this.plots = {};
+    for (const [kind, title] of Object.entries(TITLES)) {
+      const events = { hover: (x, y) => this.hover(kind, x, y), zoom: (ranges) => this.setZoom(ranges, kind) };
+      this.plots[kind] = this.flat ? new Curve(kind, title, events) : new Heatmap(kind, title, colours[kind], events);
+    }
+    this.lineCut = this.flat ? null : new LineCut(this.plots.prediction, () => this.redraw());
+    this.reset = button("Reset zoom", () => this.setZoom(null), { hidden: "" });
+    const scales = choice("Scale", ["All runs", "This design"], 0, (index) => {
+      this.fitted = index === 1;
+      this.settle();
+    });
+    const { prediction, margin, difference } = this.plots;
+    const panels = [prediction, difference, margin, ...(this.flat ? [] : [this.lineCut.plot])];
+    const slicer = cut ? this.slicer({ ...cut }) : [];
+    this.element = html(
+      "div", { class: "ff-field" },
+      html("div", { class: "ff-panels" }, ...panels.map((plot) => plot.element)),
+      html("div", { class: "ff-tools" }, "Scale", scales, ...slicer, this.reset),
+      html("p", { class: "ff-hint" }, `Drag a box to zoom. ${this.flat ? "" : "Drag the white handles to move the line. "}${note}`),
+    );
+    this.slice(cut);
+  }
+
+  /** The controls that choose a volume's slice. */
+  slicer(cut) {
+    const { axes } = this.output.lattice;
+    const readout = html("output", {});
+    const slider = html("input", { type: "range", min: 0, "aria-label": "Position of the slice" });
+    const label = () => {
+      const { name, unit, nodes } = axes[cut.axis];
+      readout.textContent = withUnit(`${name} = ${figure(nodes[cut.index], (nodes.at(-1) - nodes[0]) / 500)}`, unit);
+      setAttributes(slider, { max: nodes.length - 1, "aria-valuetext": readout.textContent });
+      slider.value = cut.index;
+    };
+    const move = (change) => {
+      this.slice(Object.assign(cut, change));
+      label();
+      this.redraw();
+    };
+    const turn = (axis) => {
+      this.zoom = null;
+      move({ axis, index: axes[axis].nodes.length >> 1 });
+      this.settle();
+    };
+    setAttributes(slider, { oninput: () => move({ index: slider.valueAsNumber }), onchange: () => this.settle() });
+    label();
+    return ["Slice", choice("Slice across", axes.map(({ name }) => name), cut.axis, turn), slider, readout];
+  }
+
+  slice(cut) {
+    this.sheet = new Sheet(this.output, cut);
+    this.images = Object.fromEntries(Object.keys(TITLES).map((kind) => [kind, new Float64Array(this.sheet.size)]));
+    this.pinnedImage = this.pinned && this.sheet.means(this.pinned);
+    if (this.belief) this.compute();
+  }
+
+  /** `belief` is the pinned design's, or null. */
+  pin(belief) {
+    this.pinned = belief;
+    this.pinnedImage = belief && this.sheet.means(belief);
+    this.plots.difference.element.hidden = !belief;
+    this.element.classList.toggle("ff-comparing", Boolean(belief));
+    this.scales = null; // nothing is painted until the panels are laid out again
+  }
+
+  /** The work of one frame. */
+  show(belief) {
+    this.belief = belief;
+    this.compute();
+    if (this.scales) this.paint();
+  }
+
+  compute() {
+    const { prediction, margin, difference } = this.images;
+    const pinned = this.pinnedImage;
+    this.sheet.means(this.belief, prediction);
+    this.sheet.margins(this.belief, margin);
+    if (pinned) for (let i = 0; i < pinned.length; i++) difference[i] = prediction[i] - pinned[i];
+  }
+
+  /** Choose the scales. This waits for a slider to be let go, so that they hold still while it is dragged. */
+  settle() {
+    const { name, unit, range, doubt } = this.output;
+    const { prediction, margin, difference } = this.images;
+    const [least, most] = extent(prediction);
+    const largest = (image) => Math.max(...extent(image).map(Math.abs));
+    const change = (this.fitted && largest(difference)) || this.output.change || 1;
+    const ranges = {
+      prediction: widened(this.fitted ? [least, most] : range),
+      margin: [0, widened([0, this.fitted ? largest(margin) : doubt])[1]],
+      difference: [-change, change],
+    };
+    // A colour bar can say that it is exceeded, but a curve would leave its panel.
+    if (this.flat) {
+      const holding = (...parts) => widened(extent(parts.flat().filter(Number.isFinite)), 0.04);
+      const band = [-1, 1].map((side) => extent(prediction.map((mean, i) => mean + side * margin[i])));
+      ranges.prediction = holding(ranges.prediction, [least, most], ...band, extent(this.pinnedImage ?? []));
+      ranges.margin[1] = holding(ranges.margin, largest(margin))[1];
+      ranges.difference = holding(ranges.difference, extent(difference));
+    }
+    const names = { prediction: name, margin: "± 95%", difference: "change" };
+    this.scales = Object.fromEntries(Object.keys(TITLES).map((kind) => [kind, { name: names[kind], unit, range: ranges[kind] }]));
+    this.redraw();
+  }
+
+  setZoom(ranges, kind) {
+    this.zoom = ranges && { ...ranges, kind };
+    this.redraw();
+  }
+
+  get shown() {
+    return Object.entries(this.plots).filter(([kind]) => kind !== "difference" || this.pinned);
+  }
+
+  /** Lay the panels out afresh. */
+  redraw() {
+    const { sheet, zoom, scales } = this;
+    this.reset.hidden = !zoom;
+    for (const [kind, plot] of this.shown) {
+      // Curves share only their horizontal axis.
+      if (this.flat) plot.arrange({ x: { ...sheet.x, range: widened(extent(sheet.x.nodes)) } }, zoom?.kind === kind ? zoom : { x: zoom?.x }, scales[kind]);
+      else plot.arrange(sheet, zoom, scales[kind]);
+    }
+    this.lineCut?.arrange(sheet, scales.prediction);
+    this.paint();
+  }
+
+  paint() {
+    const { images, pinnedImage: pinned } = this;
+    for (const [kind, plot] of this.shown) {
+      const [least, most] = extent(images[kind]);
+      if (this.flat) plot.paint(images[kind], kind === "prediction" ? { margins: images.margin, pinned } : {});
+      else plot.paint(images[kind], [least, most]);
+      const span = [least, most].map((value) => figure(value, Math.min(most - least, Math.abs(value)) / 100));
+      plot.note.textContent = withUnit(kind === "margin" ? `up to ± ${figure(most, most / 10)}` : span.join(" to "), this.output.unit);
+      plot.showTip();
+    }
+    this.lineCut?.paint(images.prediction, images.margin, pinned);
+  }
+
+  /** The closest mesh point's own numbers, as Python would give them. */
+  hover(kind, x, y) {
+    const { sheet, output } = this;
+    const column = Math.round(positionIn(sheet.x.nodes, x));
+    const row = this.flat ? 0 : Math.round(positionIn(sheet.y.nodes, y));
+    const node = row * sheet.x.nodes.length + column;
+    const point = sheet.pointAt(node);
+    if (point === null) return null;
+    const predicted = atPoint(output, this.belief, point);
+    const { value, interval } = estimate(predicted, output.unit);
+    const place = output.lattice.axes.map(({ name, unit, nodes, coordinates }) =>
+      withUnit(`${name} = ${figure(coordinates[point], (nodes.at(-1) - nodes[0]) / 1000)}`, unit),
+    );
+    const change = this.pinned && predicted.mean - atPoint(output, this.pinned, point).mean;
+    const against = this.pinned ? [`${withUnit((change > 0 ? "+" : "") + figure(change), output.unit)} from the pinned design`] : [];
+    const spot = { x: sheet.x.coordinates[point], y: this.flat ? this.images[kind][node] : sheet.y.coordinates[point] };
+    return { ...spot, lines: [value, interval, ...against, place.join(", ")] };
+  }
+}

@@ -1,0 +1,107 @@
+// A line across a map, with ends that can be moved, and the curve of the values along it.
+
+import { Curve } from "./curve.js";
+import { setAttributes, svg } from "./dom.js";
+import { sampleImage } from "./field.js";
+import { clamp, estimate, extent, figure, positionIn, widened, withUnit } from "./numbers.js";
+
+const CUT_SAMPLES = 241;
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
+
+export class LineCut {
+  /** `map` carries the handles. `moved` is called when the line has changed. */
+  constructor(map, moved) {
+    this.map = map;
+    this.moved = moved;
+    this.ends = [[0, 0.5], [1, 0.5]]; // as shares of the sheet's width and height
+    this.plot = new Curve("cut", "Along the line", { hover: (x) => this.hover(x) });
+    this.trace = svg("path", { class: "ff-trace" });
+    this.handles = [this.handle("Start of the line", [0]), this.handle("Whole line", [0, 1]), this.handle("End of the line", [1])];
+    map.marks.append(this.trace);
+    map.drawing.append(...this.handles);
+  }
+
+  handle(label, ends) {
+    const position = () => [0, 1].map((a) => ends.reduce((sum, end) => sum + this.ends[end][a], 0) / ends.length);
+    const handle = svg("circle", {
+      class: "ff-handle", r: 6, tabindex: 0, role: "button", "aria-label": `${label}: drag, or use the arrow keys`,
+      onpointerdown: (event) => handle.setPointerCapture(event.pointerId),
+      onpointermove: (event) => {
+        if (!handle.hasPointerCapture(event.pointerId)) return;
+        const [column, row] = this.map.pixelOf(event);
+        const target = [this.map.toX(column), this.map.toY(row)];
+        this.shift(ends, this.bounds.map(([low, high], a) => (target[a] - low) / (high - low) - position()[a]));
+      },
+      onkeydown: (event) => {
+        if (!ARROWS[event.key]) return;
+        event.preventDefault();
+        this.shift(ends, ARROWS[event.key].map((step) => step / 50));
+      },
+    });
+    return handle;
+  }
+
+  shift(ends, by) {
+    for (const a of [0, 1]) {
+      const [low, high] = extent(ends.map((end) => this.ends[end][a]));
+      for (const end of ends) this.ends[end][a] += clamp(by[a], -low, 1 - high);
+    }
+    this.moved();
+  }
+
+  /** The coordinates at a share of the way along the line. */
+  along(share) {
+    const [start, end] = this.ends;
+    return this.bounds.map(([low, high], a) => low + (high - low) * (start[a] + share * (end[a] - start[a])));
+  }
+
+  arrange(sheet, scale) {
+    this.axes = [sheet.x, sheet.y];
+    this.unit = scale.unit;
+    this.bounds = this.axes.map(({ nodes }) => extent(nodes));
+    // The curve is drawn against the coordinate in which the line goes further.
+    const reach = [0, 1].map((a) => this.ends[1][a] - this.ends[0][a]);
+    const main = Math.abs(reach[0]) >= Math.abs(reach[1]) ? 0 : 1;
+    this.places = Array.from({ length: CUT_SAMPLES }, (_, i) => this.along(i / (CUT_SAMPLES - 1)));
+    if (reach[main] < 0) this.places.reverse();
+    this.positions = this.places.map((place) => place.map((value, a) => positionIn(this.axes[a].nodes, value)));
+    this.nodes = this.places.map((place) => place[main]);
+    const x = { ...this.axes[main], nodes: this.nodes, range: widened(extent(this.nodes)) };
+    this.plot.arrange({ x }, null, { ...scale, range: widened(scale.range, 0.05) });
+    this.plot.note.textContent = reach[1 - main] ? "" : this.coordinate(1 - main, this.places[0][1 - main]);
+    this.drawOnMap();
+  }
+
+  drawOnMap() {
+    const { map } = this;
+    const pixels = [0, 0.5, 1].map((share) => this.along(share)).map(([x, y]) => [map.toColumn(x), map.toRow(y)]);
+    setAttributes(this.trace, { d: `M${pixels[0]}L${pixels[2]}` });
+    pixels.forEach(([column, row], i) => {
+      const seen = column > -1 && column < map.box.width + 1 && row > -1 && row < map.box.height + 1;
+      setAttributes(this.handles[i], { cx: map.box.x + column, cy: map.box.y + row, display: seen ? "inline" : "none" });
+    });
+  }
+
+  paint(means, margins, pinned) {
+    const width = this.axes[0].nodes.length;
+    const sample = (image) => image && this.positions.map(([column, row]) => sampleImage(image, width, column, row));
+    this.means = sample(means);
+    this.margins = sample(margins);
+    this.plot.paint(this.means, { margins: this.margins, pinned: sample(pinned) });
+    this.plot.showTip();
+  }
+
+  coordinate(a, value) {
+    const { name, unit } = this.axes[a];
+    return withUnit(`${name} = ${figure(value, (this.bounds[a][1] - this.bounds[a][0]) / 500)}`, unit);
+  }
+
+  hover(x) {
+    const i = Math.round(positionIn(this.nodes, x));
+    const [mean, margin] = [this.means[i], this.margins[i]];
+    if (!Number.isFinite(mean)) return null;
+    const { value, interval } = estimate({ mean, low: mean - margin, high: mean + margin }, this.unit);
+    const place = this.places[i].map((coordinate, a) => this.coordinate(a, coordinate)).join(", ");
+    return { x: this.nodes[i], y: mean, lines: [value, interval, place] };
+  }
+}

@@ -1,0 +1,36 @@
+// A scalar output: its value, and its interval drawn against the range of the runs.
+
+import { html } from "./dom.js";
+import { atPoint } from "./field.js";
+import { clamp, estimate, figure, widened, withUnit } from "./numbers.js";
+
+export class ScalarView {
+  constructor(output) {
+    this.output = output;
+    [this.value, this.interval, this.change] = ["ff-value", "ff-note", "ff-note"].map((name) => html("div", { class: name }));
+    [this.band, this.mark] = [html("i", {}), html("b", {})];
+    const gauge = html("div", { class: "ff-gauge", title: "The interval, against the range of the runs" }, this.band, this.mark);
+    const name = html("div", { class: "ff-name" }, output.name);
+    this.element = html("div", { class: "ff-scalar" }, name, this.value, gauge, this.interval, this.change);
+  }
+
+  pin(belief) {
+    this.pinned = belief && atPoint(this.output, belief, 0).mean;
+  }
+
+  show(belief) {
+    const { unit, range } = this.output;
+    const predicted = atPoint(this.output, belief, 0);
+    const { value, interval } = estimate(predicted, unit);
+    const change = predicted.mean - this.pinned;
+    this.value.textContent = value;
+    this.interval.textContent = interval;
+    this.change.textContent = this.pinned === null ? "" : `${withUnit((change > 0 ? "+" : "") + figure(change), unit)} from the pinned design`;
+    const [least, most] = widened(range);
+    const [mean, low, high] = [predicted.mean, predicted.low, predicted.high].map((at) => clamp((100 * (at - least)) / (most - least), 0, 100));
+    this.mark.style.left = `${mean}%`;
+    Object.assign(this.band.style, { left: `${low}%`, width: `${high - low}%` });
+  }
+
+  settle() {}
+}

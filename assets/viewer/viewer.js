@@ -1,0 +1,126 @@
+// The viewer: sliders on one side, and what the emulator predicts at their design on the other.
+
+import { believe } from "./chain.js";
+import { isBeyond, isOutside } from "./coverage.js";
+import { button, choice, html } from "./dom.js";
+import { FieldView } from "./fieldview.js";
+import { figure, withUnit } from "./numbers.js";
+import { ScalarView } from "./scalar.js";
+import { inputControl } from "./sliders.js";
+
+export class Viewer {
+  /**
+   * `scene` is what finefield.report.scene describes. `state` is {design, pinned, field}: two lists of input values,
+   * the second of which may be null, and a field's name. `changed(state)` is called when the user lets go of a control.
+   */
+  constructor(parent, scene, state, changed = () => {}) {
+    this.scene = scene;
+    this.state = { ...state, design: [...state.design] };
+    this.changed = changed;
+    this.fields = scene.outputs.filter((output) => output.lattice);
+    this.scalars = scene.outputs.filter((output) => !output.lattice).map((output) => new ScalarView(output));
+    this.built = new Map(); // a field keeps its zoom and slice while another is looked at
+    this.stage = html("div", {});
+    this.outside = html("div", { class: "ff-warning ff-outside", role: "status", hidden: "" });
+    this.unjudged = html("div", { class: "ff-warning ff-unjudged", hidden: "" });
+    this.element = html("div", { class: "ff-viewer" }, this.side(), this.main());
+    parent.append(this.element);
+    this.open(state.field);
+    this.observer = new ResizeObserver(() => this.field?.redraw());
+    this.observer.observe(this.stage);
+  }
+
+  side() {
+    this.controls = this.scene.inputs.map((input, i) => {
+      const move = (value) => {
+        this.state.design[i] = value;
+        this.frame ??= requestAnimationFrame(() => this.show());
+      };
+      return inputControl(input, this.state.design[i], move, () => this.update({}));
+    });
+    this.pinning = button("", () => this.update({ pinned: this.state.pinned ? null : [...this.state.design] }));
+    this.pinNote = html("p", { class: "ff-hint" });
+    const inputs = html("div", { class: "ff-inputs" }, ...this.controls.map((control) => control.element));
+    // Warnings go below the sliders, so that nothing moves under the pointer when one appears.
+    return html("div", { class: "ff-side" }, inputs, this.pinning, this.pinNote, this.outside, this.unjudged);
+  }
+
+  main() {
+    const names = this.fields.map(({ name }) => name);
+    const tabs = choice("Field", names, Math.max(names.indexOf(this.state.field), 0), (index) => {
+      this.open(names[index]);
+      this.changed(this.state);
+    });
+    tabs.hidden = names.length < 2;
+    const scalars = html("div", { class: "ff-scalars" }, ...this.scalars.map((view) => view.element));
+    const stamp = html("span", { class: "ff-stamp" }, "Outside the runs");
+    return html("div", { class: "ff-main" }, stamp, tabs, scalars, this.stage);
+  }
+
+  open(name) {
+    const output = this.fields.find((field) => field.name === name) ?? this.fields[0];
+    if (output) {
+      if (!this.built.has(output)) this.built.set(output, new FieldView(output, this.scene.colours));
+      this.field = this.built.get(output);
+      this.state.field = output.name;
+      this.stage.replaceChildren(this.field.element);
+    }
+    this.views = output ? [this.field, ...this.scalars] : this.scalars;
+    const unjudged = this.views.filter((view) => !view.output.judged).map((view) => view.output.name);
+    this.unjudged.hidden = !unjudged.length;
+    this.unjudged.textContent = `There are too few fine runs to judge the accuracy of ${unjudged.join(", ")}. Do not rely on the intervals.`;
+    this.settle();
+  }
+
+  moveTo(design) {
+    this.controls.forEach((control, i) => control.set(design[i]));
+    this.update({ design });
+  }
+
+  update(change) {
+    Object.assign(this.state, change);
+    this.settle();
+    this.changed(this.state);
+  }
+
+  settle() {
+    const { pinned } = this.state;
+    const { inputs, coverage } = this.scene;
+    this.pinning.textContent = pinned ? "Unpin" : "Pin this design";
+    const values = inputs.map(({ name, unit, low, high }, i) => pinned && withUnit(`${name} ${figure(pinned[i], (high - low) / 1000)}`, unit));
+    this.pinNote.textContent = pinned
+      ? `Pinned${isOutside(coverage, pinned) ? ", outside the runs" : ""}: ${values.join(", ")}.`
+      : "Pin a design to see what changes as you leave it.";
+    for (const view of this.views) view.pin(pinned && this.belief(view.output, pinned));
+    this.show();
+    for (const view of this.views) view.settle();
+  }
+
+  belief(output, design) {
+    return believe(output, Float64Array.from(this.scene.inputs, ({ origin, span }, i) => (design[i] - origin) / span));
+  }
+
+  /** One frame: predict at the sliders' design, and paint. */
+  show() {
+    cancelAnimationFrame(this.frame);
+    this.frame = null;
+    const { design } = this.state;
+    for (const view of this.views) view.show(this.belief(view.output, design));
+    const outside = isOutside(this.scene.coverage, design);
+    this.element.classList.toggle("ff-extrapolating", outside);
+    this.outside.hidden = !outside;
+    const beyond = isBeyond(this.scene.coverage, design);
+    const reasons = this.scene.inputs.filter((_, i) => beyond[i]).map(({ name, unit, runLow, runHigh }) => {
+      const ends = [runLow, runHigh].map((end) => figure(end, (runHigh - runLow) / 1000));
+      return `The runs have ${name} from ${withUnit(ends.join(" to "), unit)}.`;
+    });
+    const text = `Outside the runs. ${reasons.join(" ") || "No run is near this design."} The prediction and its interval may be far off.`;
+    if (outside && this.outside.textContent !== text) this.outside.textContent = text;
+  }
+
+  remove() {
+    cancelAnimationFrame(this.frame);
+    this.observer.disconnect();
+    this.element.remove();
+  }
+}

@@ -1,0 +1,81 @@
+"""What is sent to the viewer: its data as one run of bytes, and its modules as one script."""
+
+import json
+import math
+import re
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from finefield.emulators import rna
+from finefield.numerics.process import Process
+from finefield.resources import resource
+
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w/]+\.js)";\n', re.MULTILINE)
+_NAMED_EXPORT = re.compile(r"^export (?!default)", re.MULTILINE)
+
+
+def pack(value: Any) -> bytes:
+    """Dictionaries, sequences, numbers, text, arrays and dataclasses, as `unpack.js` reads them.
+
+    A dataclass becomes an object with its fields, and its class's name under `$type`.
+    """
+    blocks: list[bytes] = []
+    starts: dict[int, tuple[np.ndarray, int]] = {}
+
+    def place(array: np.ndarray) -> dict[str, Any]:
+        kind = "int32" if array.dtype.kind in "biu" else array.dtype.name
+        if id(array) not in starts:
+            starts[id(array)] = array, sum(map(len, blocks))
+            blocks.append(array.astype(np.dtype(kind).newbyteorder("<"), copy=False).tobytes())
+            blocks.append(bytes(-len(blocks[-1]) % 8))
+        return {"$array": kind, "shape": array.shape, "start": starts[id(array)][1]}
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, np.ndarray | np.generic):
+            return place(np.asarray(item)) if item.ndim else plain(item.item())
+        if is_dataclass(item):
+            own = {part.name: getattr(item, part.name) for part in fields(item)}
+            return plain({"$type": type(item).__name__, **own, **_derived(item)})
+        if isinstance(item, dict):
+            return {name: plain(part) for name, part in item.items()}
+        if isinstance(item, list | tuple):
+            return [plain(part) for part in item]
+        if isinstance(item, float) and not math.isfinite(item):
+            return {"$float": json.dumps(item)}
+        return item
+
+    header = json.dumps(plain(value)).encode()
+    header += b" " * (-len(header) % 8)
+    return b"".join([len(header).to_bytes(8, "little"), header, *blocks])
+
+
+def _derived(item: Any) -> dict[str, Any]:
+    """What Python works out on demand and the browser is given, so that both start from the same digits."""
+    if isinstance(item, Process):
+        return {"lower": item.factor[np.tri(len(item.points), dtype=bool)]}
+    if isinstance(item, rna.Recursive):
+        return {"quadrature": {"nodes": rna.NODES, "weights": rna.WEIGHTS}}
+    return {}
+
+
+@cache
+def script(entry: str) -> str:
+    """A module of `assets/viewer` joined with all that it imports, since a component and a report take one script."""
+    sources: dict[str, str] = {}
+
+    def add(name: str) -> None:
+        if name not in sources:
+            source = asset(name)
+            for imported in _IMPORT.findall(source):
+                add(imported)
+            sources[name] = _NAMED_EXPORT.sub("", _IMPORT.sub("", source))
+
+    add(entry)
+    return "\n".join(sources.values())
+
+
+def asset(name: str) -> str:
+    return (resource("assets") / "viewer" / name).read_text("utf-8")

@@ -1,0 +1,108 @@
+"""All that the viewer needs to predict and draw an emulator's outputs by itself."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+from plotly.colors import get_colorscale, sample_colorscale
+from scipy.special import stdtrit
+
+from finefield.emulators import Emulator
+from finefield.errors import FinefieldError
+from finefield.numerics.process import Process
+from finefield.plots import theme
+from finefield.report.nodes import nodes
+from finefield.study import Study, building
+
+# Together these stay under the 200 MB that Streamlit lets one message be.
+FIELD_BYTES = 100_000_000
+MODEL_BYTES = 80_000_000
+_NODE_BYTES = 48  # a point's offset, coordinates and place in the lattice
+_SAMPLED_DESIGNS = 32
+
+
+def scene(emulator: Emulator) -> dict[str, Any]:
+    """The argument of `Viewer`, ready for `pack`. A model too large for a browser raises FinefieldError."""
+    study = emulator.study
+    if (size := _model_bytes([model.chain for model in emulator.models.values()])) > MODEL_BYTES:
+        raise FinefieldError(
+            f"This emulator takes {size / 1e6:,.0f} MB, and a browser is given {MODEL_BYTES / 1e6:.0f} MB at most. "
+            "For live sliders, train on fewer runs or fewer outputs."
+        )
+    inputs = [
+        {"name": each.name, "unit": each.unit, "low": each.low, "high": each.high, "fixed": each.fixed}
+        | {"origin": origin, "span": span, "runLow": low, "runHigh": high}
+        for each, origin, span, low, high in zip(
+            study.inputs, *building.frame(study.inputs), *study.run_range, strict=True
+        )
+    ]
+    scales = {"prediction": theme.SEQUENTIAL, "margin": theme.SPREAD, "difference": theme.DIVERGING}
+    most = _most_points(emulator)
+    return {
+        "inputs": inputs,
+        "coverage": study.coverage,
+        "colours": {panel: _shades(scale) for panel, scale in scales.items()},
+        "outputs": [_output(emulator, name, most[name]) for name in study.outputs],
+    }
+
+
+def _model_bytes(item: Any) -> int:
+    """Mostly each process's triangular factor, which is counted without being computed."""
+    if isinstance(item, np.ndarray):
+        return item.nbytes
+    if is_dataclass(item):
+        factor = 4 * len(item.points) ** 2 if isinstance(item, Process) else 0
+        return factor + _model_bytes([getattr(item, part.name) for part in fields(item)])
+    return sum(map(_model_bytes, item)) if isinstance(item, list | tuple) else 0
+
+
+def _most_points(emulator: Emulator) -> dict[str, int]:
+    """Share out `FIELD_BYTES`. What the small fields do not need goes to the large ones."""
+    most, left = {}, FIELD_BYTES
+    models = sorted(emulator.models.items(), key=lambda item: item[1].vectors.size)
+    for done, (name, model) in enumerate(models):
+        each = 4 * len(model.vectors) + 8 * len(model.shapes) + _NODE_BYTES
+        most[name] = max(left // (len(models) - done) // each, 100)
+        left -= each * min(most[name], len(model.offset))
+    return most
+
+
+def _output(emulator: Emulator, name: str, most: int) -> dict[str, Any]:
+    study, model = emulator.study, emulator.models[name]
+    drawn = None if (mesh := study.mesh(name)) is None else nodes(mesh, most)
+    points = np.arange(1) if drawn is None else drawn.points
+    factor, variance = stdtrit(model.dof, 0.975), model.point_variance[:, points]
+    # Scales hold still, so they are set beforehand from designs all over the range.
+    designs = _spread_designs(study, model.levels[0])
+    doubts = [np.sqrt(np.nanmax(parts @ variance)) for parts in model.belief(designs).parts]
+    runs = study.levels[model.levels[-1]].values[name]
+    low, high = runs.min(axis=0)[points], runs.max(axis=0)[points]
+    return {
+        "name": name,
+        "unit": study.units[name],
+        "links": model.chain.links,
+        "rank": len(model.vectors),
+        "logarithm": model.logarithm,
+        "offset": model.offset[points].astype(float),
+        "vectors": model.vectors.astype(np.float32).T[points].ravel(),
+        "variance": variance.T.ravel(),
+        "factor": factor,
+        "judged": model.dof >= 2,
+        "range": [np.nanmin(low), np.nanmax(high)],
+        "change": np.nanmax(high - low) / 2,
+        "doubt": factor * np.quantile(doubts, 0.75),
+        "lattice": None if drawn is None else drawn.description,
+    }
+
+
+def _spread_designs(study: Study, level: int) -> np.ndarray:
+    """Designs between pairs of runs, in the unit cube: at a run itself there is next to no doubt."""
+    runs, rng = study.to_unit(study.levels[level].inputs), np.random.default_rng(0)
+    first, second = runs[rng.integers(len(runs), size=(2, _SAMPLED_DESIGNS))]
+    return first + rng.random((_SAMPLED_DESIGNS, 1)) * (second - first)
+
+
+def _shades(scale: str) -> np.ndarray:
+    """256 colours as red, green, blue and opacity, end to end."""
+    colours = sample_colorscale(get_colorscale(scale), np.linspace(0, 1, 256).tolist(), colortype="tuple")
+    return np.rint(255 * np.column_stack([colours, np.ones(256)])).astype(np.int32).ravel()

@@ -1,0 +1,137 @@
+"""What the report says of the data, the validation and each optimisation."""
+
+import json
+from collections.abc import Iterator
+
+import numpy as np
+
+from finefield.analysis.scoreboard import Validation, data_mark
+from finefield.analysis.validation import validate
+from finefield.emulators import Emulator
+from finefield.errors import FinefieldError
+from finefield.io.project import Project
+from finefield.optimization.result import KIND, Result
+from finefield.plots.front import front_figure
+from finefield.plots.validation import calibration_figure, leaderboard_figure
+from finefield.report.markup import Markup, chart, table, tag, warning
+from finefield.study import Study
+
+# A study with no more runs than this is validated for its report, if it has not been already.
+MOST_TO_VALIDATE = 400
+_SCORES = {
+    "method": "Method",
+    "rmse": "RMS error",
+    "error_percent": "% of run-to-run variation",
+    "worst_rmse": "Worst run",
+    "coverage_percent": "% inside the 95% interval",
+}
+
+
+def data(emulator: Emulator) -> Iterator[Markup]:
+    study = emulator.study
+    inputs = [
+        (each.name, each.unit, *((f"{each.low:.10g}, fixed", "") if each.fixed else (low, high)))
+        for each, low, high in zip(study.inputs, *study.run_range, strict=True)
+    ]
+    levels = [(level.name, len(level), len(level.failed), level.cost) for level in study.levels]
+    if study.test is not None:
+        levels.append(("test, not trained on", len(study.test), len(study.test.failed), study.levels[-1].cost))
+    tables = [
+        table(["Input", "Unit", "Least run", "Greatest run"], inputs),
+        table(["Level", "Runs", "Failed", "Cost of a run"], levels),
+    ]
+    yield tag("div", *tables, class_="row")
+    headings = ["Output", "Unit", "Axes", *(f"Points, {level.name}" for level in study.levels)]
+    yield table(headings, [_output_row(study, output) for output in study.outputs])
+    yield _listed([*(note.text for note in study.notes), *emulator.notes])
+
+
+def _output_row(study: Study, output: str) -> list[str]:
+    mesh = study.mesh(output)
+    counts = [f"{level.values[output].shape[1]:,}" if output in level.values else "" for level in study.levels]
+    return [output, study.units[output], "scalar" if mesh is None else ", ".join(mesh.axes), *counts]
+
+
+def validation(project: Project, emulator: Emulator) -> Iterator[Markup]:
+    try:
+        found = _validation_of(project, emulator)
+    except FinefieldError as error:
+        yield warning(f"This emulator has not been validated, so its accuracy is not known. {error}")
+        return
+    runs = "test runs" if found.on == "test" else f"fine runs, held out in {len(set(found.folds))} folds"
+    yield tag("p", f"Scored on {len(found.runs)} {runs}.", class_="faint")
+    for output in found.outputs:
+        verdict, unit = found.verdict(output, emulator.method), found.units[output]
+        yield tag("h3", f"{output} ({unit})" if unit else output)
+        yield tag("p", verdict.text) if verdict.judged else warning(verdict.text)
+        scores = found.table[found.table["output"] == output]
+        rows = [
+            [row["method"], *(float(f"{row[name]:.3g}") for name in list(_SCORES)[1:])] for _, row in scores.iterrows()
+        ]
+        yield table(
+            [f"{title} ({unit})" if unit and "rmse" in name else title for name, title in _SCORES.items()], rows
+        )
+        if verdict.judged:
+            figures = leaderboard_figure(found, output), calibration_figure(found, output)
+            yield tag("div", *map(chart, figures), class_="row")
+
+
+def _validation_of(project: Project, emulator: Emulator) -> Validation:
+    """The latest that was made of this very emulator on these very runs, or else a new one."""
+    study = emulator.study
+    if project.study is not None and not project.out_of_date(emulator):
+        study = project.study  # which may have been given test runs since
+    for saved in reversed(project.saved("validation").values()):
+        found = saved.value
+        if isinstance(found, Validation) and found.fingerprint == data_mark(study, found.on):
+            if emulator.method in found.methods and found.kernel == emulator.kernel:
+                return found
+    if sum(map(len, study.levels)) > MOST_TO_VALIDATE:
+        raise FinefieldError(
+            "Validate it on the Validate page or with `finefield validate`, and make the report again."
+        )
+    on = "folds" if study.test is None else "test"
+    return validate(study, [emulator.method], seed=emulator.seed, on=on, kernel=emulator.kernel)
+
+
+def optimisation(project: Project, emulator: Emulator) -> Iterator[Markup]:
+    saved = project.saved(KIND)
+    if not saved:
+        yield tag("p", "No optimisation has been saved. Run one on the Optimise page or with `finefield optimize`.")
+    for name, each in reversed(saved.items()):
+        result: Result = each.value
+        yield tag("h3", name)
+        yield tag("p", _posed(result), class_="faint")
+        if result.fingerprint != emulator.study.fingerprint:
+            yield warning("This optimisation was made from other data than the emulator above, and is out of date.")
+        yield tag("p", result.summary) if result.feasible else warning(result.summary)
+        yield from map(warning, result.notes)
+        if result.feasible and len(result.problem.objectives) > 1:
+            yield chart(front_figure(result).update_layout(dragmode="zoom"))
+        yield _candidates(result, emulator.study)
+
+
+def _posed(result: Result) -> str:
+    problem = result.problem
+    parts = {"Maximise": problem.maximize, "Minimise": problem.minimize, "Subject to": problem.subject_to}
+    sentences = [f"{verb} {', '.join(texts)}." for verb, texts in parts.items() if texts]
+    if problem.subject_to:
+        sentences.append(f"Constraints are held with {100 * problem.confidence:g}% confidence.")
+    return " ".join([*sentences, f"Found with the {result.method} emulator in {result.evaluations:,} evaluations."])
+
+
+def _candidates(result: Result, study: Study) -> Markup:
+    """The whole table. Each design's number is a button that moves the sliders to it."""
+    headings = [f"{name} ({unit})" if (unit := result.units.get(name)) else name for name in result.table]
+    rows = []
+    for row, cells in enumerate(result.table.itertuples(index=False)):
+        label: str = f"{row + 1}, knee" if row == result.knee else str(row + 1)
+        if result.inputs == study.input_names:
+            design = json.dumps(np.array(cells[: len(result.inputs)], dtype=float).tolist())
+            label = tag("button", label, data_design=design, title="Move the sliders to this design")
+        rows.append([label, *cells])
+    return table(["Design", *headings], rows)
+
+
+def _listed(notes: list[str]) -> Markup:
+    return tag("ul", *(tag("li", note) for note in notes)) if notes else Markup()

@@ -1,0 +1,62 @@
+"""The chosen quantities against one input, or one of them against two."""
+
+import numpy as np
+import streamlit as st
+
+from finefield.analysis.sweep import by_effect, sweep
+from finefield.emulators import Emulator
+from finefield.plots.sweep import contour_figure, curve_figure
+from finefield.quantities import Quantity
+from finefield.ui import state, widgets
+from finefield.ui.quantity_builder import constraint_builder
+
+_NONE = "(nothing)"
+
+
+def show(emulator: Emulator, quantities: list[Quantity], design: np.ndarray) -> None:
+    if not quantities:
+        st.caption("Choose a quantity to see its value here, and how it changes with each input.")
+        return
+    names = state.memo(emulator, ("explore.effects", quantities[0].text), lambda: by_effect(emulator, quantities[0]))
+    if not names:
+        return
+    st.subheader("As the inputs change")
+    varying = [name for name in emulator.study.input_names if name in names]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        across = _pick("Plot against", varying, "explore.across", names[0])
+        up = _pick("And against", [_NONE, *(name for name in varying if name != across)], "explore.up", _NONE)
+        st.caption("The other inputs stay where the sliders are.")
+    if up == _NONE:
+        _curves(emulator, quantities, design, across)
+    else:
+        _contour(emulator, quantities, design, (across, up))
+
+
+def _curves(emulator: Emulator, quantities: list[Quantity], design: np.ndarray, name: str) -> None:
+    columns = st.columns(min(len(quantities), 2))
+    for number, quantity in enumerate(quantities):
+        with columns[number % 2], widgets.guard():
+            widgets.chart(curve_figure(sweep(emulator, quantity, design, [name])), key=f"explore.curve.{number}")
+
+
+def _contour(emulator: Emulator, quantities: list[Quantity], design: np.ndarray, names: tuple[str, str]) -> None:
+    by_text = {quantity.text: quantity for quantity in quantities}
+    plot, controls = st.columns([2, 1])
+    with controls:
+        quantity = by_text[_pick("Quantity on the map", list(by_text), "explore.mapped", quantities[0].text)]
+        count = st.number_input("Constraints to shade", 0, 8, key=state.kept("explore.constraints", 0))
+    constraints = [
+        constraint
+        for number in range(count)
+        for constraint in constraint_builder(
+            emulator.study, f"explore.constraint.{number}", label=f"Constraint {number + 1}"
+        )
+    ]
+    with plot, widgets.guard():
+        widgets.chart(contour_figure(sweep(emulator, quantity, design, names, constraints)), key="explore.contour")
+
+
+def _pick(label: str, options: list[str], key: str, default: str) -> str:
+    if st.session_state[state.kept(key, default)] not in options:
+        st.session_state[key] = default
+    return st.selectbox(label, options, key=key, width=240)
