@@ -1,7 +1,7 @@
 """A quantity as an emulator predicts it, with intervals calibrated on the quantity's own errors."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -28,14 +28,19 @@ class Estimate:
     scale: np.ndarray
     dof: float
     floor: float = -np.inf  # what the quantity cannot be less than
+    logarithmic: bool = False  # it is the logarithm that is Student, with the width scale / mean
 
     @property
     def std(self) -> np.ndarray:
-        return self.scale * np.sqrt(1 + 2 / (max(self.dof, 3) - 2))
+        """The root-mean-square error to expect."""
+        return self.scale
 
     def quantile(self, p: float) -> np.ndarray:
         """The value that the truth is below with probability `p`."""
-        return np.maximum(self.mean + special.stdtrit(self.dof, p) * self.scale, self.floor)
+        reach = special.stdtrit(self.dof, p) * self.scale
+        if self.logarithmic:
+            return self.mean * np.exp(np.minimum(reach / self.mean, 300))
+        return np.maximum(self.mean + reach, self.floor)
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         if not 0 < level < 1:
@@ -45,7 +50,8 @@ class Estimate:
     def chance_below(self, limit: float) -> np.ndarray:
         """The probability that the truth is at most `limit`."""
         with np.errstate(all="ignore"):
-            chance = special.stdtr(self.dof, (limit - self.mean) / self.scale)
+            gap = self.mean * np.log(max(limit, 0) / self.mean) if self.logarithmic else limit - self.mean
+            chance = special.stdtr(self.dof, gap / self.scale)
         return np.where(self.scale > 0, chance, self.mean <= limit) * (limit >= self.floor)
 
 
@@ -67,6 +73,7 @@ class Estimator:
     emulator: "Emulator"
     reducers: dict[tree.Reduction, Reducer]
     whole: "Estimator | None" = None  # the estimator that this one was narrowed from
+    shortlists: dict[tree.Reduction, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, quantity: Quantity, emulator: "Emulator") -> "Estimator":
@@ -98,17 +105,24 @@ class Estimator:
         """`estimate`, for callers that share each output's belief among several quantities."""
         mean, deviation = self._moments(x, beliefs)
         floor = 0.0 if tree.never_negative(self.quantity.root) else -np.inf
-        return Estimate(mean, self.calibration.factor * deviation, self.calibration.dof, floor)
+        return Estimate(mean, self.calibration.factor * deviation, self.calibration.dof, floor, self._logarithmic)
 
     def narrowed(self, x: Any) -> "Estimator":
-        """An estimator whose `min` and `max` read only the points that are, or may be, extreme at the designs `x`."""
+        """An estimator whose `min` and `max` read only the points that are, or may be, extreme at the designs `x`.
+
+        It is exact at `x`. Narrowing it again adds to its points, and returns it unchanged if none is new.
+        """
         whole = self.whole or self
         wide = {leaf: r for leaf, r in whole.reducers.items() if isinstance(r, Extreme) and len(r.offset) > _FEW_POINTS}
         if not wide:
             return self
         beliefs = self._beliefs(self.emulator.study.designs(x))
-        shortlists = {leaf: r.among(np.unique(r.peaks(beliefs[leaf.output])[1])) for leaf, r in wide.items()}
-        return replace(self, reducers=whole.reducers | shortlists, whole=whole)
+        known = {leaf: self.shortlists.get(leaf, np.empty(0, dtype=np.intp)) for leaf in wide}
+        points = {leaf: np.union1d(known[leaf], r.peaks(beliefs[leaf.output])[1]) for leaf, r in wide.items()}
+        if all(len(points[leaf]) == len(known[leaf]) for leaf in wide):
+            return self
+        reducers = whole.reducers | {leaf: r.among(points[leaf]) for leaf, r in wide.items()}
+        return replace(self, reducers=reducers, whole=whole, shortlists=points)
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -122,9 +136,14 @@ class Estimator:
         truth = self.from_coefficients(x, {output: model.holdout.truth for output, model in models.items()})
         mean, deviation = self._moments(x, {output: model.holdout.belief for output, model in models.items()})
         usable = np.isfinite(truth - mean) & (deviation > 0)
-        scores = (truth - mean)[usable] / deviation[usable]
+        scores = (mean * np.log(truth / mean) if self._logarithmic else truth - mean)[usable] / deviation[usable]
         factor = np.sqrt((scores @ scores + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS))
         return Calibration(float(factor), min(model.dof for model in models.values()), truth, truth - mean)
+
+    @property
+    def _logarithmic(self) -> bool:
+        root = self.quantity.root
+        return isinstance(root, tree.Reduction) and self.emulator.models[root.output].logarithm is not None
 
     def _beliefs(self, x: np.ndarray) -> dict[str, "Belief"]:
         u = self.emulator.study.to_unit(x)

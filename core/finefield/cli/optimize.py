@@ -1,0 +1,74 @@
+"""`finefield optimize`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from finefield.cli.common import AsJson, Method, ProjectFile, Seed, chosen_emulator, emit, follow
+from finefield.errors import FinefieldError
+
+
+def _many(*names: str, metavar: str, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=f"{help} May be repeated.", show_default=False)
+
+
+def command(
+    project: ProjectFile,
+    maximize: Annotated[
+        list[str] | None, _many("--maximize", "--maximise", metavar="QUANTITY", help="As 'mean(T)'.")
+    ] = None,
+    minimize: Annotated[
+        list[str] | None, _many("--minimize", "--minimise", metavar="QUANTITY", help="As 'std(T)'.")
+    ] = None,
+    subject_to: Annotated[list[str] | None, _many("--subject-to", metavar="LIMIT", help="As 'max(T) <= 350'.")] = None,
+    bounds: Annotated[
+        list[str] | None,
+        _many("--bound", "--bounds", metavar="NAME=LOW:HIGH", help="By default the runs' range; NAME=VALUE fixes it."),
+    ] = None,
+    integers: Annotated[list[str] | None, _many("--integer", metavar="NAME", help="An input of whole numbers.")] = None,
+    scatter: Annotated[
+        list[str] | None,
+        _many("--scatter", metavar="NAME=SPREAD", help="Hold the limits under scatter: 0.5, 2% or 'normal 0.5'."),
+    ] = None,
+    confidence: Annotated[float, typer.Option(help="How surely each limit holds; 0.5 holds it on the mean.")] = 0.95,
+    population: Annotated[int, typer.Option(help="The most designs on a Pareto front.")] = 100,
+    evaluations: Annotated[int, typer.Option(help="The most designs to evaluate.")] = 10_000,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Write the table as .csv, .xlsx or a COMSOL sweep (.txt).")
+    ] = None,
+    method: Method = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Find the best design, or the Pareto designs, and save them in the project. Fails if none is feasible."""
+    from finefield.io.export import write_table
+    from finefield.io.project import read, update
+    from finefield.optimization import Problem, optimize_steps
+    from finefield.optimization.result import KIND, unused_name
+
+    ranges: dict[str, Any] = {name: text.split(":") for name, text in _pairs(bounds, "--bound", "flow=0.5:2").items()}
+    problem = Problem.of(
+        maximize or (), minimize or (), subject_to or (), ranges, integers or (), confidence, seed,
+        scatter=_pairs(scatter, "--scatter", "flow=2%"), population=population, evaluations=evaluations,
+    )  # fmt: skip
+    emulator = chosen_emulator(read(project), method)
+    result = follow(optimize_steps(emulator, problem), "Optimising").result()
+    update(project, lambda p: p.with_result(KIND, unused_name(problem, p.saved(KIND)), result, emulator.study))
+    if out is not None and result.feasible:
+        write_table(result.designs() if out.suffix.lower() == ".txt" else result.table, out, result.units)
+    fields = ("feasible", "summary", "notes", "knee", "evaluations", "units", "table")
+    shown = [result.summary, *result.notes, f"Written to {out}." if out else result.table] if result.feasible else []
+    emit(as_json, {name: getattr(result, name) for name in fields}, *shown)
+    if not result.feasible:
+        raise FinefieldError(result.summary)
+
+
+def _pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
+    pairs = {}
+    for text in given or ():
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if not name or name in pairs:
+            raise FinefieldError(f"Cannot use {option} {text}. Name each input once, as in {option} {example}.")
+        pairs[name] = value
+    return pairs

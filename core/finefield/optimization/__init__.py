@@ -1,0 +1,42 @@
+"""The best designs on an emulator: one objective or a Pareto front, under constraints."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from finefield.analysis.distributions import ScatterSpec
+from finefield.optimization.problem import EVALUATIONS, POPULATION, Problem
+from finefield.optimization.result import Result
+from finefield.optimization.search import Snapshot, optimize_steps
+
+if TYPE_CHECKING:
+    from finefield.emulators import Emulator
+
+__all__ = ["Problem", "Result", "Snapshot", "optimize", "optimize_steps"]
+
+
+def optimize(
+    emulator: "Emulator",
+    maximize: Sequence[str] | str = (),
+    minimize: Sequence[str] | str = (),
+    subject_to: Sequence[str] | str = (),
+    bounds: Mapping[str, tuple[float, float] | float] | None = None,
+    integers: Sequence[str] | str = (),
+    confidence: float = 0.95,
+    seed: int = 0,
+    *,
+    scatter: ScatterSpec | None = None,
+    population: int = POPULATION,
+    evaluations: int = EVALUATIONS,
+) -> Result:
+    """Find the best design for one objective, or up to `population` Pareto designs for several.
+
+    Objectives and constraints are expressions such as "mean(T)" and "max(T) <= 350". `bounds` default to the range
+    of the training runs, and equal ends fix an input. Each constraint holds with the probability `confidence`, over
+    the emulator's error and any `scatter` of the inputs; 0.5 holds it on the mean.
+    """
+    problem = Problem.of(
+        maximize, minimize, subject_to, bounds, integers, confidence, seed,
+        scatter=scatter, population=population, evaluations=evaluations,
+    )  # fmt: skip
+    return deque(optimize_steps(emulator, problem), maxlen=1)[0].result()

@@ -1,0 +1,123 @@
+"""Scoring designs: objectives, and how much room each constraint has at the confidence asked for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from finefield.analysis.distributions import read_scatter, scattered
+from finefield.errors import FinefieldError
+from finefield.optimization.problem import Problem
+from finefield.optimization.signs import SignGuard
+from finefield.quantities import Constraint, Estimate, Estimator, Quantity
+
+if TYPE_CHECKING:
+    from finefield.emulators import Emulator
+
+_SCATTER_BATCH = 16_384
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A problem bound to an emulator."""
+
+    emulator: "Emulator"
+    problem: Problem
+    constraints: tuple[Constraint, ...]
+    estimators: dict[str, Estimator]  # by text: the objectives, then the constrained quantities
+    guards: dict[str, SignGuard] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, emulator: "Emulator", problem: Problem) -> "Judge":
+        study = emulator.study
+        read_scatter(study, problem.scatter)
+        objectives = [Quantity.of(text, study) for text in problem.objectives]
+        for objective in objectives:
+            if not objective.inputs and not objective.outputs:
+                raise FinefieldError(f"The objective '{objective.text}' is a constant. Name an input or an output.")
+        constraints = tuple(part for text in problem.subject_to for part in Constraint.of(text, study))
+        quantities = {quantity.text: quantity for quantity in (*objectives, *(c.quantity for c in constraints))}
+        return cls(emulator, problem, constraints, {text: q.on(emulator) for text, q in quantities.items()})
+
+    def guarded(self, x: np.ndarray, objectives: np.ndarray) -> "Judge":
+        """With a guard on each objective that a survey of designs shows to need one."""
+        columns = zip(self.problem.objectives, self.problem.signs, objectives.T, strict=True)
+        guards = {text: SignGuard.of(self.estimators[text], sign, x, values) for text, sign, values in columns}
+        return replace(self, guards={text: guard for text, guard in guards.items() if guard is not None})
+
+    def narrowed(self, x: np.ndarray) -> "Judge":
+        """A quicker judge that is still exact at `x` and at the designs given before; this one if it already is."""
+        estimators = {text: estimator.narrowed(x) for text, estimator in self.estimators.items()}
+        return self if estimators == self.estimators else replace(self, estimators=estimators)
+
+    def exact(self) -> "Judge":
+        """A judge that takes extremes over the whole field."""
+        return replace(self, estimators={text: e.whole or e for text, e in self.estimators.items()})
+
+    def score(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Objectives (n, k), signed so that less is better, and margins (n, c), not negative where they hold."""
+        cautious = self.problem.confidence > 0.5 and not self.problem.scatter
+        uncertain = [constraint.quantity.text for constraint in self.constraints] if cautious else []
+        means, estimates = self._evaluate(x, self.estimators, uncertain)
+        objectives = np.column_stack([means[text] for text in self.problem.objectives]) * self.problem.signs
+        for column, text in enumerate(self.problem.objectives):
+            if text in self.guards:
+                objectives[:, column] = self.guards[text].lift(self.estimators[text], x, objectives[:, column])
+        margins = np.empty((len(x), len(self.constraints)))
+        for column, constraint in enumerate(self.constraints):
+            text, p = constraint.quantity.text, self.problem.confidence
+            if self.problem.scatter:
+                margin = self._margin_under_scatter(constraint, x)
+            else:
+                bound = estimates[text].quantile(p if constraint.upper else 1 - p) if cautious else means[text]
+                margin = constraint.margin(bound)
+            margins[:, column] = np.where(np.abs(margin) <= 1e-12 * abs(constraint.limit), 0, margin)
+        return objectives, margins
+
+    def _evaluate(
+        self, x: np.ndarray, texts: Iterable[str], uncertain: list[str]
+    ) -> tuple[dict[str, np.ndarray], dict[str, Estimate]]:
+        """Predict each output once, and pay for its uncertainty only if a constraint needs it."""
+        u, models = self.emulator.study.to_unit(x), self.emulator.models
+        needed, doubted = (
+            {output for text in group for output in self.estimators[text].quantity.outputs}
+            for group in (texts, uncertain)
+        )
+        beliefs = {output: models[output].belief(u) for output in doubted}
+        coefficients = {o: beliefs[o].mean if o in doubted else models[o].coefficients(u) for o in needed}
+        estimates = {text: self.estimators[text].from_beliefs(x, beliefs) for text in dict.fromkeys(uncertain)}
+        means = {
+            text: estimates[text].mean
+            if text in estimates
+            else self.estimators[text].from_coefficients(x, coefficients)
+            for text in texts
+        }
+        return means, estimates
+
+    def _margin_under_scatter(self, constraint: Constraint, x: np.ndarray) -> np.ndarray:
+        """The margin that a share `confidence` of built parts keep, counting the emulator's error as well."""
+        problem, estimator = self.problem, self.estimators[constraint.quantity.text]
+        count = max(64, 2 ** int(np.ceil(np.log2(4 / (1 - problem.confidence)))))
+        if len(x) * count > _SCATTER_BATCH:
+            return np.concatenate([self._margin_under_scatter(constraint, half) for half in np.array_split(x, 2)])
+        built = scattered(self.emulator.study, x, problem.scatter, count, problem.seed)
+        margins = constraint.margin(estimator.mean(built.reshape(-1, x.shape[1]))).reshape(len(x), count)
+        # The error changes slowly over a tolerance, so a few of the draws give its size.
+        nearby = estimator.estimate(built[:, :4].reshape(-1, x.shape[1]))
+        p = max(problem.confidence, 0.51)
+        error = np.sqrt(np.mean(nearby.scale.reshape(len(x), 4) ** 2, axis=1))
+        return _mixture_quantile(margins, error * special.stdtrit(nearby.dof, p) / special.ndtri(p), 1 - p)
+
+
+def _mixture_quantile(centres: np.ndarray, deviation: np.ndarray, p: float) -> np.ndarray:
+    """(n,) quantiles of equal mixtures of normal distributions, with centres (n, draws) and one deviation a row."""
+    # A little blur keeps the quantile smooth in the design when the emulator is all but exact.
+    deviation = np.maximum(np.hypot(deviation, 0.05 * centres.std(axis=1)), 1e-300)
+    low, high = centres.min(axis=1) - 4 * deviation, centres.max(axis=1)
+    for _ in range(32):
+        middle = (low + high) / 2
+        below = special.ndtr((middle[:, None] - centres) / deviation[:, None]).mean(axis=1) < p
+        low, high = np.where(below, middle, low), np.where(below, high, middle)
+    return low

@@ -1,0 +1,102 @@
+"""A problem as the solvers see it: points of a unit cube, and scores of order one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from finefield.errors import FinefieldError
+from finefield.optimization.judge import Judge
+from finefield.optimization.problem import Space
+
+CLEARANCE = 1e-6  # of a constraint's spread: kept in hand, so that round-off cannot break the limit later
+_UNDEFINED = 1e6  # the violation of a design at which an expression has no finite value
+_ANCHORS = 24
+
+
+@dataclass(frozen=True)
+class Points:
+    """Scored points. Objectives are signed so that less is better."""
+
+    u: np.ndarray  # (n, free inputs)
+    objectives: np.ndarray  # (n, k)
+    slack: np.ndarray  # (n, c + 1) scaled margins; the last is negative where an expression is undefined
+
+    def __len__(self) -> int:
+        return len(self.u)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Points":
+        return Points(self.u[rows], self.objectives[rows], self.slack[rows])
+
+    def __add__(self, other: "Points") -> "Points":
+        pairs = (self.u, other.u), (self.objectives, other.objectives), (self.slack, other.slack)
+        return Points(*map(np.vstack, pairs))
+
+    @property
+    def violation(self) -> np.ndarray:
+        return (-self.slack).clip(min=0).sum(axis=1)
+
+    def ranked(self) -> "Points":
+        """The least violation first, then the best first objective."""
+        return self[np.lexsort((self.objectives[:, 0], self.violation))]
+
+    def best(self) -> "Points":
+        return self.ranked()[:1]
+
+
+class Landscape:
+    """Scores points and counts them. It starts from a survey, which sets the scales."""
+
+    def __init__(self, judge: Judge, space: Space, count: int) -> None:
+        fine = next(level for level in judge.emulator.study.levels[::-1] if len(level))
+        u = space.sample(count, fine.inputs, judge.problem.seed)
+        x = space.designs(u)
+        self.space, self.spent = space, len(u)
+        self.judge = judge.narrowed(x[:_ANCHORS])
+        objectives, margins = self.judge.score(x)
+        names = [*judge.problem.objectives, *(constraint.text for constraint in judge.constraints)]
+        if (undefined := ~np.isfinite(np.hstack([objectives, margins])).any(axis=0)).any():
+            raise FinefieldError(
+                f"'{names[undefined.argmax()]}' has no finite value within the bounds. "
+                "Look for a division by zero, or a root of a negative number."
+            )
+        self.judge = self.judge.guarded(x, objectives)
+        if any(guard.wobbles for guard in self.judge.guards.values()):
+            objectives, margins = self.judge.score(x)
+        self.objective_scale, self._margin_scale = _spread(objectives), _spread(margins)
+        emulated = [bool(constraint.quantity.outputs) for constraint in judge.constraints]
+        self._clearance = CLEARANCE * np.array(emulated) * (np.ptp(np.nan_to_num(margins, posinf=0), axis=0) > 0)
+        self.survey = self._points(u, objectives, margins)
+
+    def score(self, u: np.ndarray, whole: bool = True) -> Points:
+        """Score points, with integer inputs rounded if `whole`."""
+        self.spent += len(u)
+        return self._points(u, *self.judge.score(self.space.designs(u, whole)))
+
+    def learn(self, u: np.ndarray) -> bool:
+        """Look at the whole field at these points, so that their extremes are exact. True if scores may change."""
+        before, self.judge = self.judge, self.judge.narrowed(self.space.designs(u))
+        return self.judge is not before
+
+    def rescore(self, u: np.ndarray) -> Points:
+        """The same points after `learn`. They are not new designs, so they are not counted again."""
+        return self._points(u, *self.judge.score(self.space.designs(u)))
+
+    def checked(self, points: Points) -> Points:
+        """The points as scored on the whole field."""
+        self.learn(points.u)
+        return self.rescore(points.u)
+
+    def _points(self, u: np.ndarray, objectives: np.ndarray, margins: np.ndarray) -> Points:
+        defined = np.isfinite(objectives).all(axis=1) & np.isfinite(margins).all(axis=1)
+        slack = np.where(defined[:, None], margins / self._margin_scale - self._clearance, 0)
+        slack = np.column_stack([slack, np.where(defined, 1, -_UNDEFINED)])
+        return Points(u, np.where(defined[:, None], objectives, 0), slack)
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """Each column's range, ignoring the far tails that a pole gives; 1 if it does not vary."""
+    spreads = []
+    for column in values.T:
+        finite = column[np.isfinite(column)]
+        spreads.append(np.ptp(np.quantile(finite, [0.05, 0.95])) or np.ptp(finite) or 1.0)
+    return np.array(spreads)

@@ -1,0 +1,151 @@
+"""One objective: constrained gradient descent from the best points of the survey."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.optimize import minimize
+
+from finefield.optimization.landscape import CLEARANCE, Landscape, Points
+
+STARTS = 5
+_STEP = 1e-4  # predictions carry rounding noise, on which the usual step of 1e-8 stalls
+_ITERATIONS = 50
+_ROUNDS = 8
+
+
+def improve(landscape: Landscape) -> Iterator[Points]:
+    """The best point so far: after the survey, after each descent, and after each move of an integer input."""
+    best = landscape.checked(landscape.survey.best())
+    yield best
+    for start in _starts(landscape.survey):
+        if _spent(landscape):
+            return
+        best = (best + _settle(landscape, start)).best()
+        yield best
+    steps = landscape.space.steps
+    while steps.any() and not _spent(landscape):
+        around = _neighbours(best.u[0], steps)
+        found = [_settle(landscape, landscape.score(u[None]), relax=False) for u in around if not _spent(landscape)]
+        before, best = best, sum(found, best).best()
+        yield best
+        if np.array_equal(before.u[0, steps > 0], best.u[0, steps > 0]):
+            return
+
+
+def approach(landscape: Landscape) -> Iterator[Points]:
+    """Descend on the violation alone, until a point is feasible. Yields the closest so far."""
+    best = landscape.survey.best()
+    for start in _starts(landscape.survey):
+        if not best.violation[0] or _spent(landscape):
+            return
+        best = (best + _descend(landscape, start, landscape.space.steps == 0, feasibility=True)).best()
+        yield best
+
+
+def _spent(landscape: Landscape) -> bool:
+    return landscape.spent >= landscape.judge.problem.evaluations
+
+
+def _starts(survey: Points) -> Iterator[Points]:
+    """Good points that lie well apart, so that each descent may find another valley."""
+    left = survey.ranked()
+    for _ in range(STARTS):
+        if not left.u.size:
+            return
+        yield left[:1]
+        left = left[np.abs(left.u - left.u[0]).max(axis=1) > 0.2]
+
+
+def _neighbours(u: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Each integer input one up or one down and, to slide along a constraint, two traded against each other."""
+    single = np.diag(steps)[steps > 0]
+    pairs = (single[:, None] - single)[~np.eye(len(single), dtype=bool)]
+    around = u + np.vstack([single, -single, pairs])
+    return around[(np.abs(around - 0.5) <= 0.5 + 1e-9).all(axis=1)].clip(0, 1)
+
+
+def _settle(landscape: Landscape, start: Points, relax: bool = True) -> Points:
+    """The best point found from `start`, with its extremes checked on the whole field."""
+    space = landscape.space
+    moving = space.steps == 0
+    best = landscape.checked(start)
+    if relax and not moving.all():
+        relaxed = _descend(landscape, start, np.ones_like(moving))
+        start = landscape.score(space.snap(space.designs(relaxed.u)))
+    for _ in range(_ROUNDS):
+        if start.violation[0]:
+            start = _descend(landscape, start, moving, feasibility=True)
+        if not start.violation[0]:
+            start = _descend(landscape, start, moving)
+        changed = landscape.learn(start.u)
+        start = landscape.rescore(start.u) if changed else start
+        best = (best + start).best()
+        if not changed:
+            return best
+    # The extreme keeps moving to new points: take the best of the way back, judged on the whole field.
+    back = start.u + np.geomspace(1e-5, 0.1, 9)[:, None] * moving * (best.u - start.u)
+    return (best + landscape.checked(landscape.score(back))).best()
+
+
+def _descend(landscape: Landscape, start: Points, moving: np.ndarray, feasibility: bool = False) -> Points:
+    """SLSQP over the inputs marked `moving`, on the objective or else on the violation. Never worse than `start`."""
+    if not moving.any():
+        return start
+    stencil = _Stencil(landscape, start, moving)
+
+    def goal(points: Points) -> np.ndarray:
+        if feasibility:
+            return (10 * CLEARANCE - points.slack).clip(min=0).sum(axis=1)
+        return (points.objectives[:, 0] - start.objectives[0, 0]) / landscape.objective_scale[0]
+
+    def room(points: Points) -> np.ndarray:
+        return points.slack - CLEARANCE / 10
+
+    def stop_when_spent(_: np.ndarray) -> None:
+        if _spent(landscape):
+            raise StopIteration
+
+    limits = {"type": "ineq", "fun": lambda v: room(stencil.at(v))[0], "jac": lambda v: stencil.slope(room, v).T}
+    end = minimize(
+        lambda v: goal(stencil.at(v))[0],
+        start.u[0, moving],
+        jac=lambda v: stencil.slope(goal, v),
+        method="SLSQP",
+        bounds=[(0, 1)] * np.count_nonzero(moving),
+        constraints=() if feasibility else limits,
+        callback=stop_when_spent,
+        options={"maxiter": _ITERATIONS, "ftol": 1e-8},
+    ).x
+    if np.isfinite(end).all() and not feasibility and stencil.at(end).violation[0]:
+        # SLSQP closes in from outside, so step back towards the best feasible point that it saw.
+        stencil.score(end + np.geomspace(1e-6, 0.5, 16)[:, None] * (stencil.best.u[0, moving] - end))
+    return stencil.best
+
+
+class _Stencil:
+    """Values and central differences, each pair from one batch of predictions, remembering the best point seen."""
+
+    def __init__(self, landscape: Landscape, start: Points, moving: np.ndarray) -> None:
+        self._landscape, self._moving = landscape, moving
+        self.best = self._batch = start
+        self._centre = np.empty(0)
+
+    def score(self, values: np.ndarray, candidates: int | None = None) -> Points:
+        u = np.repeat(self.best.u, len(values), axis=0)
+        # An input that SLSQP leaves a hair from its bound belongs on it.
+        u[:, self._moving] = np.where(np.abs(values - 0.5) > 0.5 - 1e-9, values > 0.5, np.nan_to_num(values))
+        points = self._landscape.score(u, whole=False)
+        self.best = (self.best + points[:candidates]).best()
+        return points
+
+    def at(self, values: np.ndarray) -> Points:
+        if not np.array_equal(values, self._centre):
+            shifts = _STEP * np.eye(len(values))
+            self._centre = values.copy()
+            self._batch = self.score(values + np.vstack([np.zeros(len(values)), shifts, -shifts]), candidates=1)
+        return self._batch[:1]
+
+    def slope(self, measure: Callable[[Points], np.ndarray], values: np.ndarray) -> np.ndarray:
+        self.at(values)
+        above, below = self._batch[1 : len(values) + 1], self._batch[len(values) + 1 :]
+        return ((measure(above) - measure(below)).T / (above.u - below.u).sum(axis=1)).T

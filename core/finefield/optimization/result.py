@@ -1,0 +1,167 @@
+"""The table of candidates that an optimisation leaves, with what to know before trusting it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from finefield.optimization import pareto
+from finefield.optimization.judge import Judge
+from finefield.optimization.problem import Problem
+from finefield.quantities import Constraint, Quantity
+from finefield.stored import stored
+from finefield.study import Study
+
+KIND = "optimization"  # under which a project keeps these results
+
+
+@stored("Optimization")
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The best design, or the Pareto designs. If none is feasible the table holds the closest, marked as such.
+
+    Columns: each input; each objective or constrained quantity Q, with "Q std" and the 95% interval "Q low" to
+    "Q high"; "margin: C" for each constraint, not negative where it holds; "feasible"; "extrapolated".
+    """
+
+    problem: Problem
+    feasible: bool
+    table: pd.DataFrame
+    units: dict[str, str]  # by column
+    inputs: tuple[str, ...]
+    knee: int | None  # the row of the best compromise
+    summary: str
+    notes: tuple[str, ...]
+    history: pd.DataFrame
+    evaluations: int
+    finished: bool
+    method: str
+    fingerprint: str
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary, *self.notes, repr(self.table)])
+
+    def designs(self, rows: Sequence[int] | None = None) -> pd.DataFrame:
+        """The inputs of all the candidates, or of some rows."""
+        return self.table.loc[slice(None) if rows is None else list(rows), list(self.inputs)]
+
+    def confirm(self, study: Study, rows: Sequence[int], fields: Mapping[str, Any]) -> "Result":
+        """Put the fine solver's results beside the predictions. `fields` has a run for each of `rows`, in order."""
+        table, units, x, rows = self.table.copy(), dict(self.units), self.designs(rows), list(rows)
+        constraints = [part for text in self.problem.subject_to for part in Constraint.of(text, study)]
+        texts = dict.fromkeys([*self.problem.objectives, *(constraint.quantity.text for constraint in constraints)])
+        true = {text: Quantity.of(text, study).from_fields(x, fields) for text in texts}
+        for text in (text for text in texts if f"{text} std" in table):
+            if f"true: {text}" not in table:
+                table.insert(table.columns.get_loc(text) + 1, f"true: {text}", np.nan)
+            table.loc[rows, f"true: {text}"], units[f"true: {text}"] = true[text], units[text]
+        if "confirmed" not in table:
+            table["confirmed"], table["truly feasible"] = False, ""
+        holds = np.ones(len(rows), dtype=bool)
+        for constraint in constraints:
+            holds &= constraint.margin(true[constraint.quantity.text]) >= -1e-12 * abs(constraint.limit)
+        table.loc[rows, "confirmed"], table.loc[rows, "truly feasible"] = True, np.where(holds, "yes", "no")
+        return replace(self, table=table, units=units)
+
+
+def unused_name(problem: Problem, taken: Collection[str]) -> str:
+    """A name to save a result under, such as "2: maximise mean(T)"."""
+    aims = [f"maximise {text}" for text in problem.maximize] + [f"minimise {text}" for text in problem.minimize]
+    number = next(n for n in count(len(taken) + 1) if not any(name.startswith(f"{n}: ") for name in taken))
+    return f"{number}: {', '.join(aims)}"
+
+
+def tabulate(judge: Judge, x: np.ndarray, history: pd.DataFrame, evaluations: int, finished: bool) -> Result:
+    """Score the designs `x` afresh, and keep those that are feasible and unbeaten, the best first."""
+    problem, emulator, study = judge.problem, judge.emulator, judge.emulator.study
+    objectives, margins = judge.score(x)
+    rows = np.flatnonzero((margins >= 0).all(axis=1) & np.isfinite(objectives).all(axis=1))
+    feasible = bool(rows.size)
+    if not feasible:
+        rows = margins.clip(max=0).sum(axis=1).argmax(keepdims=True)
+    elif rows.size > 1:
+        rows = rows[pareto.unbeaten(objectives[rows])]
+        rows = rows[np.argsort(objectives[rows, 0], kind="stable")]
+    x, objectives, margins = x[rows], objectives[rows], margins[rows]
+
+    columns: dict[str, Any] = dict(zip(study.input_names, x.T, strict=True))
+    columns |= {name: columns[name].astype(int) for name in problem.integers}
+    units = {variable.name: variable.unit for variable in study.inputs}
+    shown = dict(zip(problem.objectives, (objectives * problem.signs).T, strict=True))
+    details = {}
+    for text, estimator in judge.estimators.items():
+        estimate = estimator.estimate(x)
+        value = columns.setdefault(text, shown.get(text, estimate.mean))
+        units[text] = estimator.quantity.unit
+        if estimator.quantity.outputs:
+            low, high = estimate.interval(0.95)
+            if (guard := judge.guards.get(text)) is not None and guard.wobbles:
+                low, high = np.sort(guard.sign * (guard.sign * np.array([low, high])).clip(min=0), axis=0)
+            for name, column in (
+                ("std", estimate.std),
+                ("low", np.minimum(low, value)),
+                ("high", np.maximum(high, value)),
+            ):
+                details[f"{text} {name}"], units[f"{text} {name}"] = column, units[text]
+    columns |= details
+    for constraint, margin in zip(judge.constraints, margins.T, strict=True):
+        columns[f"margin: {constraint.text}"], units[f"margin: {constraint.text}"] = margin, constraint.quantity.unit
+    table = pd.DataFrame(columns | {"feasible": feasible, "extrapolated": study.outside(x)})
+    summary = _summary(judge, table, units) if feasible else _shortfall(judge, table, finished)
+    return Result(
+        problem, feasible, table, units, study.input_names, pareto.knee(objectives), summary,
+        _notes(judge, table, finished), history, evaluations, finished, emulator.method, study.fingerprint,
+    )  # fmt: skip
+
+
+def _amount(value: float, unit: str, digits: int = 6) -> str:
+    return f"{value:.{digits}g} {unit}".strip()
+
+
+def _design(study: Study, row: pd.Series) -> str:
+    return ", ".join(f"{variable.name} = {_amount(row[variable.name], variable.unit, 5)}" for variable in study.inputs)
+
+
+def _summary(judge: Judge, table: pd.DataFrame, units: dict[str, str]) -> str:
+    if len(table) > 1:
+        return f"{len(table)} Pareto designs: in each, one objective can gain only if another loses."
+    row = table.iloc[0]
+    values = ", ".join(f"{text} = {_amount(row[text], units[text])}" for text in judge.problem.objectives)
+    return f"The best design is {_design(judge.emulator.study, row)}, where {values}."
+
+
+def _shortfall(judge: Judge, table: pd.DataFrame, finished: bool) -> str:
+    row, misses = table.iloc[0], []
+    for constraint in judge.constraints:
+        unit, margin = constraint.quantity.unit, row[f"margin: {constraint.text}"]
+        if (predicted := constraint.margin(row[constraint.quantity.text])) < 0:
+            misses.append(f"misses '{constraint.text}' by {_amount(-predicted, unit, 3)}")
+        elif margin < 0:
+            misses.append(
+                f"is predicted to meet '{constraint.text}', but is {_amount(-margin, unit, 3)} short of "
+                f"{100 * judge.problem.confidence:g}% confidence"
+            )
+    return (
+        f"No feasible design was found{'' if finished else ' before the search was stopped'}. The closest, which is "
+        f"not an optimum, is {_design(judge.emulator.study, row)}: it {' and '.join(misses)}. "
+        "Relax a limit, widen the bounds, or add fine runs near it."
+    )
+
+
+def _notes(judge: Judge, table: pd.DataFrame, finished: bool) -> tuple[str, ...]:
+    notes = [] if finished else ["The search was stopped early, so better designs may exist."]
+    if outside := table["extrapolated"].sum():
+        which = "This design lies" if len(table) == 1 else f"{outside} of the {len(table)} designs lie"
+        notes.append(f"{which} outside the runs, where predictions are extrapolations. Confirm with a fine run.")
+    if any(estimator.calibration.dof < 2 for estimator in judge.estimators.values()):
+        notes.append("There are too few fine runs to judge the accuracy of these predictions. Add fine runs.")
+    for text, guard in judge.guards.items():
+        if guard.wobbles:
+            notes.append(
+                f"'{text}' is {'negative' if guard.sign > 0 else 'positive'} in no fine run, and the emulator crosses "
+                "zero only within its own error. Near zero the table gives a fit to its logarithm instead."
+            )
+    return tuple(notes)

@@ -1,0 +1,93 @@
+"""An optimisation as a series of snapshots. Any of them gives a full result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from finefield.errors import FinefieldError
+from finefield.optimization import pareto, polish
+from finefield.optimization.judge import Judge
+from finefield.optimization.landscape import Landscape
+from finefield.optimization.problem import Problem, Space
+from finefield.optimization.result import Result, tabulate
+from finefield.study import Study
+
+if TYPE_CHECKING:
+    from finefield.emulators import Emulator
+
+_SURVEY = 1024
+_HISTORY = 500
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The search so far."""
+
+    done: int  # designs evaluated
+    total: int
+    designs: np.ndarray  # (n, p): the best or the unbeaten so far; if none is feasible, the closest
+    values: np.ndarray  # (n, objectives)
+    feasible: bool
+    progress: tuple[tuple[int, float], ...]
+    judge: Judge = field(repr=False)
+    finished: bool = False
+
+    @property
+    def message(self) -> str:
+        if not self.feasible:
+            return "Looking for a feasible design"
+        if self.values.shape[1] == 1:
+            return f"Best so far: {self.values[0, 0]:.6g}"
+        return f"{len(self.values):,} unbeaten designs"
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """Against `evaluations`, the `best` feasible value, or the `hypervolume` for several objectives."""
+        return pd.DataFrame(
+            self.progress, columns=["evaluations", "hypervolume" if self.values.shape[1] > 1 else "best"]
+        )
+
+    def result(self) -> Result:
+        """A spread of these designs, checked on the whole field."""
+        problem = self.judge.problem
+        designs = self.designs[pareto.thin(self.values * problem.signs, problem.population)]
+        return tabulate(self.judge.exact(), designs, self.history, self.done, self.finished)
+
+
+def optimize_steps(emulator: "Emulator", problem: Problem) -> Iterator[Snapshot]:
+    """Check the problem now, and search as the snapshots are taken. To stop, take no more."""
+    if isinstance(emulator, Study):
+        raise FinefieldError("Optimising needs an emulator, not a study. Train one first, with ff.fit(study).")
+    return _search(Judge.of(emulator, problem), Space.of(problem, emulator.study))
+
+
+def _search(judge: Judge, space: Space) -> Iterator[Snapshot]:
+    problem = judge.problem
+    several = len(problem.objectives) > 1
+    if several:
+        from finefield.optimization.evolve import evolve  # pymoo is slow to load
+
+        landscape = Landscape(judge, space, max(problem.population, min(_SURVEY // 4, problem.evaluations // 10)))
+        steps = evolve(landscape)
+    else:
+        landscape = Landscape(judge, space, min(_SURVEY, problem.evaluations // 2))
+        steps = polish.improve(landscape)
+    surveyed = landscape.survey.objectives[landscape.survey.slack[:, -1] > 0]
+    if not len(surveyed):
+        raise FinefieldError("No design gives every expression a finite value. Look for roots of negative numbers.")
+    best, worst = surveyed.min(axis=0), surveyed.max(axis=0)
+    progress: tuple[tuple[int, float], ...] = ()
+    for points in steps:
+        feasible, values = not points.violation[0], points.objectives * problem.signs
+        if feasible:
+            measure = pareto.hypervolume(points.objectives, best, worst) if several else float(values[0, 0])
+            progress = (*(progress[::2] if len(progress) > _HISTORY else progress), (landscape.spent, measure))
+        total = max(problem.evaluations, landscape.spent)
+        snapshot = Snapshot(
+            landscape.spent, total, space.designs(points.u), values, feasible, progress, landscape.judge
+        )
+        yield snapshot
+    yield replace(snapshot, total=snapshot.done, finished=True)

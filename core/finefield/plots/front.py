@@ -1,0 +1,127 @@
+"""Figures of an optimisation. A point's `customdata` starts with its row in the result's table."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from finefield.optimization import Result
+from finefield.plots import theme
+
+CHOSEN = theme.COLOURS[1:3]  # the first chosen design, and the others
+
+
+def convergence_figure(history: pd.DataFrame, objective: str = "", unit: str = "") -> go.Figure:
+    """The best value so far, or the front's hypervolume, against the designs evaluated."""
+    measure = history.columns[1]
+    title = theme.label(objective, unit) if measure == "best" else "Hypervolume (share of the range)"
+    figure = theme.figure(320, xaxis_title="Designs evaluated", yaxis_title=title, showlegend=False)
+    mode = "lines+markers" if len(history) < 30 else "lines"
+    return figure.add_scatter(x=history["evaluations"], y=history[measure], mode=mode, line_shape="hv", name="")
+
+
+def growing_figure(values: np.ndarray, names: Sequence[str], units: Sequence[str]) -> go.Figure:
+    """The first two objectives of a front (n, k) that is still being searched."""
+    x, y = (theme.label(name, unit) for name, unit in zip(names[:2], units[:2], strict=True))
+    figure = theme.figure(320, xaxis_title=x, yaxis_title=y, showlegend=False)
+    return figure.add_scatter(x=values[:, 0], y=values[:, 1], mode="markers", marker_size=5, name="")
+
+
+def front_figure(
+    result: Result,
+    axes: Sequence[str] | None = None,
+    rows: Sequence[int] | None = None,
+    chosen: Sequence[int] = (),
+    others: Mapping[str, Result] | None = None,
+) -> go.Figure:
+    """The candidates on two columns, coloured by a third if `axes` has one. Those not in `rows` are greyed."""
+    x, y, *colour = axes or result.problem.objectives[:3]
+    table = result.table
+    kept = table if rows is None else table.loc[list(rows)]
+    titles = {name: theme.label(name, result.units[name]) for name in (x, y, *colour)}
+    figure = theme.figure(420, xaxis_title=titles[x], yaxis_title=titles[y], showlegend=True, dragmode="select")
+    hover = f"Design %{{customdata[1]}}<br>{titles[x]}: %{{x:.5g}}<br>{titles[y]}: %{{y:.5g}}<extra></extra>"
+
+    def add(part: pd.DataFrame, name: str, marker: dict[str, object], **options: object) -> None:
+        if len(part):
+            options = {"customdata": [[row, row + 1] for row in part.index], "hovertemplate": hover} | options
+            figure.add_scatter(x=part[x], y=part[y], mode="markers", name=name, marker=marker, **options)
+
+    silent = {"customdata": None, "hovertemplate": None, "hoverinfo": "skip"}
+    add(table.drop(kept.index), "Filtered out", {"color": theme.MUTED, "opacity": 0.3, "size": 5}, **silent)
+    for (name, other), tint in zip((others or {}).items(), theme.COLOURS[3:], strict=False):
+        if other.feasible and x in other.table and y in other.table:
+            add(other.table, theme.text(name), {"color": tint, "symbol": "cross", "size": 6}, **silent)
+    for outside, name, symbol in (False, "Candidates", "circle"), (True, "Outside the runs", "diamond"):
+        part = kept[kept["extrapolated"] == outside]
+        marker = {"size": 8, "symbol": symbol, "color": theme.BAD if outside else theme.ACCENT}
+        add(part, name, marker | ({"color": part[colour[0]], "coloraxis": "coloraxis"} if colour else {}))
+    if colour:
+        bar = {"title": {"text": titles[colour[0]], "side": "right"}, "thickness": 12}
+        figure.update_layout(coloraxis={"colorscale": theme.SEQUENTIAL, "colorbar": bar})
+    if result.knee in kept.index:
+        add(table.loc[[result.knee]], "Knee", {"symbol": "star", "size": 16, "color": theme.GOOD})
+    for part, tint in zip((table.loc[list(chosen[:1])], table.loc[list(chosen[1:])]), CHOSEN, strict=True):
+        ring = {"symbol": "circle-open", "size": 20, "color": tint, "line_width": 2.5}
+        bars = {f"error_{axis}": _interval(part, name, tint) for axis, name in (("x", x), ("y", y))}
+        add(part, f"Design {part.index[0] + 1}" if len(part) == 1 else "Chosen", ring, **bars)
+    return figure
+
+
+def parallel_figure(result: Result, rows: Sequence[int] | None = None, chosen: Sequence[int] = ()) -> go.Figure:
+    """A line for each candidate, across the inputs that differ and the objectives.
+
+    These are ordinary lines, since Plotly's own parallel coordinates report no selection.
+    """
+    table = result.table
+    varying = [name for name in result.inputs if table[name].nunique() > 1]
+    names = list(dict.fromkeys([*varying, *result.problem.objectives]))
+    values = table[names].to_numpy(float)
+    low, high = values.min(axis=0), values.max(axis=0)
+    heights = np.where(high > low, (values - low) / np.where(high > low, high - low, 1), 0.5)
+    ticks = [
+        theme.text(name) + (f"<br>({theme.text(result.units[name])})" * bool(result.units[name])) for name in names
+    ]
+    figure = theme.figure(
+        420,
+        showlegend=False,
+        dragmode="select",
+        xaxis={"tickvals": list(range(len(names))), "ticktext": ticks, "range": [-0.4, len(names) - 0.6]},
+        yaxis={"visible": False, "range": [-0.1, 1.1]},
+    )
+    figure.update_xaxes(showgrid=True, zeroline=False)
+    kept = list(table.index if rows is None else rows)
+    knee = [result.knee] if result.knee in kept else []
+    layers = [(kept, theme.ACCENT, 1), (knee, theme.GOOD, 3), (chosen[1:], CHOSEN[1], 3), (chosen[:1], CHOSEN[0], 3)]
+    for part, tint, width in layers:
+        # One trace holds many lines, with a gap after each.
+        figure.add_scatter(
+            x=[position for _ in part for position in (*range(len(names)), None)],
+            y=[height for row in part for height in (*heights[row].tolist(), None)],
+            customdata=[[row, row + 1, value] for row in part for value in (*values[row].tolist(), None)],
+            mode="lines+markers",
+            line={"color": tint, "width": width},
+            marker={"size": 4 + width},
+            opacity=0.45 if width == 1 else 1,
+            hovertemplate="Design %{customdata[1]}: %{customdata[2]:.5g}<extra></extra>",
+        )
+    for height, ends in (-0.06, low), (1.06, high):
+        labels = [_end(end, span) for end, span in zip(ends, high - low, strict=True)]
+        figure.add_scatter(
+            x=list(range(len(names))), y=[height] * len(names), text=labels, mode="text", hoverinfo="skip"
+        )
+    return figure
+
+
+def _end(value: float, span: float) -> str:
+    """Enough digits to tell the two ends of an axis apart."""
+    extra = int(np.log10(abs(value) / span)) if 0 < span < abs(value) else 0
+    return f"{value:.{min(4 + extra, 9)}g}"
+
+
+def _interval(part: pd.DataFrame, name: str, tint: str) -> dict[str, object] | None:
+    if f"{name} low" not in part:
+        return None
+    above, below = part[f"{name} high"] - part[name], part[name] - part[f"{name} low"]
+    return {"type": "data", "array": above, "arrayminus": below, "color": tint, "thickness": 1.2}
