@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from finefield.emulators import Emulator
 
 Units = Mapping[str, str] | None
+Coarse = Mapping[str, np.ndarray] | None  # real coarse runs at the designs, by output
 
 OUTSIDE = "outside the runs"
 EXCEL_ROWS, EXCEL_COLUMNS = 1_048_576, 16_384
@@ -100,10 +101,12 @@ def write_table(frame: pd.DataFrame, path: Path | str, units: Units = None) -> N
         raise FinefieldError(f"{path} cannot be written: {error.strerror}. Choose another place.") from error
 
 
-def field_table(emulator: "Emulator", designs: Any, output: str) -> tuple[pd.DataFrame, dict[str, str]]:
+def field_table(
+    emulator: "Emulator", designs: Any, output: str, coarse: Coarse = None
+) -> tuple[pd.DataFrame, dict[str, str]]:
     """A row for each point of each design: inputs, coordinates, mean, deviation and extrapolation flag; and units."""
     study = emulator.study
-    x, mean, std, outside = _predicted(emulator, designs, output)
+    x, mean, std, outside = _predicted(emulator, designs, output, coarse)
     size = mean.shape[1]
     columns = [(one.name, one.unit, np.repeat(x[:, i], size)) for i, one in enumerate(study.inputs)]
     if not study.is_scalar(output):
@@ -122,11 +125,11 @@ def field_to_csv(emulator: "Emulator", design: Any, output: str) -> bytes:
     return to_csv(*field_table(emulator, design, output))
 
 
-def field_to_vtu(emulator: "Emulator", design: Any, output: str) -> bytes:
+def field_to_vtu(emulator: "Emulator", design: Any, output: str, coarse: Coarse = None) -> bytes:
     """The field predicted at one design, on its own cells, for ParaView."""
     import meshio
 
-    x, mean, std, outside = _predicted(emulator, design, output)
+    x, mean, std, outside = _predicted(emulator, design, output, coarse)
     if len(x) != 1:
         raise FinefieldError(f"A VTU file holds the field at one design, not {len(x)}. Export each, or use CSV.")
     if emulator.study.is_scalar(output):
@@ -156,12 +159,12 @@ def field_to_vtu(emulator: "Emulator", design: Any, output: str) -> bytes:
         return path.read_bytes()
 
 
-def _predicted(emulator: "Emulator", designs: Any, output: str) -> tuple[np.ndarray, ...]:
+def _predicted(emulator: "Emulator", designs: Any, output: str, coarse: Coarse) -> tuple[np.ndarray, ...]:
     """Designs (n, p), mean (n, d), deviation (n, d) and whether each design is outside the runs (n,)."""
     if output not in emulator.study.outputs:
         raise FinefieldError(f"There is no output {output!r}. Choose from {', '.join(emulator.study.outputs)}.")
     x = emulator.study.designs(designs)
-    prediction = emulator.predict(x)
+    prediction = emulator.predict(x, coarse)
     field = prediction[output]
     return x, field.mean.reshape(len(x), -1), field.std.reshape(len(x), -1), prediction.outside
 

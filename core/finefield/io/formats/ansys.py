@@ -12,14 +12,15 @@ from finefield.io.formats.lines import AGAIN, Lines
 from finefield.io.formats.points import single_solution
 from finefield.io.formats.values import Cells
 
-FLUENT = re.compile(r'(?i)\A\s*"?(?:node|cell)number\b')
+FLUENT = re.compile(r'(?im)^[ \t]*"?(?:node|cell)number\b')
 FLUENT_XY = re.compile(r'\A\s*\((?:title|labels) "')
 WORKBENCH = re.compile(r'(?m)^"?#.*\bP\d+ - [\s\S]*?^"?Name"?[,;\t] *"?P\d+')
 
-_PARAMETER = re.compile(r'\b(P\d+) - (.*?)[",;\t ]*(?=[,;\t] *"?P\d+ - |$)')
+_PARAMETER = re.compile(r'\b(P\d+)\s-\s(.*?)[",;\t ]*(?=[,;\t] *"?P\d+\s-\s|$)')
 
 
 def read_fluent(lines: Lines) -> Contents:
+    lines.skip_to(FLUENT)
     names = [name for name in re.split(r'[\s,;"]+', lines.take()) if name]
     tables = [lines.block(FLUENT)]
     while lines.peek():  # exports joined end to end
@@ -71,8 +72,8 @@ def read_workbench(lines: Lines) -> Contents:
                 rows = []
         elif start := re.match(r'"?Name"?([,;\t])', line):
             delimiter = start[1]
-            header = [cell for cell in split_row(line, delimiter) if cell]
-        elif any(cells := split_row(line, delimiter)):
+            header = split_row(line.rstrip(delimiter), delimiter)
+        elif header and any(cells := split_row(line, delimiter)):
             if len(cells) < len(header) or any(cells[len(header) :]):
                 raise lines.error(f"there are {len(cells)} values where the header has {len(header)}. {AGAIN}")
             rows.append((lines.number, dict(zip(header, cells, strict=False))))
@@ -89,5 +90,5 @@ def read_workbench(lines: Lines) -> Contents:
     # A log calls every row "DP 0", so its names are a key only if they differ.
     labels = np.array(text[:, 0].tolist(), object)
     columns = [Column("Name", labels, role="key" if len(set(labels)) == len(labels) else "ignored")]
-    columns += [body.column(i, *name_and_unit(names.get(key, key))) for i, key in enumerate(header) if i]
+    columns += [body.column(i, *name_and_unit(names.get(key, key))) for i, key in enumerate(header) if i and key]
     return Contents(lines.source.name, "workbench", tables=(Table(distinct(columns)),), notes=tuple(notes))

@@ -12,7 +12,7 @@ from finefield.io.formats.headings import columns_of, name_and_unit, numbered
 from finefield.io.formats.labels import is_time, solutions, split_labels
 from finefield.io.formats.lines import AGAIN, Lines, delimiter_of
 
-SIGNATURE = re.compile(r'\A\s*(?:"?%.*\n\s*)*?"?% *(?:Version\W+COMSOL|(?:Dimension|Nodes)\W+\d|Table[:,;])')
+SIGNATURE = re.compile(r'(?m)^"?% *(?:Version\W+COMSOL|Dimension\W+\d.*\s+"?% *Nodes\W|Table[:,;])')
 NO_RESULTS = "This file holds a mesh but no results. Export it again with at least one expression."
 
 _KEYS = "Model|Version|Date|Dimension|Nodes|Elements|Expressions|Description|Length unit|Table"
@@ -52,6 +52,7 @@ class _Header:
 
 def read_comsol(lines: Lines) -> Contents:
     entries, last = {}, ""
+    lines.skip_to(_MARKED)
     while _MARKED.match(lines.peek()) and last.strip(",; ") not in ("Grid", "Coordinates"):
         text = _marked(lines)
         entry = _METADATA.match(text)
@@ -75,7 +76,8 @@ def read_comsol(lines: Lines) -> Contents:
 
 def _marked(lines: Lines) -> str:
     """The next line without its %, which a spreadsheet may have put inside quotes."""
-    return lines.take().replace("%", "", 1).strip()
+    line = lines.take().replace("\u00a0", " ")
+    return (line.replace('"', "") if line.startswith('"') else line)[1:].strip()
 
 
 def _numbers(lines: Lines) -> np.ndarray:

@@ -88,7 +88,9 @@ def _delimiter(source: Source, head: list[tuple[int, str]]) -> str | None:
 def _rows(source: Source, lines: Iterator[tuple[int, str]], delimiter: str | None) -> Iterator[Row]:
     """The rows that are not blank."""
     for number, line in lines:
-        if delimiter is None:
+        if line == '""':  # how a gap in a single column is written
+            cells = ["nan"]
+        elif delimiter is None:
             cells = _words(line)
         elif '"' in line and not (COMMENT.match(line) and line.count('"') % 2):
             # A quoted cell may hold line breaks.
@@ -134,7 +136,7 @@ def _respaced(sample: list[Row], lines: dict[int, str]) -> list[Row]:
 
 
 def _all_numbers(source: Source, layout: Layout, delimiter: str | None) -> np.ndarray | None:
-    """The body at NumPy's speed and in its own size of memory, if it is nothing but plain numbers."""
+    """The body at full speed and in its own size of memory, if it is nothing but plain numbers."""
     table = np.empty((0, layout.width))
     with lines_of(source) as lines:
         for first, chunk in lines.chunks():

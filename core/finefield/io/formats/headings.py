@@ -20,7 +20,7 @@ _UNIT = re.compile(rf"\[.*\]|\(.*\)|(?i:units?):?|{_SYMBOL}(?:[/*·. (]+{_SYMBOL
 
 def name_and_unit(heading: str) -> tuple[str, str]:
     """Split "T (K)", "T [K]" or "T[K]". The brackets of "mag(U)", "U[0]" and "2 * (a + b)" belong to the name."""
-    heading = heading.strip()
+    heading = heading.replace("（", "(").replace("）", ")").strip()
     opening = {")": "(", "]": "["}.get(heading[-1:])
     if opening is None:
         return heading, ""

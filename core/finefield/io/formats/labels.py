@@ -41,7 +41,7 @@ def _delimited(line: str, delimiter: str) -> Iterator[list[str]]:
 
 def _spaced(line: str, coordinates: int) -> Iterator[list[str]]:
     if "\t" in line:
-        yield line.split("\t")
+        yield re.sub(r"\t (?=\S)", ", ", line).split("\t")
     pieces = re.split(r"\s{2,}|\t", line)
     yield pieces
     words = re.match(rf"(?:\S+(?: {_BRACKETS})?\s+){{{coordinates}}}", line)

@@ -61,18 +61,24 @@ def find_layout(sample: list[Row], complain: Complain, spaced: bool = False) -> 
     above = [row for row in above if any(row[1])]
     first = sample[start][0]
     units: list[str] = []
-    while len(above) > 1 and _filled(above[-2][1]) >= max(_filled(above[-1][1]), width - 1, 1):
-        upper, (line, lower) = above[-2][1], above[-1]
-        if not units and _are_units(upper, lower):
+    columns = sum(any(cells[i] for cells in late) for i in range(min(width, _SAMPLE_COLUMNS)))
+    while above:
+        upper, (line, lower) = above[-2][1] if len(above) > 1 else [], above[-1]
+        named = _filled(upper) >= max(_filled(lower) - (upper[:1] == [""]), columns - 1, 1)
+        # A stray word makes a row of numbers look like a header with coordinates for headings.
+        numbers = count(lower, "number")
+        stray = any(re.search(r"\d[.,]\d", cell) and not is_number(cell) for cell in lower[:_SAMPLE_COLUMNS])
+        numerical = 2 * numbers >= len(numeric) or (stray and len(numeric) == 1 and " (" not in lower[0])
+        if named and not units and _are_units(upper, lower):
             units = [re.sub(r"^\[(.*)\]$|^\((.*)\)$|(?i:^units?:?$)", r"\1\2", cell).strip() for cell in lower]
             if spaced and len(units) != width:
                 raise complain(f"there are {len(units)} units for {width} columns. Write - for no unit.", line)
-        elif 2 * count(lower, "number") >= len(numeric) and len(upper) == len(lower) and not units:
+        elif numerical and not units and len(lower) == width and (named or (stray and numbers > 1)):
             first = line
         else:
             break
         above.pop()
-    header = _header(above, width, complain, spaced, 0 not in numeric)
+    header = _header(above, width, complain, spaced, keyed=0 not in numeric, lone=columns == 1)
     notes = [f"Text above the table was skipped, from line {above[0][0]}."] if len(above) > bool(header) else []
     cells = sample[start][1]
     if not header and start + 1 < len(sample) and _counts_columns(cells):
@@ -81,10 +87,10 @@ def find_layout(sample: list[Row], complain: Complain, spaced: bool = False) -> 
     return Layout(first, max(width, len(header)), header, units, tuple(notes))
 
 
-def _header(above: list[Row], width: int, complain: Complain, spaced: bool, keyed: bool) -> list[str]:
+def _header(above: list[Row], width: int, complain: Complain, spaced: bool, keyed: bool, lone: bool) -> list[str]:
     """The row above the body that names its columns: the nearest, or one with a remark or two below it."""
     for _, cells in reversed(above[-3:]):
-        if len(cells) >= width and not any(cells[width:]) and (_filled(cells) > 1 or width == 1 or not cells[0]):
+        if len(cells) >= width and not any(cells[width:]) and (_filled(cells) > 1 or lone or not cells[0]):
             return cells[:width]
         if keyed and len(cells) == width - 1 > 1:
             return ["", *cells]  # R gives row names no heading
@@ -122,8 +128,7 @@ def names_of(layout: Layout) -> list[tuple[str, str]]:
     for heading, unit, default in itertools.zip_longest(layout.header, layout.units, numbered(layout.width)):
         name, stated = name_and_unit(" ".join(as_text((heading or "").strip(_NAMELESS)).split()))
         if default:
-            unit = unit or stated
-            names.append((name or default, "" if unit == "-" else unit))
+            names.append((name or default, next((text for text in (stated, unit) if text and text != "-"), "")))
     return names
 
 
@@ -200,11 +205,12 @@ def _is_failed_run(sample: list[Row], at: int) -> bool:
 
 
 def _are_units(names: list[str], cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    titled = _filled(names) <= 2 and any(":" in name or name.count(" ") > 2 for name in names)
-    known = sum(map(looks_like_unit, filled))
-    numbers = [cell for cell in filled if cell != "1" and is_number(cell)]
-    return 2 * known > len(filled) - (len(filled) > 2) and not titled and not numbers
+    words = [cell for cell in cells if cell not in ("", "1")]
+    # "T" or "m" alone under a title is a name.
+    title = r"[:=]| .* .* " if len(words) > 1 or "".join(words).startswith(("[", "(")) else r"[:= ]"
+    titled = _filled(names) <= 2 and any(re.search(title, name) for name in names)
+    known = sum(map(looks_like_unit, words))
+    return 2 * known > len(words) - (len(words) > 2) and not titled and not any(map(is_number, words))
 
 
 def _counts_columns(cells: list[str]) -> bool:

@@ -18,10 +18,14 @@ _DESCRIBED = re.compile(r'[^\W\d][\w.]*\s+\S+\s+"[^"]*"')
 def is_sweep(head: list[str]) -> bool:
     """Rows of a table can start with a word too, but have no lists or units, and may repeat the word."""
     found = [_LINE.fullmatch(line) for line in head]
-    good = list(itertools.takewhile(bool, found))
-    names = [match[1] for match in good if match]
-    listed = any(m and (m[3] is not None or re.search(r'^"|range\(|^[^\s;]+,\S|\d, ', m[2])) for m in good)
-    return listed and len(good) >= len(found) - 1 and len(set(names)) == len(names)
+    body = list(itertools.dropwhile(lambda match: not match, found))
+    good = [match for match in itertools.takewhile(bool, body) if match]
+    # Under a line that may be a table's header, "r1 1,5" is more likely a decimal comma than a list.
+    listing = r'^"|range\(|^[^\s;]+,[^\s;]+,' if len(body) < len(found) else r'^"|range\(|^[^\s;]+,\S|\d, '
+    listed = any(match[3] is not None or re.search(listing, match[2]) for match in good)
+    above = head[len(found) - len(body) - 1].rstrip(",") if 0 < len(body) < len(found) else ""
+    headed = "," in above and above.count(",") == head[-len(body)].count(",")
+    return listed and not headed and len(good) >= len(body) - 1 and len({match[1] for match in good}) == len(good)
 
 
 def is_parameter_list(head: list[str]) -> bool:
@@ -30,6 +34,8 @@ def is_parameter_list(head: list[str]) -> bool:
 
 def read_sweep(lines: Lines) -> Contents:
     columns: dict[str, Column] = {}
+    while lines.peek() and not _LINE.fullmatch(lines.peek()):  # a title
+        lines.take()
     while lines.peek():
         line = _LINE.fullmatch(lines.take())
         if line is None or line[1] in columns:

@@ -42,8 +42,7 @@ def read_tecplot(lines: Lines) -> Contents:
         record = _RECORD.match(lines.peek())
         if record and record[1].upper() != "ZONE":
             lines.take()
-            for _ in lines.chunks(_RECORD):  # annotations
-                pass
+            lines.skip_to(_RECORD)  # annotations
         else:
             zones.append(_zone(lines, len(names), zones))
             lines.source.check_unpacked(sum(8 * len(values) for values in zones[-1].values) * len(zones))
@@ -90,11 +89,9 @@ def _zone(lines: Lines, count: int, earlier: list[_Zone]) -> _Zone:
     packing = settings.get("DATAPACKING", settings.get("F", "")).upper()
     kind = settings.get("ET", settings.get("ZONETYPE", "QUADRILATERAL" if "FE" in packing else "ORDERED"))
     kind = kind.upper().removeprefix("FE")
-    for refused in {"PASSIVEVARLIST", "FACENEIGHBORCONNECTIONS", "NV"} & settings.keys() | {kind} - {
-        *_ELEMENTS,
-        "ORDERED",
-    }:
-        raise lines.error(f"zones with {refused} are not supported. Save the data as VTU or CSV.", line)
+    unknown = {"PASSIVEVARLIST", "FACENEIGHBORCONNECTIONS", "NV"} & settings.keys() | {kind} - {*_ELEMENTS, "ORDERED"}
+    if unknown:
+        raise lines.error(f"zones with {min(unknown)} are not supported. Save the data as VTU or CSV.", line)
     shape = [whole(key) or 1 for key in "IJK"]
     if kind == "ORDERED":
         nodes, cells, corners = math.prod(shape), math.prod(max(size - 1, 1) for size in shape), 0

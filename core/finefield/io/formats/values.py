@@ -21,7 +21,8 @@ _MISSING = re.compile(
     r"(?i)|[-–—?.]+|[-+]?nan(?:\(ind\))?|n/?a|n\.a\.?|null|none|missing|fail(?:ed)?|error|diverged|<na>"
     r"|#(?:n/a|nv|div/0!|value!|num!|ref!|name\?|null!)|-?1\.#(?:ind|qnan)0*"
 )
-_PLAIN = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "’": "'"})
+_NARROW = {wide: chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}  # as typed on East Asian keyboards
+_PLAIN = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "’": "'"}) | _NARROW
 _COMMA = re.compile(r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. '])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}")
@@ -72,7 +73,8 @@ class Cells:
         words = {text: None for text in filled if not is_number(text)}
         if words:
             wordy = sum(text in words for text in texts)
-            if KEYS.fullmatch(name) or 2 * wordy > sum(text in filled for text in texts):
+            lettered = len(words) == len(filled) or any(re.search(r"[^\W\deE]", word) for word in words)
+            if KEYS.fullmatch(name) or (lettered and 2 * wordy > sum(text in filled for text in texts)):
                 return Column(name, np.array([as_text(text) for text in texts], object), unit)
             word = next(iter(words))
             message = f"{word[:40]!r} in {name!r} is not a number. Correct it, or empty the cell if the run failed."
