@@ -150,11 +150,12 @@ def build(
 def _task(chain: Chain, tier: Tier, lower: Tier | None, held: Belief, kernel: str, seed: int) -> tuple[Task, Belief]:
     """A tier's training data, and what the chain would say of the level below if it had no run at those designs."""
     if lower is None:
-        return Task(tier, None, _nothing(tier.u).mean, None, kernel, seed), _nothing(tier.u)
+        nothing = _nothing(tier.u)
+        return Task(tier, None, nothing.mean, nothing.mean, None, kernel, seed), nothing
     w, mean, parts = lower.coefficients[tier.twins], held.mean[tier.twins], held.parts[tier.twins]
     doubt = None
     if (lone := tier.twins < 0).any():
         guess = chain.walk(tier.u[lone])[-1]
         w[lone], mean[lone], parts[lone] = guess.mean, guess.mean, guess.parts
         doubt = lone * parts.sum(axis=1) / (lower.coefficients.var(axis=0).sum() or 1)
-    return Task(tier, lower, w, doubt, kernel, seed), Belief(mean, parts)
+    return Task(tier, lower, w, mean, doubt, kernel, seed), Belief(mean, parts)

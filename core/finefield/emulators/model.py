@@ -77,10 +77,11 @@ def fit_output(
     levels: Sequence[int],
     trainer: Callable[[Task], Fitted],
     transfers: bool,
+    logarithms: bool,
     kernel: str,
     seed: int,
 ) -> OutputModel:
-    logarithm = _suits_logarithms(study, output, levels)
+    logarithm = logarithms and _suits_logarithms(study, output, levels)
     tiers = make_tiers(study, output, levels, transfers, logarithm)
     top = tiers[-1]
     chain, shapes, holdout = build(tiers, trainer, kernel, seed, _least_variance(study, output, top, logarithm))

@@ -71,7 +71,7 @@ def greedy_order(study: Study, output: str, count: int) -> np.ndarray:
     """
     levels = [0, len(study.levels) - 1] if len(study.levels[-1]) else [0]
     coarse, fine = (tiers := make_tiers(study, output, levels, transfers=False, logarithm=False))[0], tiers[-1]
-    feed = Task(fine, coarse, coarse.coefficients, None, "sqexp", 0).feed(_COEFFICIENTS)
+    feed = Task(fine, coarse, coarse.coefficients, coarse.coefficients, None, "sqexp", 0).feed(_COEFFICIENTS)
     points, twins = 0.5 + coarse.coefficients @ feed, study.match(study.levels[0].inputs, -1)
     kernel = Kernel((Term("sqexp", 1.0, np.eye(feed.shape[1])),))
     picks = [int(np.linalg.norm(points - 0.5, axis=1).argmax())]

@@ -83,6 +83,7 @@ class Task:
     tier: Tier
     lower: Tier | None
     w: np.ndarray  # (n, r below): the level below at this tier's designs, predicted where it has no run
+    held: np.ndarray  # (n, r below): the same, as predicted without those runs
     doubt: np.ndarray | None  # (n,): the variance of those predictions, as a share of that level's variation
     kernel: str
     seed: int

@@ -9,7 +9,7 @@ from typing import Literal
 
 from threadpoolctl import ThreadpoolController
 
-from finefield.emulators import auto, autoregressive, collocation, fine_only, nargp, rna
+from finefield.emulators import auto, autoregressive, collocation, fine_only, nargp, rna, stacking
 from finefield.emulators.emulator import Emulator
 from finefield.emulators.model import fit_output
 from finefield.emulators.stages import Fitted, Task
@@ -27,6 +27,7 @@ class Method:
     levels: Literal["all", "ends", "finest"] = "all"
     transfers: bool = False  # whether it needs the level below on its own mesh
     kernels: tuple[str, ...] = KERNELS  # the first is the default
+    logarithms: bool = True  # whether a positive scalar that spans decades may be fitted in logarithms
 
 
 METHODS = {
@@ -38,6 +39,7 @@ METHODS = {
     ),
     "sc": Method("Combines fine runs to match the coarse field.", collocation.train_sc, "ends"),
     "rna": Method("Each level is a nonlinear function of the design and the level below.", rna.train),
+    "stacking": Method("Adds up each mesh's difference from the last.", stacking.train, "all", True, ("matern52",)),
     "lar": Method("A multiple of the coarse field, plus a correction.", autoregressive.train_lar, transfers=True),
     "resgp": Method("The coarse field plus a correction.", autoregressive.train_resgp, transfers=True),
     "nargp": Method("A nonlinear function of the coarse field, plus a correction.", nargp.train_nargp),
@@ -81,7 +83,9 @@ def fit_steps(study: Study, method: str = "auto", seed: int = 0, kernel: str | N
         # The matrices are small: more threads only slow them, and would make the answer depend on the machine.
         with _threads().limit(limits=1, user_api="blas"):
             shape = kernel or chosen.kernels[0]
-            models[output] = fit_output(study, output, levels, chosen.trainer, chosen.transfers, shape, seed)
+            models[output] = fit_output(
+                study, output, levels, chosen.trainer, chosen.transfers, chosen.logarithms, shape, seed
+            )
     emulator = Emulator(study, method, int(seed), models, tuple(_notes(study, method, levels)), kernel)
     yield Progress(len(models), len(models), f"Trained {method}", emulator)
 
