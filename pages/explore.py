@@ -8,14 +8,16 @@ from finefield.ui.explore.viewer import live_viewer
 
 st.title("Explore")
 emulator = widgets.need_emulator()
-view = live_viewer(emulator)
-
-with st.container(horizontal=True, vertical_alignment="center"):
-    truth.button(emulator)
-    downloads.buttons(emulator, view)
-truth.comparison(emulator, view)
-
-st.subheader("Quantities at this design")
+# The quantities are chosen further down the page than the viewer that shows their values.
+top = st.container()
+st.subheader("Quantities")
 chosen = quantities.choose(emulator.study)
-quantities.show(emulator, chosen, view.design)
+
+with top:
+    view = live_viewer(emulator, chosen)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        truth.button(emulator)
+        downloads.buttons(emulator, view)
+    truth.comparison(emulator, view)
+
 sweeps.show(emulator, chosen, view.design)

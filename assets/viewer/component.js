@@ -7,7 +7,7 @@ const mounted = new WeakMap();
 let held = null; // the scene is large, so Python stops sending it once it hears that it has arrived
 
 export default function mount({ data, parentElement, setStateValue }) {
-  const { token, state, scene } = unpack(data);
+  const { token, state, readings, scene } = unpack(data);
   if (scene) held = { token, scene };
   let current = mounted.get(parentElement);
   if (current?.token !== token) {
@@ -21,6 +21,7 @@ export default function mount({ data, parentElement, setStateValue }) {
     mounted.set(parentElement, current);
   }
   current.send = setStateValue;
+  current.viewer.read(state.design, readings);
   return () => {
     // Streamlit also cleans up after a call that a later one has overtaken, while the viewer is still on the page.
     if (!current.viewer.element.isConnected) current.viewer.remove();

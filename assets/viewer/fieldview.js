@@ -5,7 +5,7 @@ import { button, choice, html, setAttributes } from "./dom.js";
 import { atPoint, Sheet } from "./field.js";
 import { Heatmap } from "./heatmap.js";
 import { LineCut } from "./linecut.js";
-import { estimate, extent, figure, positionIn, widened, withUnit } from "./numbers.js";
+import { changeText, estimate, extent, figure, positionIn, spanText, widened, withUnit } from "./numbers.js";
 
 const TITLES = { prediction: "Prediction", margin: "Uncertainty", difference: "Change from the pinned design" };
 
@@ -118,6 +118,8 @@ export class FieldView {
     }
     const names = { prediction: name, margin: "± 95%", difference: "change" };
     this.scales = Object.fromEntries(Object.keys(TITLES).map((kind) => [kind, { name: names[kind], unit, range: ranges[kind] }]));
+    // Uncertainty spans decades between a run and the edge of the range, so its colours go by the square root.
+    this.scales.margin.rooted = true;
     this.redraw();
   }
 
@@ -149,8 +151,7 @@ export class FieldView {
       const [least, most] = extent(images[kind]);
       if (this.flat) plot.paint(images[kind], kind === "prediction" ? { margins: images.margin, pinned } : {});
       else plot.paint(images[kind], [least, most]);
-      const span = [least, most].map((value) => figure(value, Math.min(most - least, Math.abs(value)) / 100));
-      plot.note.textContent = withUnit(kind === "margin" ? `up to ± ${figure(most, most / 10)}` : span.join(" to "), this.output.unit);
+      plot.note.textContent = withUnit(kind === "margin" ? `up to ± ${figure(most, most / 10)}` : spanText([least, most]), this.output.unit);
       plot.showTip();
     }
     this.lineCut?.paint(images.prediction, images.margin, pinned);
@@ -169,8 +170,7 @@ export class FieldView {
     const place = output.lattice.axes.map(({ name, unit, nodes, coordinates }) =>
       withUnit(`${name} = ${figure(coordinates[point], (nodes.at(-1) - nodes[0]) / 1000)}`, unit),
     );
-    const change = this.pinned && predicted.mean - atPoint(output, this.pinned, point).mean;
-    const against = this.pinned ? [`${withUnit((change > 0 ? "+" : "") + figure(change), output.unit)} from the pinned design`] : [];
+    const against = this.pinned ? [changeText(predicted.mean - atPoint(output, this.pinned, point).mean, output.unit)] : [];
     const spot = { x: sheet.x.coordinates[point], y: this.flat ? this.images[kind][node] : sheet.y.coordinates[point] };
     return { ...spot, lines: [value, interval, ...against, place.join(", ")] };
   }

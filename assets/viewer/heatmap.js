@@ -24,7 +24,7 @@ export class Heatmap extends Plot {
     this.body.prepend(this.canvas, this.bar);
   }
 
-  /** Everything that holds still while a slider moves. `scale` is {name, unit, range}. */
+  /** Everything that holds still while a slider moves. `scale` is {name, unit, range, rooted}. */
   arrange(sheet, zoom, scale) {
     const [x, y] = ["x", "y"].map((axis) => ({ ...sheet[axis], range: zoom?.[axis] ?? extent(sheet[axis].nodes) }));
     const aspect = (y.range[1] - y.range[0]) / (x.range[1] - x.range[0]);
@@ -38,16 +38,16 @@ export class Heatmap extends Plot {
     this.columns = Float64Array.from({ length: width }, (_, i) => positionIn(x.nodes, this.toX(i + 0.5)));
     this.rows = Float64Array.from({ length: height }, (_, j) => positionIn(y.nodes, this.toY(j + 0.5)));
     this.line = new Float64Array(x.nodes.length);
-    this.range = scale.range;
+    const [low, high] = scale.range;
+    this.shareOf = scale.rooted ? (value) => Math.sqrt(value / high) : (value) => (value - low) / (high - low);
     this.drawScale(scale, marks);
   }
 
   drawScale(scale, marks) {
     const { y, height } = this.box;
     const x = this.box.x + this.box.width + 12;
-    const [low, high] = scale.range;
     place(this.bar, { x, y, width: 12, height });
-    const row = (value) => y + 4 + ((high - value) / (high - low)) * height;
+    const row = (value) => y + 4 + (1 - this.shareOf(value)) * height;
     const turned = `translate(${x + 34 + labelWidth(marks)} ${y + height / 2}) rotate(-90)`;
     this.scale.replaceChildren(
       ...marks.map(({ value, text }) => svg("text", { x: x + 17, y: row(value) }, text)),
@@ -59,15 +59,13 @@ export class Heatmap extends Plot {
 
   /** Values are interpolated before they are coloured, so that every pixel has a colour of the bar. */
   paint(values, [least, most]) {
-    const { columns, rows, line, shades } = this;
+    const { columns, rows, line, shades, shareOf } = this;
     const pixels = new Uint32Array(this.image.data.buffer);
-    const [low, high] = this.range;
-    const gain = 256 / (high - low);
     for (let j = 0, pixel = 0; j < rows.length; j++) {
       const below = Math.floor(rows[j]) || 0;
       const share = rows[j] - below;
       const step = share > 0 ? line.length : 0;
-      for (let i = 0; i < line.length; i++) line[i] = (between(values, below * line.length + i, step, share) - low) * gain;
+      for (let i = 0; i < line.length; i++) line[i] = 256 * shareOf(between(values, below * line.length + i, step, share));
       for (let i = 0; i < columns.length; i++, pixel++) {
         const left = columns[i] | 0;
         const shade = between(line, left, columns[i] > left ? 1 : 0, columns[i] - left);
@@ -75,8 +73,8 @@ export class Heatmap extends Plot {
       }
     }
     this.canvas.getContext("2d").putImageData(this.image, 0, 0);
-    this.past[0].style.display = (low - least) * gain > 1 ? "" : "none";
-    this.past[1].style.display = (most - high) * gain > 1 ? "" : "none";
+    this.past[0].style.display = shareOf(least) < -0.005 ? "" : "none";
+    this.past[1].style.display = shareOf(most) > 1.005 ? "" : "none";
   }
 }
 

@@ -18,6 +18,17 @@ export function figure(value, resolution = Math.abs(value) / 1000) {
   return (plain ? String(rounded) : rounded.toExponential().replace("e+", "e")).replace(/^-/, "−");
 }
 
+/** "least to most", without the round-off that makes a zero look like a number. */
+export function spanText([least, most]) {
+  const width = most - least;
+  const ends = [least, most].map((value) => (Math.abs(value) < width * 1e-7 ? 0 : value));
+  return ends.map((value) => figure(value, Math.min(width, Math.abs(value)) / 100)).join(" to ");
+}
+
+export function changeText(change, unit) {
+  return `${withUnit((change > 0 ? "+" : "") + figure(change), unit)} from the pinned design`;
+}
+
 /** A value with its interval, in as many digits as the interval's width justifies. */
 export function estimate({ mean, low, high }, unit) {
   const resolution = clamp((high - low) / 20, Math.abs(mean) * 1e-7, Math.abs(mean) / 100 || Infinity);

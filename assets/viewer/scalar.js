@@ -2,7 +2,7 @@
 
 import { html } from "./dom.js";
 import { atPoint } from "./field.js";
-import { clamp, estimate, figure, widened, withUnit } from "./numbers.js";
+import { changeText, clamp, estimate, widened } from "./numbers.js";
 
 export class ScalarView {
   constructor(output) {
@@ -22,10 +22,9 @@ export class ScalarView {
     const { unit, range } = this.output;
     const predicted = atPoint(this.output, belief, 0);
     const { value, interval } = estimate(predicted, unit);
-    const change = predicted.mean - this.pinned;
     this.value.textContent = value;
     this.interval.textContent = interval;
-    this.change.textContent = this.pinned === null ? "" : `${withUnit((change > 0 ? "+" : "") + figure(change), unit)} from the pinned design`;
+    this.change.textContent = this.pinned === null ? "" : changeText(predicted.mean - this.pinned, unit);
     const [least, most] = widened(range);
     const [mean, low, high] = [predicted.mean, predicted.low, predicted.high].map((at) => clamp((100 * (at - least)) / (most - least), 0, 100));
     this.mark.style.left = `${mean}%`;

@@ -41,8 +41,9 @@ export class Viewer {
     this.pinning = button("", () => this.update({ pinned: this.state.pinned ? null : [...this.state.design] }));
     this.pinNote = html("p", { class: "ff-hint" });
     const inputs = html("div", { class: "ff-inputs" }, ...this.controls.map((control) => control.element));
+    this.readings = html("div", { class: "ff-readings" });
     // Warnings go below the sliders, so that nothing moves under the pointer when one appears.
-    return html("div", { class: "ff-side" }, inputs, this.pinning, this.pinNote, this.outside, this.unjudged);
+    return html("div", { class: "ff-side" }, inputs, this.pinning, this.pinNote, this.outside, this.unjudged, this.readings);
   }
 
   main() {
@@ -70,6 +71,19 @@ export class Viewer {
     this.unjudged.hidden = !unjudged.length;
     this.unjudged.textContent = `There are too few fine runs to judge the accuracy of ${unjudged.join(", ")}. Do not rely on the intervals.`;
     this.settle();
+  }
+
+  /** Show quantities that Python has worked out for `design`. They fade while the sliders are anywhere else. */
+  read(design, readings) {
+    this.readAt = design;
+    const line = (name, text) => html("div", { class: name }, text);
+    const card = ({ name, value, interval }) => html("div", {}, line("ff-name", name), line("ff-value", value), line("ff-note", interval));
+    this.readings.replaceChildren(...readings.map(card));
+    this.fadeReadings();
+  }
+
+  fadeReadings() {
+    this.readings.ariaBusy = this.state.design.some((value, i) => value !== this.readAt?.[i]);
   }
 
   moveTo(design) {
@@ -106,6 +120,11 @@ export class Viewer {
     this.frame = null;
     const { design } = this.state;
     for (const view of this.views) view.show(this.belief(view.output, design));
+    this.fadeReadings();
+    this.markOutside(design);
+  }
+
+  markOutside(design) {
     const outside = isOutside(this.scene.coverage, design);
     this.element.classList.toggle("ff-extrapolating", outside);
     this.outside.hidden = !outside;

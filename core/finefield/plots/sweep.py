@@ -13,7 +13,7 @@ def curve_figure(sweep: Sweep) -> go.Figure:
     """The line is dotted where it leaves the runs."""
     (x,), (swept,) = sweep.values, sweep.inputs
     label = theme.label(sweep.quantity.text, sweep.quantity.unit)
-    figure = theme.figure(300, xaxis_title=theme.label(swept.name, swept.unit), hovermode="x", legend=_BELOW)
+    figure = theme.figure(360, xaxis_title=theme.label(swept.name, swept.unit), hovermode="x", legend=_BELOW)
     edge = {"x": x, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
     figure.add_scatter(y=sweep.low, showlegend=False, **edge)
     figure.add_scatter(y=sweep.high, name="95% interval", fill="tonexty", fillcolor=theme.BAND, **edge)
@@ -32,7 +32,7 @@ def curve_figure(sweep: Sweep) -> go.Figure:
         x=x, y=inside, mode="lines", line={"color": theme.ACCENT, "width": 2.5}, hoverinfo="skip", showlegend=False
     )
     figure.add_vline(sweep.start[0], line={"color": theme.MUTED, "dash": "dash", "width": 1})
-    return figure.update_layout(yaxis_title=label, margin={"t": 10}, showlegend=True)
+    return figure.update_layout(yaxis_title=label, margin={"t": 28}, showlegend=True)
 
 
 def contour_figure(sweep: Sweep) -> go.Figure:
@@ -52,11 +52,12 @@ def contour_figure(sweep: Sweep) -> go.Figure:
         colorbar={"title": {"text": label, "side": "right"}, "thickness": 12, "exponentformat": "power"},
         line={"width": 0.5, "color": "rgba(255, 255, 255, 0.4)"},
     )
+    doubtful, broken = {"color": theme.BAD, "dash": "dot"}, {"color": theme.BAD}
     regions = [
-        (sweep.safe_margin, "Not 95% sure to be feasible", "rgba(200, 200, 205, 0.55)", {"color": theme.BAD, "dash": "dot"}),
-        (sweep.margin, "Infeasible", "rgba(140, 140, 148, 0.8)", {"color": theme.BAD}),
-        (0.5 - sweep.outside, "Outside the runs", "rgba(224, 138, 30, 0.25)", {"color": theme.COLOURS[1], "dash": "dash"}),
-    ]  # fmt: skip
+        (sweep.safe_margin, "Not 95% sure to be feasible", "rgba(200, 200, 205, 0.55)", doubtful),
+        (sweep.margin, "Infeasible", "rgba(140, 140, 148, 0.8)", broken),
+        (0.5 - sweep.outside, "Outside the runs", "rgba(224, 138, 30, 0.25)", {"color": theme.COLOURS[1]}),
+    ]
     for margin, name, fill, line in regions:
         if margin is not None and (margin < 0).any():
             # Plotly shades where a constraint contour's condition does not hold.

@@ -83,9 +83,9 @@ def _validation_of(project: Project, emulator: Emulator) -> Validation:
         study = project.study  # which may have been given test runs since
     for saved in reversed(project.saved("validation").values()):
         found = saved.value
-        if isinstance(found, Validation) and found.fingerprint == data_mark(study, found.on):
-            if emulator.method in found.methods and found.kernel == emulator.kernel:
-                return found
+        current = isinstance(found, Validation) and found.fingerprint == data_mark(study, found.on)
+        if current and emulator.method in found.methods and found.kernel == emulator.kernel:
+            return found
     if sum(map(len, study.levels)) > MOST_TO_VALIDATE:
         raise FinefieldError(
             "Validate it on the Validate page or with `finefield validate`, and make the report again."

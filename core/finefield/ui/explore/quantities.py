@@ -1,6 +1,7 @@
 """Choosing quantities, and their values at the sliders' design."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import streamlit as st
@@ -10,11 +11,19 @@ from finefield.errors import FinefieldError
 from finefield.examples import example_of
 from finefield.quantities import Estimate, Quantity, usual_quantities
 from finefield.study import Study
-from finefield.ui import state, widgets
+from finefield.ui import state
 from finefield.ui.quantity_builder import quantity_builder
-from finefield.ui.widgets import md
 
 _CHOSEN = "explore.quantities"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A quantity at one design, as it is shown."""
+
+    name: str
+    value: str
+    interval: str
 
 
 def choose(study: Study) -> list[Quantity]:
@@ -42,16 +51,9 @@ def choose(study: Study) -> list[Quantity]:
     return [quantity for text in texts if (quantity := _read(study, text)) is not None]
 
 
-def show(emulator: Emulator, quantities: list[Quantity], design: np.ndarray) -> None:
-    """Each quantity with its interval."""
-    outside = emulator.study.outside(design[None])[0]
-    with st.container(horizontal=True):
-        for quantity in quantities:
-            with st.container(border=True, width=290, gap="xxsmall"), widgets.guard():
-                value, low, high = _figures(quantity.on(emulator).estimate(design[None]))
-                st.metric(md(quantity.text), md(f"{value} {quantity.unit}"))
-                flag = " :orange-badge[Outside the runs]" if outside and quantity.outputs else ""
-                st.caption(md(f"95% interval {low} to {high}") + flag)
+def reading(emulator: Emulator, quantity: Quantity, design: np.ndarray) -> Reading:
+    value, low, high = _figures(quantity.on(emulator).estimate(design[None]))
+    return Reading(quantity.text, f"{value} {quantity.unit}".strip(), f"95% interval {low} to {high}")
 
 
 def _suggested(study: Study) -> list[str]:
@@ -72,4 +74,4 @@ def _figures(estimate: Estimate) -> list[str]:
     """The value and its interval's ends, in enough digits to tell them apart."""
     mean, low, high = (float(values[0]) for values in (estimate.mean, *estimate.interval()))
     digits = int(np.clip(np.log10(abs(mean) / (high - low)) + 3, 4, 8)) if mean and 0 < high - low < np.inf else 5
-    return ["undefined" if np.isnan(value) else f"{value:,.{digits}g}" for value in (mean, low, high)]
+    return ["undefined" if np.isnan(value) else f"{value:.{digits}g}" for value in (mean, low, high)]

@@ -15,12 +15,11 @@ _NONE = "(nothing)"
 
 def show(emulator: Emulator, quantities: list[Quantity], design: np.ndarray) -> None:
     if not quantities:
-        st.caption("Choose a quantity to see its value here, and how it changes with each input.")
+        st.caption("Choose a quantity to see its value beside the sliders, and how it changes with each input.")
         return
     names = state.memo(emulator, ("explore.effects", quantities[0].text), lambda: by_effect(emulator, quantities[0]))
     if not names:
         return
-    st.subheader("As the inputs change")
     varying = [name for name in emulator.study.input_names if name in names]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         across = _pick("Plot against", varying, "explore.across", names[0])

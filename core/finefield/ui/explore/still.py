@@ -1,0 +1,51 @@
+"""Sliders and maps by way of Python, for a model that is too large to send to the browser."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import streamlit as st
+
+from finefield.emulators import Emulator
+from finefield.plots import theme
+from finefield.plots.fields import field_figure
+from finefield.quantities import Quantity
+from finefield.ui import widgets
+from finefield.ui.explore.quantities import reading
+from finefield.ui.field_view import choose_cut
+from finefield.ui.widgets import md
+
+
+def still_viewer(
+    emulator: Emulator, quantities: Sequence[Quantity], start: list[float]
+) -> tuple[np.ndarray, str | None]:
+    """Returns the sliders' design, and the field on screen."""
+    study, (side, main) = emulator.study, st.columns([1, 3])
+    design = np.array(start)
+    for column, each in enumerate(study.inputs):
+        label = md(f"{each.name} ({each.unit})" if each.unit else each.name)
+        if each.fixed:
+            side.caption(f"{label}: {each.low:.10g}, fixed")
+        else:
+            low, high = min(each.low, start[column]), max(each.high, start[column])
+            design[column] = side.slider(label, low, high, start[column], (high - low) / 200, "%.5g")
+    if study.outside(design[None])[0]:
+        side.warning("Outside the runs. The prediction and its interval may be far off.")
+    for quantity in quantities:
+        shown = reading(emulator, quantity, design)
+        side.metric(md(shown.name), md(shown.value))
+        side.caption(md(shown.interval))
+    if all(map(study.is_scalar, study.outputs)):
+        return design, None
+    with main:
+        name = widgets.field_picker(study, "explore.still", scalars=False)
+        _maps(emulator, name, design)
+    return design, name
+
+
+def _maps(emulator: Emulator, name: str, design: np.ndarray) -> None:
+    mesh, unit, predicted = emulator.study.mesh(name), emulator.study.units[name], emulator.predict(design[None])[name]
+    assert mesh is not None
+    cut, (low, high) = choose_cut(mesh, "explore.cut"), (edge[0] for edge in predicted.interval(0.95))
+    widgets.chart(field_figure(mesh, predicted.mean[0], name, unit, cut=cut, band=(low, high), title="Prediction"))
+    margin = (high - low) / 2
+    widgets.chart(field_figure(mesh, margin, "± 95%", unit, cut=cut, title="Uncertainty", colours=theme.SPREAD))
