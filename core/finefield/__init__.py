@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from finefield.emulators import fit as fit
     from finefield.errors import FinefieldError as FinefieldError
     from finefield.examples import example as example
+    from finefield.io.importing import Recipe as Recipe
+    from finefield.io.importing import add_runs as add_runs
+    from finefield.io.importing import import_study as import_study
     from finefield.io.project import load as load
     from finefield.io.project import save as save
     from finefield.optimization import optimize as optimize
@@ -40,6 +43,9 @@ _HOMES = {
     "propagate": "analysis.scatter",
     "calibrate": "analysis.calibration",
     "Scatter": "analysis.distributions",
+    "import_study": "io.importing",
+    "add_runs": "io.importing",
+    "Recipe": "io.importing",
     "validate": "analysis.validation",
 }
 __all__ = list(_HOMES)
