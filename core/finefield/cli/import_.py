@@ -1,0 +1,148 @@
+"""`finefield import`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from finefield.cli.common import AsJson, ProjectFile, emit
+from finefield.errors import FinefieldError
+
+if TYPE_CHECKING:
+    from finefield.io.importing import Recipe
+    from finefield.study import Study
+
+Pairs = list[str] | None
+
+
+def command(
+    project: ProjectFile,
+    files: Annotated[list[Path], typer.Argument(help="Files, zips and folders.", show_default=False)],
+    recipe: Annotated[Path | None, typer.Option(help="Replay choices saved earlier, here or on the Data page.")] = None,
+    save_recipe: Annotated[Path | None, typer.Option(help="Write every choice here, to edit or replay.")] = None,
+    add: Annotated[bool, typer.Option("--add", help="Add the runs to the project's study.")] = False,
+    overwrite: Annotated[bool, typer.Option("--replace", help="Replace the project's study.")] = False,
+    level: Annotated[Pairs, typer.Option(metavar="[FILES=]LEVEL", help="Such as 'a_*.csv=fine'. Repeatable.")] = None,
+    role: Annotated[Pairs, typer.Option(metavar="COLUMN=ROLE", help="Such as mass=scalar. Repeatable.")] = None,
+    rename: Annotated[Pairs, typer.Option(metavar="OLD=NEW", help="Rename an input, output or axis.")] = None,
+    unit: Annotated[Pairs, typer.Option(metavar="NAME=UNIT", help="The unit of an input, output or axis.")] = None,
+    cost: Annotated[list[float] | None, typer.Option(help="Of one run. Give it per level, cheapest first.")] = None,
+    part: Annotated[
+        Literal["magnitude", "real", "imaginary"] | None, typer.Option("--complex", help="For complex values.")
+    ] = None,
+    times: Annotated[Literal["axis", "last"] | None, typer.Option(help="Keep every time, or only the last.")] = None,
+    skip: Annotated[Pairs, typer.Option(metavar="FILES", help="Leave out these files. Repeatable.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a study of solver exports, tables or arrays, and save it in a project."""
+    from finefield.io.importing import Recipe, build, propose, read_files
+    from finefield.io.project import Project, read, update
+
+    if project.suffix.lower() != ".h5":
+        raise FinefieldError(f"Name the project first, as in `finefield import study.h5 {project}`.")
+    if add and overwrite:
+        raise FinefieldError("Give --add or --replace, not both.")
+    before = read(project) if project.exists() or add else Project()
+    study = before.need_study() if add else None
+    saved = before.result("recipe", "data", "{}") if add else "{}"
+    chosen = Recipe.from_json(recipe.read_bytes(), recipe.name) if recipe else Recipe.from_json(saved)
+    chosen = chosen.for_more_runs() if add and not recipe else chosen
+    chosen = replace(chosen, complex_part=part or chosen.complex_part, times=times or chosen.times)
+    chosen = replace(chosen, skip=(*chosen.skip, *(skip or ())))
+    found = read_files(files, chosen.skip)
+    chosen = _with_parts(chosen, propose(found, chosen, study), level or [], role or [])
+    full = propose(found, _with_names(chosen, propose(found, chosen, study), rename or [], unit or []), study)
+    full = _with_costs(full, cost) if cost else full
+    if save_recipe is not None:
+        if save_recipe.suffix.lower() != ".json":
+            raise FinefieldError("End the name after --save-recipe in .json.")
+        save_recipe.write_text(full.to_json(), "utf-8")
+
+    def change(latest: Project) -> Project:
+        if add:
+            return latest.with_study(build(found, full, latest.need_study()))
+        new = build(found, full)
+        if not overwrite and latest.study is not None and latest.study.fingerprint != new.fingerprint:
+            raise FinefieldError(f"{project} has a study already. Give --add or --replace, or name a new project.")
+        return latest.with_study(new).with_result("recipe", "data", full.to_json())
+
+    _show(project, update(project, change).need_study(), len(study.notes) if study else 0, as_json)
+
+
+def _pair(text: str, option: str) -> tuple[str, str]:
+    left, sign, right = text.rpartition("=")
+    if not sign or not left.strip():
+        raise FinefieldError(f"{option} {text}: write it as NAME=VALUE.")
+    return left.strip(), right.strip()
+
+
+def _with_parts(chosen: Recipe, proposed: Recipe, levels: list[str], roles: list[str]) -> Recipe:
+    from finefield.io.importing.recipe import ROLES, matches
+    from finefield.io.importing.words import level_label
+    from finefield.study.arrays import listing
+
+    for text in levels:
+        pattern, level = _pair(text, "--level") if "=" in text else ("*", text)
+        parts = [p for p in proposed.parts if matches(pattern, p.files) or matches(f"*/{pattern}", p.files)]
+        if not parts:
+            raise FinefieldError(f"--level {text}: the files are {listing([part.files for part in proposed.parts])}.")
+        for part in parts:
+            chosen = chosen.with_part(part.files, part.item, level=level_label(level))
+    for name, role in (_pair(text, "--role") for text in roles):
+        parts = [part for part in proposed.parts if name in part.columns]
+        if role not in ROLES:
+            raise FinefieldError(f"--role {name}={role}: the roles are {', '.join(ROLES)}.")
+        if not parts:
+            columns = list({column: None for part in proposed.parts for column in part.columns})
+            raise FinefieldError(f"--role {name}={role}: there is no such column. Found {listing(columns, 20)}.")
+        for part in parts:
+            chosen = chosen.with_part(part.files, part.item, columns={name: role})
+    return chosen
+
+
+def _with_names(chosen: Recipe, proposed: Recipe, renames: list[str], units: list[str]) -> Recipe:
+    from finefield.study.arrays import listing
+
+    variables = list(proposed.variables)
+    changes = [("--rename", "name", text) for text in renames] + [("--unit", "unit", text) for text in units]
+    for option, attribute, text in changes:
+        name, value = _pair(text, option)
+        places = [index for index, each in enumerate(variables) if name in (each.found, each.name)]
+        if not places:
+            raise FinefieldError(f"{option} {text}: the names are {listing([each.name for each in variables], 20)}.")
+        for index in places:
+            change: dict[str, Any] = {attribute: value}
+            variables[index] = replace(variables[index], **change)
+            chosen = chosen.with_variable(variables[index])
+    return chosen
+
+
+def _with_costs(recipe: Recipe, costs: list[float]) -> Recipe:
+    names = list(dict.fromkeys(level.name for level in recipe.levels))
+    if len(costs) != len(names):
+        raise FinefieldError(f"Give --cost once for each level: {', '.join(names)}.")
+    return replace(recipe, levels=tuple(replace(each, cost=costs[names.index(each.name)]) for each in recipe.levels))
+
+
+def _show(project: Path, study: Study, old_notes: int, as_json: bool) -> None:
+    from finefield.io.importing import overview
+
+    tables = {
+        "levels": overview.level_table(study),
+        "inputs": overview.input_table(study),
+        "outputs": overview.output_table(study),
+    }
+    notes = [note.text for note in study.notes[old_notes:]]
+    data = {
+        "project": project,
+        "runs": {level.name: len(level) for level in study.levels},
+        "test_runs": len(study.test or ()),
+        "inputs": {each.name: {"unit": each.unit, "low": each.low, "high": each.high} for each in study.inputs},
+        "outputs": {name: {"unit": unit, "points": len(study.mesh(name) or [0])} for name, unit in study.units.items()},
+        "notes": notes,
+    }
+    shown = [each for table in tables.values() for each in (table.fillna(""), "")]
+    emit(as_json, data, *shown, *notes, f"Saved in {project}. Next: finefield fit {project}")

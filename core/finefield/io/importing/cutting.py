@@ -1,0 +1,214 @@
+"""Cutting tables and solver exports into solutions, by the roles of their columns."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from finefield.errors import FinefieldError
+from finefield.io.formats import Column, PointData, Table
+from finefield.io.importing import paths, wide, words
+from finefield.io.importing.files import Group, Item
+from finefield.io.importing.levels import cell_text
+from finefield.io.importing.recipe import TEST, Kind, Part, Role
+from finefield.io.importing.solutions import Sampling, Solution, Values
+from finefield.io.importing.units import Names
+from finefield.io.importing.variables import found_name
+from finefield.limits import MAX_RUNS
+
+_FAILURES = {"failed", "fail", "failure", "error", "diverged", "crashed", "timeout", "aborted", "not", "unconverged"}
+_LABEL_ROUNDING = 1e-4  # COMSOL's labels keep five digits
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """Cuts one file of a group. `locate(level, output, size)` finds coordinates that are in another file."""
+
+    item: Item
+    part: Part
+    names: Names
+    levels: Mapping[str, str]
+    locate: Callable[[str, str, int], Sampling | None]
+
+    def solutions(self, group: Group) -> list[Solution]:
+        base, data = self._from_path(group), self.item.data
+        if isinstance(data, PointData):
+            found = list(self._exported(data, base))
+        elif not isinstance(data, Table):
+            raise FinefieldError(f"{self.item.label} is a bare array, with no columns. Say what it holds.")
+        elif self._having("field"):
+            found = list(self._long(data, base))
+        else:
+            found = list(self._by_run(data, base) if self._having("coordinate") else self._rows(data, base))
+        if len({(each.key, *each.inputs.values()) for each in found}) > 1:
+            return found
+        return [replace(each, name=self.item.source, path=self.item.path) if not each.row else each for each in found]
+
+    def _having(self, *roles: Role) -> list[Column]:
+        return [column for column in self.item.columns if self.part.columns.get(column.name) in roles]
+
+    def _numbers(self, kind: Kind, column: Column) -> tuple[str, np.ndarray]:
+        """A column's name and values in the study's terms."""
+        found = found_name(column.name, self.part)
+        found = words.axis_name(found) if kind == "axis" else found
+        unit = self.part.units.get(column.name, column.unit)
+        return self.names.name(kind, found), self.names.convert(kind, found, column.values, unit, self.item.label)
+
+    def _level(self, cell: object, default: str) -> str:
+        label = words.level_label(cell_text(cell))
+        return default if default == TEST or not label else self.levels.get(label, label)
+
+    def _from_path(self, group: Group) -> Solution:
+        """What the file's name says about everything in it."""
+        level = self.part.level or ""
+        base = Solution(self.item.label, self.item.label, self.levels.get(level, level))
+        for slot in group.slots:
+            role, text = self.part.columns[slot.name], slot.texts[group.items.index(self.item)]
+            if role == "key":
+                base = replace(base, key=text)
+            elif role == "level":
+                base = replace(base, level=self._level(text, base.level))
+            elif role in ("input", "time") and not text.startswith("about"):
+                written = Column(slot.name, np.array([paths.number(text), paths.rounding(text)]), slot.unit)
+                name, (value, slack) = self._numbers("input" if role == "input" else "axis", written)
+                if role == "time":
+                    base = replace(base, time=(name, value))
+                else:
+                    base = replace(base, inputs=base.inputs | {name: value}, slack=base.slack | {name: slack})
+        return base
+
+    def _described(self, base: Solution, rows: np.ndarray, rounded: bool = False) -> Iterator[Solution]:
+        """A solution for each of these rows, with its inputs, time, key and level, but no outputs yet."""
+        inputs = dict(self._numbers("input", column) for column in self._having("input"))
+        times = [self._numbers("axis", column) for column in self._having("time")]
+        if len(times) + (base.time is not None) > 1:
+            raise FinefieldError(f"{self.item.label}: only one column can be the time. Make the others inputs.")
+        keys, levels, states = (self._having(role)[:1] for role in ("key", "level", "status"))
+        for row in rows:
+            own = {name: float(values[row]) for name, values in inputs.items()}
+            slack = {name: _LABEL_ROUNDING * abs(value) for name, value in own.items() if rounded}
+            key = cell_text(keys[0].values[row]) if keys else base.key
+            label = ", ".join(f"{name}={value:.6g}" for name, value in list(own.items())[:6])
+            yield replace(
+                base,
+                name=(f"run {key}" if key.isdigit() else key) if keys and key else f"{self.item.source}: {label}",
+                level=self._level(levels[0].values[row], base.level) if levels else base.level,
+                inputs=base.inputs | own,
+                slack={name: gap for name, gap in base.slack.items() if name not in own} | slack,
+                key=key,
+                time=(times[0][0], float(times[0][1][row])) if times else base.time,
+                failed=bool(states and _FAILURES.intersection(words.tokens(str(states[0].values[row])))),
+            )
+
+    def _sampling(self, rows: slice | np.ndarray = slice(None)) -> Sampling | None:
+        axes = dict(
+            self._numbers("axis", replace(column, values=column.values[rows])) for column in self._having("coordinate")
+        )
+        if not axes:
+            return None
+        points = np.column_stack(list(axes.values()))
+        if not np.isfinite(points).all():
+            raise FinefieldError(f"{self.item.label}: a point has no coordinates. Fill them in, or remove its row.")
+        weights = [self._numbers("output", column)[1].ravel()[rows] for column in self._having("weight")]
+        units = tuple(self.names.unit("axis", axis) for axis in axes)
+        return Sampling(points, tuple(axes), units, weights=weights[0] if weights else None)
+
+    def _exported(self, data: PointData, base: Solution) -> Iterator[Solution]:
+        groups: dict[tuple[Role, ...], tuple[Column, ...]] = {
+            ("input", "time", "key", "level"): data.parameters,
+            ("coordinate",): data.coordinates,
+            ("field", "scalar", "weight"): data.fields,
+        }
+        for roles, columns in groups.items():
+            for column in columns:
+                if self.part.columns[column.name] not in (*roles, "ignored"):
+                    raise FinefieldError(f"{self.item.label}: '{column.name}' can be {', '.join(roles)} or ignored.")
+        sampling = self._sampling() if data.size > 1 else None
+        if sampling is not None:
+            weights = sampling.weights
+            if weights is None and data.weights is not None and data.cells is None:
+                weights = data.weights * self._measure_scale(data, sampling)
+            sampling = replace(sampling, cells=data.cells, weights=weights)
+        outputs = dict(self._numbers("output", column) for column in self._having("field", "scalar"))
+        for row, solution in enumerate(self._described(base, np.arange(data.solutions), data.rounded)):
+            yield replace(solution, outputs={name: Values(values[row], sampling) for name, values in outputs.items()})
+
+    def _measure_scale(self, data: PointData, sampling: Sampling) -> float:
+        """What a change of length unit does to the cells' sizes."""
+        before = np.array([np.ptp(column.values) for column in self._having("coordinate")])
+        return float(np.prod(np.ptp(sampling.points, axis=0)[before > 0] / before[before > 0]))
+
+    def _long(self, table: Table, base: Solution) -> Iterator[Solution]:
+        """A row for each point, of one run or of many."""
+        labels = self._having("key", "level", "input", "time")
+        frame = pd.DataFrame({column.name: column.values for column in labels} | {"": np.zeros(len(table))})
+        blocks = list(frame.groupby(list(frame), sort=False, dropna=False).indices.values())
+        self._check_count(len(blocks))
+        usual = int(np.median([len(rows) for rows in blocks]))
+        blocks = [each for rows in blocks for each in self._repeats(rows, usual)]
+        fields = dict(self._numbers("output", column) for column in self._having("field"))
+        scalars = dict(self._numbers("output", column) for column in self._having("scalar"))
+        firsts = np.array([rows[0] for rows in blocks])
+        for rows, solution in zip(blocks, self._described(base, firsts), strict=True):
+            sampling = self._sampling(rows)
+            outputs = {
+                name: Values(values[rows], sampling or self.locate(solution.level, name, len(rows)))
+                for name, values in fields.items()
+            }
+            for name, values in scalars.items():
+                if len(np.unique(values[rows])) > 1:
+                    raise FinefieldError(f"{self.item.label}: '{name}' varies within a run. Mark it as a field.")
+                outputs[name] = Values(values[rows[:1]])
+            yield replace(solution, outputs=outputs)
+
+    def _repeats(self, rows: np.ndarray, usual: int) -> list[np.ndarray]:
+        """Part a design that was run twice, which shows as twice the usual rows with every point repeated."""
+        if len(rows) < 2 * usual or (sampling := self._sampling(rows)) is None:
+            return [rows]
+        points = pd.DataFrame(sampling.points)
+        turn = points.groupby(list(points)).cumcount().to_numpy()
+        counts = np.bincount(turn)
+        return [rows[turn == each] for each in range(len(counts))] if counts[0] == counts[-1] else [rows]
+
+    def _families(self, table: Table) -> Iterator[tuple[wide.Family, str, np.ndarray]]:
+        for family in wide.families(table):
+            if self.part.columns.get(family.name) == "field":
+                found = family.output or self.part.output or "output"
+                unit = self.part.units.get(family.name, family.members[0].unit)
+                values = self.names.convert("output", found, family.values, unit, self.item.label)
+                yield family, self.names.name("output", found), values
+            elif self.part.columns.get(family.name, "ignored") != "ignored":
+                raise FinefieldError(f"{self.item.label}: the columns '{family.name}' can be a field or ignored.")
+
+    def _by_run(self, table: Table, base: Solution) -> Iterator[Solution]:
+        """A row for each point and a column for each run."""
+        sampling = self._sampling()
+        for family, name, values in self._families(table):
+            for member, column in zip(family.members, values.T, strict=True):
+                yield replace(base, name=member.name, key=member.name, outputs={name: Values(column, sampling)})
+
+    def _rows(self, table: Table, base: Solution) -> Iterator[Solution]:
+        """A row for each run."""
+        self._check_count(len(table))
+        scalars = dict(self._numbers("output", column) for column in self._having("scalar"))
+        fields = list(self._families(table))
+        own = {
+            name: Sampling(family.numbers[:, None], (axis,), (self.names.unit("axis", axis),))
+            for family, name, _ in fields
+            if family.axis and (axis := self.names.name("axis", family.axis))
+        }
+        for row, solution in enumerate(self._described(base, np.arange(len(table)))):
+            outputs = {name: Values(values[row : row + 1]) for name, values in scalars.items()}
+            for _, name, values in fields:
+                outputs[name] = Values(values[row], self.locate(solution.level, name, values.shape[1]) or own.get(name))
+            name = solution.name if self._having("key") else f"{self.item.source}, run {row + 1}"
+            yield replace(solution, name=name, outputs=outputs, row=row)
+
+    def _check_count(self, count: int) -> None:
+        """Refuse, before cutting it up, a table that no choice of levels could fit in a study."""
+        if count > MAX_RUNS * (100 if self._having("time") else len(self.levels) + 1 if self._having("level") else 1):
+            raise FinefieldError(
+                f"{self.item.label} would give {count:,} runs, and a level may have {MAX_RUNS:,}. "
+                "If its rows are points, mark its coordinate and field columns."
+            )

@@ -1,0 +1,221 @@
+"""Reading a set of files, and gathering those that differ only in the numbers in their names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+
+from finefield.errors import FinefieldError
+from finefield.io.formats import Column, Contents, PointData, Source, Table, read, sources_in, unpack
+from finefield.io.importing import paths, words
+from finefield.io.importing.paths import Slot
+from finefield.io.importing.recipe import matches
+from finefield.study import Note
+from finefield.study.arrays import listing
+
+MESH_SIZE = "mesh size"
+_NOT_DATA = re.compile(r"(?i)(^|/)(readme|licen[cs]e|log\.)[^/]*$|\.(md|pdf|png|jpe?g|py|sh|m|log|json|docx?|mph)$")
+_MOST_LEVELS = 6  # more numbered files or cells than this are runs
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One table, array or set of fields in a file."""
+
+    source: str
+    name: str
+    format: str
+    data: Table | PointData | np.ndarray
+    unit: str = ""
+
+    @property
+    def path(self) -> str:
+        """A zip counts as a folder, so that one recipe serves packed and unpacked files."""
+        return re.sub(r"(?i)\.zip/", "/", self.source)
+
+    @property
+    def label(self) -> str:
+        return f"{self.source}: {self.name}" if self.name else self.source
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        if isinstance(self.data, PointData):
+            return (*self.data.parameters, *self.data.coordinates, *self.data.fields)
+        return self.data.columns if isinstance(self.data, Table) else ()
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        """The item as one array, with at least two dimensions unless it is a vector."""
+        if isinstance(self.data, PointData):
+            return self.data.points
+        if isinstance(self.data, Table):
+            kept = [column for column in self.data.columns if column.role != "ignored"]
+            numeric = [column for column in kept if column.numeric or not self.data.headed] or kept
+            return np.atleast_1d(np.column_stack([column.values for column in numeric]).squeeze())
+        return np.atleast_1d(self.data.squeeze())
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Items that are read alike. `slots` hold the values in their paths."""
+
+    pattern: str
+    items: tuple[Item, ...]
+    slots: tuple[Slot, ...] = ()
+
+    @property
+    def first(self) -> Item:
+        return self.items[0]
+
+    @property
+    def label(self) -> str:
+        return f"{self.pattern}: {self.first.name}" if self.first.name else self.pattern
+
+    @property
+    def segments(self) -> list[str]:
+        """The folders, the file's stem, then the sheet or array."""
+        return [*words.stem(self.pattern).split("/"), *filter(None, self.first.name.split("/"))]
+
+    @property
+    def plain(self) -> bool:
+        """Whether this is a bare array, with no headings to say what it holds."""
+        data = self.first.data
+        return isinstance(data, np.ndarray) or (isinstance(data, Table) and not data.headed and len(self.items) == 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Files:
+    """What was read, and why anything else was not."""
+
+    groups: tuple[Group, ...]
+    notes: tuple[Note, ...]
+    problems: dict[str, str]  # by file name
+
+
+def open_all(files: Iterable[Source | Path | str]) -> list[Source]:
+    """Every file in these files, zips and folders. Paths keep the folders that tell them apart."""
+    given = [file if isinstance(file, Source) else Path(file).absolute() for file in dict.fromkeys(files)]
+    folders = [file.parent.parts for file in given if isinstance(file, Path)]
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
+    found = []
+    for file in given:
+        if isinstance(file, Source):
+            found += unpack(file)
+        else:
+            above = "".join(f"{name}/" for name in file.parent.parts[shared:] if name != file.anchor)
+            found += [replace(each, name=above + each.name) for each in sources_in(file)]
+    return found
+
+
+def read_files(files: Iterable[Source | Path | str], skip: Iterable[str] = ()) -> Files:
+    """Read files, zips and folders. A file that cannot be read is recorded, so that the user may leave it out."""
+    sources, patterns = open_all(files), list(skip)
+    contents, problems, unread, seen = [], {}, [], set()
+    for source in sources:
+        if source.name in seen:
+            raise FinefieldError(f"Two files are called {source.name}. Give the folders that hold them, or a zip.")
+        seen.add(source.name)
+        if any(matches(each, source.name) for each in patterns) or (len(sources) > 1 and _NOT_DATA.search(source.name)):
+            unread.append(source.name)
+            continue
+        try:
+            contents.append(read(source))
+        except FinefieldError as error:
+            problems[source.name] = str(error)
+    said = defaultdict(list)
+    for each in contents:
+        for text in each.notes:
+            said[text].append(each.source)
+    notes = [Note("read", f"{listing(names, 2)}: {text}") for text, names in said.items()]
+    notes += [Note("read", f"Left out without being read: {listing(unread)}.")] if unread else []
+    return Files(tuple(_groups(contents)), tuple(notes), problems)
+
+
+def _groups(contents: list[Contents]) -> list[Group]:
+    alike = defaultdict(list)
+    for each in contents:
+        alike[paths.template(each.source)].append(each)
+    sets: dict[tuple[object, ...], list[Item]] = defaultdict(list)
+    for template, siblings in alike.items():
+        one_per_run = _one_per_run([each.source for each in siblings])
+        for each in siblings:
+            for item in _items(each, one_per_run):
+                alone = not one_per_run and Group("", (item,)).plain
+                headings = frozenset(column.name for column in item.columns)
+                sets[item.source if alone else template, item.name, type(item.data), headings].append(item)
+    return [_group(items) for items in sets.values()]
+
+
+def _one_per_run(names: list[str]) -> bool:
+    """Whether numbered files are runs rather than levels."""
+    slots = [slot for slot in paths.dissect(names)[1] if slot.varies and slot.name.lower() not in words.LEVEL_WORDS]
+    return any(len(names) > _MOST_LEVELS or slot.assigned or slot.name.lower() in words.KEY_WORDS for slot in slots)
+
+
+def _group(items: list[Item]) -> Group:
+    items = sorted(items, key=lambda item: [token.zfill(12) for token in words.tokens(item.path)])
+    pattern, slots = paths.dissect([item.path for item in items])
+    headings = {column.name for column in items[0].columns}
+    slots = [replace(slot, name=f"{slot.name} in the name") if slot.name in headings else slot for slot in slots]
+    group = Group(pattern, tuple(items), tuple(slots))
+    if group.plain:
+        return replace(group, slots=())
+    sizes = np.array([item.data.size if isinstance(item.data, PointData) else len(item.data) for item in items])
+    # Remeshing changes the count a little; halving the cell size at least doubles it.
+    distinct = np.unique(sizes)
+    starts = distinct[np.r_[True, distinct[1:] > 1.7 * distinct[:-1]]]
+    if len(starts) > 1:
+        smallest = starts[np.searchsorted(starts, sizes, side="right") - 1]
+        slots.append(Slot(MESH_SIZE, tuple(f"about {size} points" for size in smallest)))
+    return replace(group, slots=tuple(slots))
+
+
+def _items(contents: Contents, one_per_run: bool) -> list[Item]:
+    parts = [*contents.tables, *contents.point_data]
+    items = [Item(contents.source, part.name if len(parts) > 1 else "", contents.format, part) for part in parts]
+    if contents.arrays and one_per_run:
+        return [*items, Item(contents.source, "", contents.format, _run_table(contents))]
+    for name, array in _stacked(contents.arrays).items():
+        own = "" if contents.format == "npy" else name
+        items.append(Item(contents.source, own, contents.format, array, contents.units.get(name, "")))
+    return items
+
+
+def _stacked(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Join a cell array that has a cell for each run, rather than for each level, into one array."""
+    cells = defaultdict(list)
+    for name in arrays:
+        cells[re.sub(r"\{\d+\}$", "", name)].append(name)
+    joined = {}
+    for base, names in cells.items():
+        if len(names) > _MOST_LEVELS and len({arrays[name].shape for name in names}) == 1:
+            joined[base] = np.stack([arrays[name] for name in names])
+        else:
+            joined |= {name: arrays[name] for name in names}
+    return joined
+
+
+def _run_table(contents: Contents) -> Table:
+    """The arrays of one run's file as columns, with a row for each point."""
+    columns = {}
+    for name, stored in contents.arrays.items():
+        array, name = stored.squeeze(), "column 1" if contents.format == "npy" else name
+        if array.dtype.kind not in "biufc":
+            continue
+        if array.ndim == 2 and array.shape[1] <= 3 and words.POINT_WORDS.intersection(words.tokens(name)):
+            columns |= dict(zip("xyz", array.T, strict=False))
+        elif array.ndim == 2 and array.shape[1] <= 4 and contents.format == "npy":
+            columns |= {f"column {index + 1}": values for index, values in enumerate(array.T)}
+        else:
+            columns[name] = array.ravel()
+    sizes = {len(values) for values in columns.values()}
+    if not columns or len(sizes - {1}) > 1:
+        raise FinefieldError(f"{contents.source}: one run's arrays need a value for each point, or a single value.")
+    filled = {name: np.broadcast_to(values * np.float64(1), max(sizes)) for name, values in columns.items()}
+    made = tuple(Column(name, values, contents.units.get(name, "")) for name, values in filled.items())
+    return Table(made, headed=contents.format != "npy")

@@ -1,0 +1,218 @@
+"""Joining results to their designs, by key or by input values, and gathering them into runs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from finefield.errors import FinefieldError
+from finefield.io.importing import words
+from finefield.io.importing.recipe import TEST
+from finefield.io.importing.solutions import Solution, Values
+from finefield.study import Note
+from finefield.study.arrays import listing
+
+Time = tuple[str, float] | None
+
+
+@dataclass(eq=False)
+class Run:
+    """Everything that the files say about one design at one level."""
+
+    name: str
+    source: str
+    level: str
+    inputs: dict[str, float]
+    key: str
+    row: int | None
+    failed: bool = False
+    outputs: dict[str, dict[Time, Values]] = field(default_factory=dict)
+
+
+class _RunTable:
+    """The rows of every table that gives designs."""
+
+    def __init__(self, rows: Sequence[Solution]) -> None:
+        self.rows = list(rows)
+        self._names = list(dict.fromkeys(name for row in rows for name in row.inputs))
+        self._inputs = np.array([[row.inputs.get(name, np.nan) for name in self._names] for row in rows])
+        self._levels = np.array([row.level for row in rows])
+        self._sources = np.array([row.source for row in rows])
+        self._taken: set[tuple[object, ...]] = set()
+        self._keys: dict[tuple[str, ...], list[Solution]] = defaultdict(list)
+        self._numbers: dict[tuple[str, ...], list[Solution]] = defaultdict(list)
+        for row in rows:
+            if row.key:
+                key = words.tokens(words.stem(row.key))
+                self._keys[key].append(row)
+                self._numbers[_digits(key)].append(row)
+
+    def by_key(self, result: Solution) -> Solution | None:
+        """The row whose key is the result's, or is in its path, or has the same number."""
+        path, key = words.tokens(words.stem(result.path)), words.tokens(words.stem(result.key))
+        spans = [
+            path[start : start + size] for size in range(len(path), 0, -1) for start in range(len(path) - size + 1)
+        ]
+        candidates = [self._keys.get(span, []) for span in (key, *spans) if span == key or _digits(span) != span]
+        for rows in (*candidates, self._numbers.get(_digits(key), []) if _digits(key) else []):
+            rows = [row for row in rows if row.source != result.source and _same_level(row.level, result.level)]
+            rows = [row for row in rows if row.level == result.level] or rows
+            if len({(row.level, *row.inputs.items()) for row in rows}) > 1:
+                raise FinefieldError(
+                    f"{result.name} fits several rows of {rows[0].source} ({listing([row.name for row in rows])}). "
+                    "Give each run a key of its own, or say which level the file is."
+                )
+            if rows:
+                _check_agreement(result, rows[0])
+                return rows[0]
+        return None
+
+    def by_inputs(self, result: Solution) -> Solution | None:
+        """The closest row whose inputs are the result's, as far as those were rounded."""
+        shared = [name for name in self._names if name in result.inputs]
+        if not shared:
+            return None
+        own = np.array([result.inputs[name] for name in shared])
+        slack = np.array([result.slack.get(name, 0.0) for name in shared]) + 1e-9 * np.abs(own) + 1e-300
+        with np.errstate(over="ignore", invalid="ignore"):
+            gaps = (np.abs(self._inputs[:, [self._names.index(name) for name in shared]] - own) / slack).max(axis=1)
+        fitting = (gaps <= 1 + 1e-6) & (self._sources != result.source)
+        fitting &= np.isin(self._levels, ("", result.level)) | (not result.level)
+        rows = [self.rows[index] for index in np.flatnonzero(fitting)]
+        others = {frozenset(pair for pair in row.inputs.items() if pair[0] not in shared) for row in rows}
+        if len(others) > 1 or len({row.level for row in rows} - {""}) > 1:
+            raise FinefieldError(
+                f"{result.name} fits several rows of {rows[0].source}, which differ in their level or other inputs. "
+                "Say which level the file is, or put the missing inputs in its name."
+            )
+        # Two close designs can share a rounded label; they are then kept apart by their order.
+        turns = [(result.source, result.time, *row.inputs.values()) for row in rows]
+        place = next((index for index, turn in enumerate(turns) if turn not in self._taken), 0)
+        self._taken.update(turns[place : place + 1])
+        return rows[place] if rows else None
+
+    def by_position(self, results: Sequence[Solution], longer: Collection[str]) -> list[Solution]:
+        """The designs of a bare array, which has nothing but its order."""
+        first, lists = results[0], defaultdict(list)
+        for row in self.rows:
+            if _same_level(row.level, first.level):
+                lists[row.source].append(row)
+        fits = [
+            rows for s, rows in lists.items() if len(rows) == len(results) or (s in longer and len(rows) > len(results))
+        ]
+        fits = [rows for rows in fits if rows[0].level == first.level] or fits
+        own = set(words.tokens(first.source))
+        likeness = [len(own.intersection(words.tokens(rows[0].source))) for rows in fits]
+        fits = [rows for rows, like in zip(fits, likeness, strict=True) if like == max(likeness)]
+        if len(fits) == 1:
+            return fits[0][: len(results)]
+        counts = ", ".join(f"{source} has {len(rows):,}" for source, rows in lists.items())
+        raise FinefieldError(
+            f"{first.source} has {len(results):,} rows, and needs one table of inputs with a row for each"
+            + (
+                f", but {counts}. Check each file's level and number of runs."
+                if lists
+                else ". Add that level's inputs."
+            )
+        )
+
+
+def _digits(tokens: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(token for token in tokens if token.isdigit())
+
+
+def _same_level(one: str, other: str) -> bool:
+    return one == other or not one or not other
+
+
+def _check_agreement(result: Solution, row: Solution) -> None:
+    for name, value in result.inputs.items():
+        listed = row.inputs.get(name, value)
+        if abs(listed - value) > result.slack.get(name, 0.0) * (1 + 1e-6) + 1e-4 * abs(value):
+            raise FinefieldError(
+                f"{result.name} has {name}={value:g}, but {row.source} gives {listed:g} for '{row.name}'. Correct one."
+            )
+
+
+def _with_designs(solutions: Sequence[Solution], longer: Collection[str]) -> Iterator[Solution]:
+    """Each result, with the exact inputs and the level of its row in a run table."""
+    table = _RunTable([each for each in solutions if each.row is not None and each.inputs and not each.path])
+    bare = defaultdict(list)
+    for result in solutions:
+        if not result.outputs and not result.failed:
+            continue
+        if result.row is not None and not (result.inputs or result.key or result.path):
+            bare[result.source, result.level].append(result)
+            continue
+        # A table's own rows are already exact, and its keys may merely count them.
+        listed = result.row is not None and bool(result.inputs) and not result.path
+        row = None if listed else table.by_key(result)
+        row = row or (None if listed and result.level else table.by_inputs(result))
+        if row is None and not result.inputs:
+            where = f"is in no row of {table.rows[0].source}" if table.rows else "does not give its inputs"
+            raise FinefieldError(
+                f"{result.name} {where}. Runs are never paired by their order: give a run table with a column that "
+                "names each run's file or folder, or put the inputs in the names, as in a=1.5_b=2.csv."
+            )
+        yield result if row is None else _joined(result, row)
+    for results in bare.values():
+        yield from map(_joined, results, table.by_position(results, longer))
+
+
+def _joined(result: Solution, row: Solution) -> Solution:
+    name = row.name if row.key or not result.path else result.name
+    level, failed = result.level or row.level, result.failed or row.failed
+    return replace(result, name=name, level=level, inputs=result.inputs | row.inputs, key=row.key, failed=failed)
+
+
+def _design(inputs: Mapping[str, float]) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted((name, f"{value + 0.0:.11g}") for name, value in inputs.items()))
+
+
+def join(solutions: Sequence[Solution], longer: Collection[str] = ()) -> list[Run]:
+    """Gather solutions into runs. A second result for the same design, output and time starts another run."""
+    runs: list[Run] = []
+    by_design: dict[tuple[object, ...], list[Run]] = defaultdict(list)
+    for each in _with_designs(solutions, longer):
+        twins = by_design[each.level, _design(each.inputs)]
+        free = [run for run in twins if not any(each.time in run.outputs.get(name, ()) for name in each.outputs)]
+        free = [run for run in free if run.key == each.key or not (run.key and each.key)]
+        run = free[0] if free else Run(each.name, each.source, each.level, each.inputs, each.key, each.row)
+        if not free:
+            twins.append(run)
+            runs.append(run)
+        run.failed |= each.failed
+        for name, values in each.outputs.items():
+            run.outputs.setdefault(name, {})[each.time] = values
+    return runs
+
+
+def absent(solutions: Sequence[Solution], runs: Sequence[Run], cheapest: str) -> list[Note]:
+    """Name the designs that a run table lists, but for which no file has a result."""
+    done = {(run.level, _design(run.inputs)) for run in runs}
+    missing = defaultdict(list)
+    for row in solutions:
+        if row.row is not None and row.inputs and not row.outputs:
+            levels = [row.level] if row.level else [cheapest, TEST] if cheapest else {level for level, _ in done}
+            if not any((level, _design(row.inputs)) in done for level in levels):
+                missing[row.source, row.level or cheapest].append(row.name)
+    return [
+        Note("absent", f"{source}: no {level and level + ' '}results were found for {listing(names, 30)}; left out.")
+        for (source, level), names in missing.items()
+    ]
+
+
+def select(runs: Sequence[Run], lists: Mapping[str, tuple[str, np.ndarray]], finest: str) -> list[Run]:
+    """Keep the rows that lists of run numbers choose. The test list chooses among the finest level's rows."""
+    rows: dict[str, dict[int | None, Run]] = defaultdict(dict)
+    for run in runs:
+        rows[run.level][run.row] = run
+    held_out = set(lists[TEST][1]) if TEST in lists else set()
+    kept = [run for run in runs if run.level not in lists and run.row not in held_out]
+    for level, (source, numbers) in lists.items():
+        pool = rows[level] or rows[finest if level == TEST else level]
+        if unknown := [number for number in numbers if number not in pool]:
+            raise FinefieldError(f"{source} lists run {unknown[0]}, which its level lacks. Correct it, or ignore it.")
+        kept += [replace(pool[number], level=level) for number in numbers]
+    return kept

@@ -1,0 +1,78 @@
+"""Values in the names of files and folders, such as `Re=100/run_07.csv`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from finefield.io.importing import words
+
+# A number just before "=" belongs to a name, as in x1=0.5.
+_NUMBER = re.compile(r"(-?\d+(?:[.p]\d+)?(?:[eE][+-]?\d+)?)(?!\d*=)")
+_SUBSCRIPTS = {"in", "out", "max", "min", "ref", "wall", "inlet", "outlet", "amb"}
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One place in a set of paths, with what each path has there."""
+
+    name: str
+    texts: tuple[str, ...]
+    assigned: bool = False  # written as name=value
+    unit: str = ""
+
+    @property
+    def varies(self) -> bool:
+        return len(set(self.texts)) > 1
+
+
+def template(path: str) -> str:
+    """Equal for paths that differ only in their numbers."""
+    stem = words.stem(path)
+    return _NUMBER.sub("*", stem) + path[len(stem) :]
+
+
+def number(text: str) -> float:
+    return float(text.replace("p", "."))
+
+
+def rounding(text: str) -> float:
+    """Half of the last decimal written. A whole number is taken as exact."""
+    found = re.fullmatch(r"-?\d+[.p](\d+)([eE][+-]?\d+)?", text)
+    return float(f"0.{'0' * len(found[1])}5{found[2] or ''}") if found else 0.0
+
+
+def dissect(paths: Sequence[str]) -> tuple[str, list[Slot]]:
+    """The pattern of paths that share a template, and their named numbers."""
+    columns = list(zip(*(_NUMBER.split(words.stem(path)) for path in paths), strict=True))
+    pattern, before, slots = columns[0][0], columns[0][0], list[Slot]()
+    for index in range(1, len(columns), 2):
+        texts, after = columns[index], columns[index + 1][0]
+        joined = index > 1 and not before
+        if (before[-1:].isalnum() or joined) and all(text.startswith("-") for text in texts):
+            texts = tuple(text[1:] for text in texts)
+            pattern += "-"
+        varies = len(set(texts)) > 1
+        pattern += ("*" if varies else texts[0]) + after
+        if not varies and after == "_" and before[-1:].isalpha() and index + 2 < len(columns):
+            before += texts[0] + after  # the 1 of x1_0.5
+            continue
+        name = _name(before, follows=bool(slots)) or ("time" if _is_time(paths[0], before, after) else "number")
+        while name in [slot.name for slot in slots]:
+            name += "'"
+        last = index + 2 == len(columns)
+        unit = re.match(r"[^\W\d_]+(?=[_,; /]|$)" if last else r"[^\W\d_]+(?=[_,; /]+[^\W\d_])", after)
+        slots.append(Slot(name, texts, before.endswith("="), unit[0] if unit else ""))
+        before = after[unit.end() :] if unit else after
+    return pattern + paths[0][len(words.stem(paths[0])) :], slots
+
+
+def _name(before: str, follows: bool) -> str:
+    """The name that ends the text before a number. Between two numbers, all of the text is the name."""
+    parts = re.findall(r"[^\W_]+", re.split(r"[/,;]", before)[-1])
+    whole = follows and "/" not in before
+    return "_".join(parts if whole else parts[-2:] if parts[-1:] and parts[-1] in _SUBSCRIPTS else parts[-1:])
+
+
+def _is_time(path: str, before: str, after: str) -> bool:
+    """OpenFOAM names a folder after each time, inside the case's own folder."""
+    return before.endswith("/") and after.startswith("/") and "postProcessing/" in path and "/" not in after[1:]

@@ -1,0 +1,141 @@
+"""The user's choices about a set of files, as JSON that can be replayed."""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Any, Literal, get_args
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+
+from finefield.errors import FinefieldError
+
+Role = Literal["input", "coordinate", "field", "scalar", "time", "key", "level", "weight", "status", "ignored"]
+Use = Literal[
+    "columns",
+    "inputs",
+    "inputs, first rows",
+    "values",
+    "coordinates",
+    "weights",
+    "input names",
+    "input ranges",
+    "run numbers",
+    "ignored",
+]
+Kind = Literal["input", "output", "axis"]
+ComplexPart = Literal["", "magnitude", "real", "imaginary"]
+Times = Literal["axis", "last"]
+
+ROLES: tuple[Role, ...] = get_args(Role)
+USES: tuple[Use, ...] = get_args(Use)
+TEST = "test"
+_STRICT = ConfigDict(extra="forbid")
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True)
+class Part:
+    """What to do with one table or array, or with a set of like files. None leaves a choice to the proposal."""
+
+    files: str  # a path, in which * stands for any text
+    item: str = ""  # the sheet or array
+    use: Use | None = None
+    level: str | None = None  # "": every level, or the one that a column or the run table gives
+    output: str | None = None  # what unnamed values are called, or which output coordinates belong to
+    columns: dict[str, Role] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)  # in place of those that the files state
+
+    def over(self, base: "Part") -> "Part":
+        """`base` with the choices that this part makes."""
+        return replace(
+            base,
+            use=self.use or base.use,
+            level=base.level if self.level is None else self.level,
+            output=base.output if self.output is None else self.output,
+            columns=base.columns | self.columns,
+            units=base.units | self.units,
+        )
+
+    def having(self, *roles: Role) -> list[str]:
+        return [name for name, role in self.columns.items() if role in roles]
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True)
+class Variable:
+    """The study's name and unit for something found in the files. Two with one name are the same thing."""
+
+    kind: Kind
+    found: str
+    name: str
+    unit: str = ""
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True)
+class LevelChoice:
+    """The study's name and cost for a level found in the files. Two with one name are the same level."""
+
+    found: str
+    name: str
+    cost: float | None = None
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True)
+class Recipe:
+    """How files become a study. Whatever it leaves out is proposed from the files."""
+
+    parts: tuple[Part, ...] = ()
+    levels: tuple[LevelChoice, ...] = ()  # cheapest first
+    variables: tuple[Variable, ...] = ()
+    complex_part: ComplexPart = ""
+    times: Times = "axis"
+    skip: tuple[str, ...] = ()  # files to leave out
+    name: str = ""
+    version: Literal[1] = 1
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n"
+
+    @classmethod
+    def from_json(cls, text: str | bytes, source: str = "The recipe") -> "Recipe":
+        try:
+            return TypeAdapter(cls).validate_python(json.loads(text))
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"])) or "the top"
+            raise FinefieldError(f"{source}, at {where}: {first['msg']}. Correct it, or save it again.") from None
+        except (ValueError, RecursionError) as error:
+            raise FinefieldError(f"{source} is not valid JSON: {error}. Correct it, or save it again.") from None
+
+    def chosen(self, files: str, item: str, paths: Collection[str]) -> Part:
+        """The choices for a set of files: those made for all files, then those of the parts that name it."""
+        named = [part for part in self.parts if part.item == item and part.files != "*"]
+        own = [part for part in named if part.files == files]
+        own = own or [part for part in named if all(matches(part.files, path) for path in paths)]
+        merged = Part(files, item)
+        for part in [part for part in self.parts if part.files == "*" and part.item in ("", item)] + own:
+            merged = part.over(merged)
+        return merged
+
+    def with_part(self, files: str, item: str, **choices: Any) -> "Recipe":
+        """This recipe with further choices for one part."""
+        old = next((part for part in self.parts if (part.files, part.item) == (files, item)), Part(files, item))
+        others = (part for part in self.parts if part is not old)
+        return replace(self, parts=(*others, Part(files, item, **choices).over(old)))
+
+    def for_more_runs(self) -> "Recipe":
+        """The choices that carry over to later files. A file of the same name may by then hold another level."""
+        return replace(self, parts=tuple(replace(part, level=None) for part in self.parts), skip=())
+
+    def with_variable(self, new: Variable) -> "Recipe":
+        others = (old for old in self.variables if (old.kind, old.found) != (new.kind, new.found))
+        return replace(self, variables=(*others, new))
+
+
+def matches(pattern: str, path: str) -> bool:
+    """Whether a path fits a pattern. Only * is special, since solvers put brackets in names."""
+    return fnmatchcase(path, re.sub(r"[\[?]", r"[\g<0>]", pattern))

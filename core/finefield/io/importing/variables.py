@@ -1,0 +1,162 @@
+"""Proposing the study's names, and which differently named things in the files are the same."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from finefield.io.formats import Table
+from finefield.io.importing import wide, words
+from finefield.io.importing.files import Group
+from finefield.io.importing.recipe import Kind, Part, Recipe, Role, Variable
+from finefield.study import Study
+
+KINDS: dict[Role, Kind] = {
+    "input": "input",
+    "field": "output",
+    "scalar": "output",
+    "coordinate": "axis",
+    "time": "axis",
+}
+
+
+def found_name(column: str, part: Part) -> str:
+    """A column's name, or one made for a column that has none."""
+    if not column.startswith("column ") or not column[7:].isdigit():
+        return column
+    role = part.columns[column]
+    peers = part.having("field", "scalar") if KINDS.get(role) == "output" else part.having(role)
+    place = peers.index(column)
+    if role == "coordinate":
+        return "xyz"[place % 3]
+    if KINDS.get(role) == "output":
+        return (part.output or "output") + (f"_{place + 1}" if len(peers) > 1 else "")
+    return f"x{place + 1}" if role == "input" else role
+
+
+def input_names(parts: Mapping[Group, Part], width: int, study: Study | None) -> list[str]:
+    """Names for the columns of a bare array of inputs."""
+    lists = [[str(name).strip() for name in g.first.matrix.ravel()] for g, p in parts.items() if p.use == "input names"]
+    lists += [list(study.input_names)] if study is not None else []
+    lists += [part.having("input") for part in parts.values() if part.use == "columns"]
+    return next((names for names in lists if len(names) == width), [f"x{index + 1}" for index in range(width)])
+
+
+def input_matrix(group: Group, parts: Mapping[Group, Part]) -> np.ndarray:
+    """(runs, inputs), turned if the array has a column for each run."""
+    matrix = group.first.matrix
+    counts = {size for other, part in parts.items() if part.use == "values" for size in other.first.matrix.shape}
+    widths = {g.first.matrix.shape[1:] for g, p in parts.items() if p.use == "inputs" and g.first.matrix.ndim == 2}
+    if matrix.ndim == 1:
+        return matrix[None, :] if matrix.shape in widths else matrix[:, None]
+    matrix = matrix.reshape(len(matrix), -1)
+    return matrix.T if counts and len(matrix) not in counts and matrix.shape[1] in counts else matrix
+
+
+def _found(group: Group, parts: Mapping[Group, Part], study: Study | None) -> list[Variable]:
+    part, item = parts[group], group.first
+    if part.use == "values":
+        return [Variable("output", part.output or "output", "", item.unit)]
+    if part.use in ("inputs", "inputs, first rows"):
+        return [Variable("input", name, "") for name in input_names(parts, input_matrix(group, parts).shape[1], study)]
+    if part.use == "coordinates":
+        return [Variable("axis", name, "", unit) for name, unit in axes_of(group)]
+    if part.use != "columns":
+        return []
+    found = []
+    for column in item.columns:
+        if kind := KINDS.get(part.columns.get(column.name, "ignored")):
+            name, unit = found_name(column.name, part), part.units.get(column.name, column.unit)
+            found.append(Variable(kind, words.axis_name(name) if kind == "axis" else name, "", unit))
+    for slot in group.slots:
+        if kind := KINDS.get(part.columns[slot.name]):
+            found.append(Variable(kind, slot.name, "", part.units.get(slot.name, slot.unit)))
+    for family in wide.families(item.data) if isinstance(item.data, Table) else ():
+        if part.columns.get(family.name) == "field":
+            unit = part.units.get(family.name, family.members[0].unit)
+            found.append(Variable("output", family.output or part.output or "output", "", unit))
+            found += [Variable("axis", family.axis, "")] if family.axis and not part.having("coordinate") else []
+    return found
+
+
+def axes_of(group: Group) -> list[tuple[str, str]]:
+    """The name and unit of each coordinate in an array or table of them."""
+    item = group.first
+    if not group.plain:
+        columns = getattr(item.data, "coordinates", None) or [c for c in item.columns if c.role != "ignored"]
+        return [(words.axis_name(column.name), column.unit) for column in columns if column.numeric]
+    width = 1 if item.matrix.ndim == 1 else min(item.matrix.shape)
+    name = words.subject(group.segments[-1], words.POINT_WORDS - {"xy", "xz"})
+    if width == 1:
+        return [(name if words.named_role(name) in ("coordinate", "time") else "x", item.unit)]
+    return [(axis, item.unit) for axis in (("xy" if name == "xy" else "xz") if width == 2 else "xyz")]
+
+
+def variables(parts: Mapping[Group, Part], recipe: Recipe, study: Study | None) -> tuple[Variable, ...]:
+    """Every input, output and axis found. The finest level's spelling and unit are the study's."""
+    places = {each.found: index for index, each in enumerate(recipe.levels)}
+    groups = sorted(parts, key=lambda group: -places.get(parts[group].level or "", -1))
+    lists = {group: _found(group, parts, study) for group in groups}
+    settled = _of_study(study)
+    together = [{(each.kind, each.found) for each in found} for found in (*lists.values(), settled)]
+    proposed = {(each.kind, each.found): each for each in settled}
+    for each in (each for found in lists.values() for each in found):
+        key = each.kind, each.found
+        twins = [
+            other
+            for other in proposed.values()
+            if (other.kind, other.found.casefold()) == (each.kind, each.found.casefold())
+            and not any({key, (other.kind, other.found)} <= names for names in together)
+        ]
+        old = proposed.get(key) or replace(each, name=twins[0].name if twins else each.found)
+        proposed[key] = replace(old, unit=old.unit or each.unit)
+    proposed |= _paired(parts, lists, proposed, recipe)
+    used = set().union(*together[:-1])
+    final = proposed | {(each.kind, each.found): each for each in recipe.variables}
+    units: dict[tuple[Kind, str], str] = {}
+    for each in (*settled, *recipe.variables, *final.values()):
+        units[each.kind, each.name] = units.get((each.kind, each.name)) or each.unit
+    listed = [replace(each, unit=units[each.kind, each.name]) for key, each in final.items() if key in used]
+    return tuple(sorted(listed, key=lambda each: ("input", "output", "axis").index(each.kind)))
+
+
+def _of_study(study: Study | None) -> list[Variable]:
+    if study is None:
+        return []
+    found = [Variable("input", each.name, each.name, each.unit) for each in study.inputs]
+    found += [Variable("output", name, name, unit) for name, unit in study.units.items()]
+    meshes = [mesh for output in study.outputs if (mesh := study.mesh(output))]
+    axes = {axis: unit for mesh in meshes for axis, unit in zip(mesh.axes, mesh.units, strict=True)}
+    return found + [Variable("axis", axis, axis, unit) for axis, unit in axes.items()]
+
+
+def _paired(
+    parts: Mapping[Group, Part],
+    lists: Mapping[Group, Sequence[Variable]],
+    proposed: Mapping[tuple[Kind, str], Variable],
+    recipe: Recipe,
+) -> dict[tuple[Kind, str], Variable]:
+    """Pair `T` with `Temperature`: each is its level's only unpaired output, and their values overlap."""
+    level_names = {each.found: each.name for each in recipe.levels}
+    outputs: dict[str, dict[str, tuple[Group, str]]] = defaultdict(dict)
+    for group, found in lists.items():
+        for each in found:
+            if each.kind == "output" and (level := level_names.get(parts[group].level or "")):
+                outputs[level][proposed["output", each.found].name] = group, each.found
+    common = set.intersection(*map(set, outputs.values())) if outputs else set()
+    spare = [[place for name, place in named.items() if name not in common] for named in outputs.values()]
+    if len(spare) < 2 or any(len(each) != 1 for each in spare):
+        return {}
+    ranges = np.array([_range(*each[0]) for each in spare])
+    if not ranges[:, 1].min() - ranges[:, 0].max() > 0.3 * np.ptp(ranges):
+        return {}
+    name = proposed["output", spare[0][0][1]].name
+    return {("output", each[0][1]): replace(proposed["output", each[0][1]], name=name) for each in spare}
+
+
+def _range(group: Group, found: str) -> tuple[float, float]:
+    arrays = [column.values for item in group.items for column in item.columns if column.name == found]
+    arrays = [array.real for array in arrays or [group.first.matrix] if array.dtype.kind in "fc" and array.size]
+    ends = [end.reduce(array, axis=None) for array in arrays for end in (np.fmin, np.fmax)] or [np.nan]
+    return np.fmin.reduce(ends), np.fmax.reduce(ends)

@@ -1,0 +1,190 @@
+"""Tables in which the user corrects what was proposed."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from finefield.io.importing import Files, Recipe, overview
+from finefield.io.importing.files import Group
+from finefield.io.importing.recipe import ROLES, TEST, USES, Part
+from finefield.study import Study
+from finefield.ui.data.tray import Tray
+
+_ANY_LEVEL = "any"
+_Change = Callable[[Recipe, int, Mapping[str, Any]], Recipe]
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """`recipe` is complete, `chosen` only the user's part of it. `study` is one that the runs will join."""
+
+    tray: Tray
+    files: Files
+    chosen: Recipe
+    recipe: Recipe
+    study: Study | None
+
+    def _editor(self, name: str, table: pd.DataFrame, editable: Mapping[str, Any], change: _Change) -> None:
+        # A key that follows the contents stops an edit from being applied again to other rows.
+        key = f"{self.tray.key}.{name}.{hashlib.sha256(table.to_csv().encode()).hexdigest()[:12]}"
+
+        def save() -> None:
+            chosen = self.chosen
+            for row, cells in st.session_state[key]["edited_rows"].items():
+                chosen = change(chosen, int(row), table.iloc[int(row)].to_dict() | cells)
+            self.tray.choose(chosen)
+
+        fixed = [column for column in table if column not in editable]
+        st.data_editor(table, key=key, hide_index=True, disabled=fixed, column_config=editable, on_change=save)
+
+    def files_table(self) -> None:
+        table = overview.file_table(self.files, self.recipe)
+        table["Level"] = table["Level"].replace("", _ANY_LEVEL)
+        table.loc[[not _names_output(part) for part in self.recipe.parts], "Output"] = ""
+        usual = [level.name for level in self.study.levels] if self.study else ["coarse", "middle", "fine"]
+        levels = [*(each.found for each in self.recipe.levels), *table["Level"], *usual, TEST, _ANY_LEVEL]
+
+        def change(chosen: Recipe, row: int, cells: Mapping[str, Any]) -> Recipe:
+            part, old = self.recipe.parts[row], table.iloc[row]
+            fields = {"Used as": "use", "Level": "level", "Output": "output"}
+            new = {field: cells[column] for column, field in fields.items() if cells[column] != old[column]}
+            new |= {"level": ""} if new.get("level") == _ANY_LEVEL else {}
+            return chosen.with_part(part.files, part.item, **new)
+
+        editable = {
+            "Used as": st.column_config.SelectboxColumn(options=USES, required=True),
+            "Level": st.column_config.SelectboxColumn(
+                options=list(dict.fromkeys(levels)),
+                required=True,
+                help="“any”: the file serves every level, or a column or the run table gives each run's level.",
+            ),
+            "Output": st.column_config.TextColumn(
+                help="What unnamed values are called, or whose coordinates these are."
+            ),
+        }
+        self._editor("files", table, editable, change)
+
+    def columns_table(self) -> None:
+        pairs = zip(self.files.groups, self.recipe.parts, strict=True)
+        tabular = {group.label: (group, part) for group, part in pairs if part.use == "columns"}
+        if not tabular:
+            st.caption("These files are bare arrays, with no columns to give roles to.")
+            return
+        group, part = tabular[st.selectbox("Columns of", list(tabular), key=f"{self.tray.key}.columns")]
+        rows = [(name, *_sample(group, name, part), role) for name, role in part.columns.items()]
+        table = pd.DataFrame(rows, columns=["Column", "First values", "Unit in the file", "Role"])
+
+        def change(chosen: Recipe, row: int, cells: Mapping[str, Any]) -> Recipe:
+            name, _, unit, role = rows[row]
+            if cells["Role"] != role:
+                # The same column means the same thing in every level's file.
+                for _, other in tabular.values():
+                    if other.columns.get(name) == role and (other is part or not name.startswith("column ")):
+                        chosen = chosen.with_part(other.files, other.item, columns={name: cells["Role"]})
+            if (stated := cells["Unit in the file"] or "") != unit:
+                chosen = chosen.with_part(part.files, part.item, units={name: stated.strip()})
+            return chosen
+
+        editable = {"Role": st.column_config.SelectboxColumn(options=ROLES, required=True), "Unit in the file": {}}
+        self._editor(f"columns.{list(tabular).index(group.label)}", table, editable, change)
+        st.caption(
+            "An **input** is what you set. A **field** has a value at each point, a **scalar** one for the run. "
+            "A **key** names the run, to join it to its files."
+        )
+
+    def names_table(self) -> None:
+        variables = self.recipe.variables
+        rows = [(each.kind, each.found, each.name, each.unit) for each in variables]
+
+        def change(chosen: Recipe, row: int, cells: Mapping[str, Any]) -> Recipe:
+            old = variables[row]
+            name, unit = (cells["Name"] or old.found).strip(), (cells["Unit"] or "").strip()
+            for twin in (each for each in variables if (each.kind, each.name) == (old.kind, old.name)):
+                chosen = chosen.with_variable(replace(twin, unit=unit)) if unit != old.unit else chosen
+            return chosen.with_variable(replace(old, name=name, unit=unit))
+
+        table = pd.DataFrame(rows, columns=["Kind", "In the files", "Name", "Unit"])
+        self._editor("names", table, {"Name": {}, "Unit": {}}, change)
+        st.caption("Give two rows one name to pair them across levels. Lengths are converted to the unit here.")
+
+    def levels_table(self) -> None:
+        levels = self.recipe.levels
+        rows = [(each.found, each.name, place + 1, each.cost) for place, each in enumerate(levels)]
+        table = pd.DataFrame(rows, columns=["In the files", "Name", "Order", "Cost"]).astype({"Cost": float})
+
+        def change(chosen: Recipe, row: int, cells: Mapping[str, Any]) -> Recipe:
+            cost = None if pd.isna(cells["Cost"]) else float(cells["Cost"])
+            new = [each for each in levels if each is not levels[row]]
+            new.insert(
+                int(cells["Order"]) - 1, replace(levels[row], name=cells["Name"] or levels[row].found, cost=cost)
+            )
+            return replace(chosen, levels=tuple(new))
+
+        editable: dict[str, Any] = {"Name": {}}
+        if self.study is None:
+            editable["Order"] = st.column_config.NumberColumn(
+                min_value=1, step=1, required=True, help="Cheapest first."
+            )
+            editable["Cost"] = st.column_config.NumberColumn(min_value=1e-12, help="Of one run, such as in minutes.")
+        self._editor("levels", table, editable, change)
+        st.caption("Only the ratios of the costs matter, and only for choosing next runs. Unless given: 1, 10, 100.")
+
+    def questions(self) -> None:
+        """Ask what only the user can say, where the files call for it."""
+        items = [group.first for group in self.files.groups]
+        arrays = [each for item in items for each in (item.data, *(column.values for column in item.columns))]
+        if any(isinstance(array, np.ndarray) and np.iscomplexobj(array) for array in arrays):
+            parts = {"magnitude": "Magnitude", "real": "Real part", "imaginary": "Imaginary part"}
+            self._radio("The values are complex. Which part do you want?", "complex_part", parts)
+        if any(part.having("time") for part in self.recipe.parts):
+            self._radio("Times or frequencies", "times", {"axis": "Keep all, as an axis", "last": "Keep the last"})
+
+    def _radio(self, label: str, field: str, options: Mapping[str, str]) -> None:
+        now = getattr(self.recipe, field)
+        key = f"{self.tray.key}.{field}.{now}"
+        st.radio(
+            label,
+            list(options),
+            list(options).index(now) if now in options else None,
+            options.__getitem__,
+            key,
+            on_change=lambda: self.tray.choose(replace(self.chosen, **{field: st.session_state[key]})),
+            horizontal=True,
+        )
+
+    def recipe_files(self) -> None:
+        key = f"{self.tray.key}.recipe"
+
+        def load() -> None:
+            if upload := st.session_state[key]:
+                self.tray.choose(Recipe.from_json(upload.getvalue(), upload.name))
+
+        st.caption("A recipe holds these choices, and no results. Replay it on other files, here or in a script:")
+        st.code("finefield import study.h5 FILES... --recipe recipe.json", language=None)
+        with st.container(horizontal=True):
+            st.download_button("Download the recipe", self.recipe.to_json(), "recipe.json", on_click="ignore")
+            st.button("Undo my corrections", f"{key}.undo", on_click=self.tray.choose, args=(Recipe(),))
+        st.file_uploader("Use a saved recipe", "json", key=key, on_change=load)
+
+
+def _names_output(part: Part) -> bool:
+    """Whether the part's output name has any effect."""
+    unnamed = [name for name in part.having("field", "scalar") if name.startswith("column ") or name.endswith("*")]
+    return part.use in ("values", "coordinates", "weights") or (part.use == "columns" and bool(unnamed))
+
+
+def _sample(group: Group, name: str, part: Part) -> tuple[str, str]:
+    """A few values of a column, and its unit."""
+    for column in group.first.columns:
+        if column.name == name:
+            cells = [f"{value:.5g}" if column.numeric else str(value) for value in column.values.flat[:3]]
+            return ", ".join(cells), part.units.get(name, column.unit)
+    for slot in group.slots:
+        if slot.name == name:
+            return f"{', '.join(slot.texts[:3])} (from the files' names or sizes)", part.units.get(name, slot.unit)
+    return "numbered columns", part.units.get(name, "")

@@ -1,0 +1,39 @@
+"""Data: upload runs, check what was read, and see the study."""
+
+import streamlit as st
+
+from finefield.examples import example_of
+from finefield.ui import state, widgets
+from finefield.ui.data import starters, summary, upload
+from finefield.ui.widgets import md
+
+st.title("Data")
+st.markdown("Drop in your coarse and fine results as your solver wrote them, with any test runs and run tables.")
+with widgets.guard():
+    upload.new_study_panel()
+
+project = state.project()
+if (study := project.study) is not None:
+    example = example_of(study)
+    st.subheader(f"The example: {example.title}" if example else "Your study")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"It has {summary.headline(study)}.", width="content")
+        if study.outputs:
+            widgets.link("train", "Go on to Train")
+        else:
+            widgets.link("next_runs", "Plan the first runs")
+    if stale := [name for name, emulator in project.emulators.items() if project.out_of_date(emulator)]:
+        st.warning(
+            f"Out of date, since the data has changed: {md(', '.join(stale))}. Train again.", icon=":material/history:"
+        )
+    summary.notes(study.notes, expanded=False)
+    summary.show(study, "data.study")
+    summary.costs(study)
+    with st.expander("Add more runs to this study"), widgets.guard():
+        upload.add_runs_panel("data")
+
+st.subheader("Examples")
+starters.examples()
+st.subheader("Templates")
+st.caption("Small studies that load as they are. Put your own numbers in, and upload the files or the zip.")
+starters.templates()
