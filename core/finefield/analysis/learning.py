@@ -33,7 +33,7 @@ class LearningCurves:
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per point of a curve: the repeats' root mean square, and their range. NaN if any could not be fitted."""
+        """A row per point of a curve: the repeats' root mean square (NaN if any failed), and their range."""
         groups = self.trials.groupby(["output", "method", "level", "step"], sort=False)
         pooled = groups.agg(
             runs=("runs", "mean"),

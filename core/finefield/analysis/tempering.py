@@ -1,4 +1,4 @@
-"""Sequential Monte Carlo on the unit cube: from a uniform prior to a posterior that may have ridges or several peaks."""
+"""Sequential Monte Carlo on the unit cube, for a posterior that may have ridges or several peaks."""
 
 from collections.abc import Callable, Iterator
 
