@@ -1,0 +1,87 @@
+"""`suggest`: check the request, and give the kind of advice that suits the runs so far."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from finefield.advice.learning import CRITERIA, DEFAULT_CRITERION, learn
+from finefield.advice.pivoting import pivot
+from finefield.advice.plans import FEWEST_RUNS, counts_for, nested_plan
+from finefield.advice.region import Bounds, Region
+from finefield.advice.suggestions import Advice
+from finefield.emulators import Emulator, fit
+from finefield.errors import FinefieldError
+from finefield.limits import MAX_RUNS
+from finefield.study import Study
+
+MAX_BATCH = 256
+_USUAL_BATCH = 4
+
+
+def suggest(
+    source: Emulator | Study,
+    n: int | None = None,
+    criterion: str = DEFAULT_CRITERION,
+    seed: int = 0,
+    *,
+    budget: float | None = None,
+    outputs: Sequence[str] | str | None = None,
+    bounds: Bounds | None = None,
+    candidates: Any = None,
+) -> Advice:
+    """Which runs to make next: `n` designs, or what `budget` buys, or whichever is less. Four designs by default.
+
+    An emulator is asked by active learning, about `outputs` (all by default), within `bounds`, and among `candidates`
+    if only certain designs can be made. A study with no runs gets a nested Sobol plan with `n` runs at the finest
+    level, one with coarse runs alone gets fine runs by pivoting, and any other is given an `auto` emulator first.
+    """
+    if not isinstance(source, Emulator | Study):
+        raise FinefieldError(f"Advice needs an emulator or a study, not a {type(source).__name__}.")
+    study = source.study if isinstance(source, Emulator) else source
+    kind = "learning" if isinstance(source, Emulator) else phase(study)
+    check_request(criterion, seed)
+    most = MAX_BATCH if kind == "learning" else MAX_RUNS
+    if n is not None and not (isinstance(n, Integral) and 1 <= n <= most):
+        raise FinefieldError(f"Ask for a whole number of designs from 1 to {most:,}, not {n}.")
+    if budget is not None and not (isinstance(budget, Real) and 0 < float(budget) < np.inf):
+        raise FinefieldError(f"The budget must be a number above zero, in the unit of the costs, not {budget}.")
+    if candidates is not None and kind != "learning":
+        raise FinefieldError("Choosing among candidates needs an emulator. Make the first runs, then ask again.")
+    region = Region.of(study, bounds)
+    if kind == "plan":
+        return nested_plan(study, counts_for(study, n, budget), seed, bounds)
+    names, count = chosen_outputs(study, outputs), n or (most if budget else _USUAL_BATCH)
+    if kind == "pivoting":
+        return pivot(study, _thin_level(study), count, budget or np.inf, names, region)
+    if candidates is not None and len(candidates := study.designs(candidates)) > MAX_RUNS:
+        raise FinefieldError(f"Give at most {MAX_RUNS:,} candidates, not {len(candidates):,}.")
+    emulator = source if isinstance(source, Emulator) else fit(study.subset(outputs=names), seed=seed)
+    return learn(emulator, count, criterion, seed, budget or np.inf, names, region, candidates)
+
+
+def phase(study: Study) -> str:
+    """Which advice a study is ready for: "plan", "pivoting" or "learning"."""
+    if len(study.levels[-1]) >= FEWEST_RUNS:
+        return "learning"
+    return "pivoting" if any(len(level) >= FEWEST_RUNS for level in study.levels) else "plan"
+
+
+def _thin_level(study: Study) -> int:
+    """The level above the finest that has enough runs."""
+    return 1 + max(index for index, level in enumerate(study.levels) if len(level) >= FEWEST_RUNS)
+
+
+def check_request(criterion: str, seed: int) -> None:
+    if not isinstance(criterion, str) or criterion not in CRITERIA:
+        raise FinefieldError(f"There is no criterion '{criterion}'. Choose from {', '.join(CRITERIA)}.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise FinefieldError(f"The seed must be a whole number, zero or more, not {seed}.")
+
+
+def chosen_outputs(study: Study, outputs: Sequence[str] | str | None) -> list[str]:
+    names = list(dict.fromkeys([outputs] if isinstance(outputs, str) else outputs or study.outputs))
+    for name in names:
+        study.mesh(name)  # refuses an unknown name
+    return names

@@ -1,0 +1,115 @@
+"""Active learning: the run that teaches the emulator most for its cost, by one of four criteria."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from finefield.advice.outlook import Outlook
+from finefield.advice.region import Region, distinct, farthest_first, is_open
+from finefield.advice.suggestions import Advice, Suggestion
+from finefield.emulators import Emulator
+from finefield.study import Study
+from finefield.study.arrays import listing
+
+CRITERIA = {
+    "alc": "The run that cuts the finest level's average variance most for its cost.",
+    "almc": "The design where the finest level is least certain, at the level that cuts most for its cost.",
+    "ald": "The design and level that cause the most of the finest level's variance, for the cost.",
+    "alm": "The design and level with the largest variance of their own, for the cost.",
+}
+DEFAULT_CRITERION = "alc"
+REFERENCE = 256  # designs that stand for the whole region
+
+_FRESH = 768  # candidates
+_REUSED = 512  # further candidates, from the cheaper levels' runs
+
+
+def learn(
+    emulator: Emulator,
+    count: int,
+    criterion: str,
+    seed: int,
+    budget: float,
+    outputs: Sequence[str],
+    region: Region,
+    candidates: np.ndarray | None = None,
+) -> Advice:
+    """Up to `count` designs within the budget. Each is chosen as though those before it had been run."""
+    study = emulator.study
+    offered = _candidates(study, region, seed) if candidates is None else candidates[region.holds(candidates)]
+    offered = distinct(study, offered)
+    outlook = Outlook(emulator, outputs, region.sobol(REFERENCE, [seed, 1]), offered)
+    allowed = np.isin(np.arange(len(outlook.designs)), REFERENCE + np.arange(len(offered)))
+    chosen: dict[int, Suggestion] = {}
+    left, before = budget * (1 + 1e-12), outlook.average
+    while len(chosen) < count and (possible := outlook.open & allowed & (outlook.costs <= left)).any():
+        row, design = _best(outlook, criterion, possible)
+        reason = _reason(outlook, criterion, study, row, design)
+        left -= outlook.costs[row, design]
+        # A design picked again at a finer level stays one row.
+        levels = (*(chosen[design].levels if design in chosen else ()), *outlook.add(row, design))
+        chosen[design] = Suggestion.of(study, outlook.designs[design], levels, reason)
+
+    summary = f"Chosen by {criterion}, from the {emulator.method} emulator of {listing(list(outputs))}."
+    if chosen and before > 0:
+        summary += f" It expects these runs to cut its error by {_percent(1 - np.sqrt(outlook.average / before))}."
+    if not (outlook.open & allowed).any():
+        summary += " No other candidate design is left."
+    elif not chosen:
+        summary = f"No run fits a budget of {budget:.4g}: the cheapest costs {outlook.costs[outlook.open].min():.4g}."
+    if len(study.levels[-1]) < 4:
+        summary += " With so few runs at the finest level, its variances are rough."
+    return Advice.of(study, chosen.values(), summary)
+
+
+def scores(outlook: Outlook, criterion: str) -> np.ndarray:
+    """(levels, designs): the criterion per unit of cost. For `almc` this is its second step, which is `alc`."""
+    if criterion == "alm":
+        gain = np.array([outlook.variance(level) for level in outlook.levels])
+    else:
+        gain = outlook.parts() if criterion == "ald" else outlook.falls()
+    costs = outlook.costs
+    return gain * outlook.prospect / np.where(costs > 0, costs, np.inf)
+
+
+def _best(outlook: Outlook, criterion: str, possible: np.ndarray) -> tuple[int, int]:
+    values = np.where(possible, scores(outlook, criterion), -1.0)
+    if criterion == "almc":
+        prospect = (outlook.prospect * possible).max(axis=0)
+        design = int(np.where(possible.any(axis=0), outlook.variance() * prospect, -1.0).argmax())
+        return int(values[:, design].argmax()), design
+    row, design = divmod(int(values.argmax()), values.shape[1])
+    return row, design
+
+
+def _reason(outlook: Outlook, criterion: str, study: Study, row: int, design: int) -> str:
+    level, average, here = outlook.levels[row], outlook.average, outlook.variance()[design]
+    name = study.levels[level].name
+    if not average > 0 or not here > 0:
+        return "The emulator sees no uncertainty to remove, so this run only checks it."
+    if criterion == "alm":
+        deviation = _percent(np.sqrt(outlook.variance(level)[design]))
+        return f"The deviation at {name} is {deviation} of the run-to-run variation here: the most for its cost."
+    if criterion == "ald":
+        share = _percent(outlook.parts()[row, design] / here)
+        return f"The variance here is {here / average:.3g} times the average, and {name} causes {share} of it."
+    cut = _percent(outlook.falls()[row, design] / average)
+    if criterion == "almc":
+        return f"The variance peaks here, at {here / average:.3g} times the average, which this run cuts by {cut}."
+    return f"Cuts the average variance by {cut}: the most for its cost."
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%"
+
+
+def _candidates(study: Study, region: Region, seed: int) -> np.ndarray:
+    """Designs that cheaper levels have run, which cost less to take further, then new ones."""
+    top = study.levels[-1]
+    reused = np.vstack([top.inputs[:0], *(level.inputs for level in study.levels[-2::-1])])
+    reused = reused[region.holds(reused) & is_open(study, reused, len(study.levels) - 1)]
+    if len(reused) > _REUSED:
+        reused = reused[farthest_first(study.to_unit(reused), study.to_unit(top.inputs), _REUSED)]
+    # Each round of a loop sees other designs. Some lie on the region's faces, where variances peak.
+    stream = [seed, 2, sum(len(level) + len(level.failed) for level in study.levels)]
+    return np.vstack([reused, region.sobol(_FRESH * 2 // 3, stream), region.sobol(_FRESH // 3, [*stream, 1], 1.5)])

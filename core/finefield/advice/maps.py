@@ -1,0 +1,67 @@
+"""A criterion over one or two inputs, with the others held still."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from finefield.advice.choice import check_request, chosen_outputs
+from finefield.advice.learning import DEFAULT_CRITERION, REFERENCE, scores
+from finefield.advice.outlook import Outlook
+from finefield.advice.region import Bounds, Region
+from finefield.emulators import Emulator
+from finefield.errors import FinefieldError
+from finefield.study import Input
+from finefield.study.arrays import listing
+
+_MEANINGS = {
+    "alc": "fall in average variance (%) per unit cost",
+    "almc": "variance (% of its average)",
+    "ald": "variance caused (% of the average) per unit cost",
+    "alm": "variance (% of the finest level's average) per unit cost",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class CriterionMap:
+    inputs: tuple[Input, ...]  # one or two
+    axes: tuple[np.ndarray, ...]
+    values: dict[int, np.ndarray]  # by the study's level, with one dimension per axis
+    meaning: str
+
+
+def criterion_map(
+    emulator: Emulator,
+    criterion: str = DEFAULT_CRITERION,
+    across: Sequence[str] | None = None,
+    at: Any = None,
+    *,
+    outputs: Sequence[str] | None = None,
+    bounds: Bounds | None = None,
+    seed: int = 0,
+) -> CriterionMap:
+    """The criterion for a new design, `across` the first two inputs that vary unless told, through the design `at`.
+
+    `almc` chooses its design by the finest level's variance, so that is its map.
+    """
+    study, region = emulator.study, Region.of(emulator.study, bounds)
+    check_request(criterion, seed)
+    free = [name for name, varies in zip(study.input_names, region.free, strict=True) if varies]
+    names = list(dict.fromkeys([across] if isinstance(across, str) else across or free[:2]))
+    if len(names) > 2 or not set(names) <= set(free):
+        raise FinefieldError(f"A map is across one or two inputs that vary. Choose from {listing(free)}.")
+    columns = [study.input_names.index(name) for name in names]
+    axes = tuple(np.linspace(region.low[each], region.high[each], 33 if names[1:] else 301) for each in columns)
+    grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    designs = np.tile((region.low + region.high) / 2 if at is None else study.designs(at)[0], (grid[..., 0].size, 1))
+    designs[:, columns] = grid.reshape(len(designs), -1)
+
+    outlook = Outlook(emulator, chosen_outputs(study, outputs), region.sobol(REFERENCE, [seed, 1]), designs)
+    if criterion == "almc":
+        levels, rows = outlook.levels[-1:], outlook.variance()[None] * outlook.prospect[-1]
+    else:
+        levels, rows = outlook.levels, scores(outlook, criterion)
+    rows = 100 * rows[:, REFERENCE : REFERENCE + len(designs)] / (outlook.average or 1.0)
+    values = {level: row.reshape(grid.shape[:-1]) for level, row in zip(levels, rows, strict=True)}
+    return CriterionMap(tuple(study.inputs[column] for column in columns), axes, values, _MEANINGS[criterion])

@@ -1,0 +1,101 @@
+"""The designs that advice may propose: inside the ranges, not yet run, and not known to fail."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from scipy.stats import qmc
+
+from finefield.errors import FinefieldError
+from finefield.study import Mesh, Study, designs
+from finefield.study.arrays import listing
+
+Bounds = Mapping[str, tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A box of designs, in the user's units."""
+
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, study: Study, bounds: Bounds | None = None) -> "Region":
+        """The inputs' ranges, or `bounds` where given. Equal ends fix an input."""
+        ends = {v.name: (v.low, v.low if v.fixed else v.high) for v in study.inputs}
+        for name, given in (bounds or {}).items():
+            if name not in ends:
+                raise FinefieldError(f"There is no input '{name}' to bound. The study has {listing(list(ends))}.")
+            try:
+                low, high = map(float, given)
+            except (TypeError, ValueError):
+                low = high = np.nan
+            if not -np.inf < low <= high < np.inf:
+                raise FinefieldError(f"The bounds of '{name}' are {given}. Give two numbers, the lower first.")
+            ends[name] = low, high
+        region = cls(*np.array(list(ends.values())).T)
+        if not region.free.any():
+            raise FinefieldError("Every input is fixed, so there is only one design. Give at least one a range.")
+        return region
+
+    @property
+    def free(self) -> np.ndarray:
+        return self.high > self.low
+
+    def holds(self, x: np.ndarray) -> np.ndarray:
+        slack = designs.tolerance(self.low, self.high)
+        return ((x >= self.low - slack) & (x <= self.high + slack)).all(axis=1)
+
+    def sobol(self, count: int, seed: int | list[int], reach: float = 1.0) -> np.ndarray:
+        """The first designs of the seed's Sobol sequence. With `reach` over 1, some land on the box's faces."""
+        engine = qmc.Sobol(int(self.free.sum()), rng=np.random.default_rng(seed))
+        points = engine.random_base2(int(max(count - 1, 1)).bit_length())[:count]
+        x = np.tile(self.low, (count, 1))
+        for column, share in zip(np.flatnonzero(self.free), 0.5 + reach * (points.T - 0.5), strict=True):
+            span = self.high[column] - self.low[column]
+            # Designs are typed into solvers by hand, so they keep only the digits that matter.
+            x[:, column] = np.round(self.low[column] + share * span, 5 - int(np.floor(np.log10(span))))
+        return np.clip(x, self.low, self.high)
+
+
+def among(study: Study, x: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which of `others` each design is, allowing for rounded labels as the study does; -1 if none."""
+    return designs.match(x, others, designs.tolerance(*study.from_unit(np.array([[0.0], [1.0]]))))
+
+
+def distinct(study: Study, x: np.ndarray) -> np.ndarray:
+    """The designs, without those that the study would take for repeats of earlier ones."""
+    slack = designs.tolerance(*study.from_unit(np.array([[0.0], [1.0]])))
+    pairs = KDTree((x - x[:1]) / slack).query_pairs(1.0, p=np.inf, output_type="ndarray")
+    return np.delete(x, pairs[:, 1], axis=0)
+
+
+def has_run(study: Study, x: np.ndarray, level: int) -> np.ndarray:
+    return among(study, x, study.levels[level].inputs) >= 0
+
+
+def is_open(study: Study, x: np.ndarray, level: int) -> np.ndarray:
+    """Whether each design is still to be had at `level`: not run there, and failed neither there nor below."""
+    failed = np.vstack([each.failed for each in study.levels[: level + 1]])
+    return ~has_run(study, x, level) & (among(study, x, failed) < 0)
+
+
+def farthest_first(points: np.ndarray, taken: np.ndarray, count: int) -> np.ndarray:
+    """The rows of `points` that, one after another, lie farthest from `taken` and from those before."""
+    if not len(points):
+        return np.empty(0, dtype=int)
+    gaps = cdist(points, taken).min(axis=1) if len(taken) else np.full(len(points), np.inf)
+    order = []
+    for _ in range(min(count, len(points))):
+        order.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.linalg.norm(points - points[order[-1]], axis=1))
+        gaps[order[-1]] = -1
+    return np.array(order, dtype=int)
+
+
+def point_shares(mesh: Mesh | None) -> np.ndarray:
+    """Each point's share of the field's length, area or volume. A scalar is one point."""
+    return np.ones(1) if mesh is None else mesh.weights / mesh.weights.sum()

@@ -1,0 +1,224 @@
+"""Stacking designs: from the runs so far and a tolerance on the exact solution, what to run next."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from finefield.advice.bounds import ErrorBounds
+from finefield.advice.choice import check_request, chosen_outputs
+from finefield.advice.learning import DEFAULT_CRITERION
+from finefield.advice.plans import nest, queues
+from finefield.advice.region import Region, among, distinct, is_open
+from finefield.advice.suggestions import Advice, runs_by_level
+from finefield.emulators import fit
+from finefield.errors import FinefieldError
+from finefield.study import Study
+from finefield.study.arrays import listing
+
+NORMS = {"l2": "root mean square", "max": "largest"}
+MOST_RUNS = 1000  # at a level
+
+_FIRST_RUNS = 5  # for each input that varies
+_GROWTH = 3  # a kernel chosen on few runs is a poor guide to many, so no level grows faster than this in one step
+
+
+@dataclass(frozen=True, eq=False)
+class Stacking:
+    """One step of a stacking design. Make `advice`'s runs, add them to the study, and ask again."""
+
+    advice: Advice  # empty when done, or when no run can help
+    counts: tuple[int, ...]  # the runs that each level is expected to need in all
+    done: bool = False
+    finer_mesh: bool = False  # whether the advice opens a level that has no runs
+    new_level_cost: float | None = None  # an estimate, if the study lacks that level: see Study.with_level
+    errors: ErrorBounds | None = None  # None until every level in use has its first runs
+    emulation_bound: float = np.inf
+    mesh_bound: float | None = None
+    order: float | None = None
+    single_level_cheaper: bool | None = None
+
+    @property
+    def summary(self) -> str:
+        return self.advice.summary
+
+    @property
+    def bound(self) -> float:
+        """On the distance from the exact solution, in the output's unit."""
+        return self.emulation_bound + (np.inf if self.mesh_bound is None else self.mesh_bound)
+
+    def pointwise(self, x: Any) -> np.ndarray:
+        """That bound at designs x: (designs, points), or (designs,) for a scalar."""
+        if self.errors is None:
+            raise FinefieldError("There is no error bound yet. Make the runs that this step asks for.")
+        study = self.errors.emulator.study
+        bound = self.errors.pointwise(study.to_unit(x))
+        return bound[:, 0] if study.is_scalar(self.errors.output) else bound
+
+
+def stacking_step(
+    study: Study,
+    tolerance: float,
+    *,
+    output: str | None = None,
+    norm: str = "l2",
+    refinement: float = 2.0,
+    seed: int = 0,
+) -> Stacking:
+    """The next runs towards an emulator within `tolerance` of the exact solution, in the output's unit.
+
+    Each level's mesh is `refinement` times finer than the last. Half the tolerance goes to interpolating between the
+    runs and half to the finest mesh's error. Levels with no runs yet are meshes to open when they are needed.
+    """
+    _check(study, tolerance, output, norm, refinement, seed)
+    region = Region.of(study)
+    first = _FIRST_RUNS * int(region.free.sum())
+    used = max([1, *(index + 1 for index, level in enumerate(study.levels) if len(level))])
+    have = [len(level) for level in study.levels[:used]]
+    start = _opening(study, region, used, first, seed)
+    if start:
+        summary = f"The levels in use need {first} runs each, on shared designs, before errors can be estimated."
+        return Stacking(replace(start, summary=summary), _totals(have, start), finer_mesh=not have[-1])
+    if min(have) < 2:
+        raise FinefieldError("Too many runs have failed for a stacking design. Narrow the inputs' ranges.")
+
+    (name,) = chosen_outputs(study, output)
+    part = study.subset(outputs=[name])
+    emulator = fit(replace(part, levels=part.levels[:used], test=None), "stacking", seed)
+    reference = np.vstack([region.sobol(1024, [seed, 1]), region.sobol(256, [seed, 2], 1.5)][: 1 + (norm == "max")])
+    errors = ErrorBounds(emulator, name, norm, refinement, study.to_unit(reference))
+    step = Stacking(
+        Advice.of(study, [], ""),
+        tuple(have),
+        errors=errors,
+        emulation_bound=errors.emulation(),
+        mesh_bound=errors.mesh,
+        order=errors.order,
+        single_level_cheaper=_single_level_cheaper(errors, int(region.free.sum())),
+    )
+    unit = f" {study.units[name]}".rstrip()
+    between = f"The error between runs is bounded by {step.emulation_bound:.3g}{unit}"
+    if step.emulation_bound > tolerance / 2:
+        counts, advice = _more_runs(study, region, errors, tolerance / 2, first, seed)
+        summary = f"{between}, over half the tolerance. {advice.summary}"
+        return replace(step, counts=counts, advice=replace(advice, summary=summary))
+    if step.mesh_bound is not None and step.mesh_bound <= tolerance / 2:
+        summary = f"The tolerance is met. {between}, and the mesh's is estimated at {step.mesh_bound:.3g}{unit}."
+        return replace(step, done=True, advice=replace(step.advice, summary=summary))
+
+    cost = _next_cost(study, refinement) if used == len(study.levels) else None
+    deeper = study if cost is None else study.with_level(cost)
+    advice = _opening(deeper, region, used + 1, first, seed)
+    summary = f"{between}, which is enough. {_why_finer(step, refinement, unit)}"
+    counts = _totals([*have, 0], advice)
+    return replace(step, advice=replace(advice, summary=summary), counts=counts, finer_mesh=True, new_level_cost=cost)
+
+
+def _check(study: Study, tolerance: float, output: str | None, norm: str, refinement: float, seed: int) -> None:
+    if not isinstance(study, Study):
+        raise FinefieldError(f"A stacking design needs a Study, not a {type(study).__name__}.")
+    if not (isinstance(tolerance, Real) and 0 < float(tolerance) < np.inf):
+        raise FinefieldError(f"The tolerance must be a number above zero, in the output's unit, not {tolerance}.")
+    if not (isinstance(refinement, Real) and 1 < float(refinement) < np.inf):
+        raise FinefieldError(f"Each mesh must be finer than the last: give a refinement above 1, not {refinement}.")
+    if norm not in NORMS:
+        raise FinefieldError(f"There is no norm '{norm}'. Choose from {', '.join(NORMS)}.")
+    if output is None and len(study.outputs) > 1:
+        raise FinefieldError(f"A tolerance is for one output. Name one of {listing(study.outputs)}.")
+    if study.outputs:
+        chosen_outputs(study, output)
+    check_request(DEFAULT_CRITERION, seed)
+
+
+def _totals(have: list[int], advice: Advice) -> tuple[int, ...]:
+    return tuple(count + sum(level == index for level, _ in advice.runs) for index, count in enumerate(have))
+
+
+def _opening(study: Study, region: Region, used: int, first: int, seed: int) -> Advice:
+    """The runs that give each level its first designs, and every run a twin at the levels below."""
+    waiting, wanted = queues(study, region, first, seed), []
+    above = np.empty((0, len(study.inputs)))
+    for index in reversed(range(used)):
+        level = study.levels[index]
+        twins = distinct(study, above[is_open(study, above, index)])
+        queue = waiting[index][among(study, waiting[index], twins) < 0]
+        # A solver that keeps failing must not be asked for ever.
+        short = max(first - len(level) - len(twins), 0) if len(level.failed) < 2 * first else 0
+        wanted.append(np.vstack([twins, queue[:short]]))
+        above = np.vstack([above, level.inputs, wanted[-1]])
+    reason = "Needed to compare this level with its neighbours."
+    return Advice.of(study, nest(study, wanted[::-1], reason), "")
+
+
+def _more_runs(
+    study: Study, region: Region, errors: ErrorBounds, goal: float, first: int, seed: int
+) -> tuple[tuple[int, ...], Advice]:
+    """n_l = μ (‖θ_l‖^ν R_l / C_l)^(p / (ν + p)), not rising with l, for the least μ whose bound meets the goal."""
+    levels, nu, p = study.levels[: len(errors.sizes)], errors.smoothness, region.free.sum()
+    have = np.array([len(level) for level in levels])
+    scales = np.array([np.linalg.norm(each.kernel.terms[0].view[region.free]) for each in errors.processes])
+    shares = (scales**nu * errors.sizes / [level.cost for level in levels]) ** (p / (nu + p))
+    shares = np.maximum.accumulate(shares[::-1])[::-1] / shares.max()
+    names = [level.name for level in levels]
+
+    def at(mu: float, most: np.ndarray) -> np.ndarray:
+        return np.clip(np.ceil(mu * shares), have, most).astype(int)
+
+    for reach in (_GROWTH, np.inf):  # looking far ahead is slow, and seldom needed
+        room = np.clip((reach - 1) * have, 0, np.maximum(MOST_RUNS - have, 0)).astype(int)
+        waiting = [queue[:n] for queue, n in zip(queues(study, region, room.max(), seed), room, strict=False)]
+        powers = [errors.future_powers(i, study.to_unit(x) if len(x) else x) for i, x in enumerate(waiting)]
+        most = have + [len(queue) for queue in waiting]
+
+        def meets(counts: np.ndarray, powers: list[np.ndarray] = powers) -> bool:
+            return (
+                errors.emulation(np.array([power[n] for power, n in zip(powers, counts - have, strict=True)])) <= goal
+            )
+
+        steps = np.geomspace(1, 1e9, 4000)
+        least = bisect_left(steps, True, key=lambda mu, most=most: meets(at(mu, most)))
+        counts = at(steps[min(least, len(steps) - 1)], most)
+        if least < len(steps) and (counts < most).all():
+            break
+
+    now = np.minimum(counts, _GROWTH * have)
+    if least == len(steps):
+        summary = f"Even {MOST_RUNS:,} runs at a level are not expected to be enough: choose a looser tolerance."
+        # The first runs may have made the output look rougher than it is, so look once more where it matters most.
+        worst = int(
+            np.argmax([size * errors.over_designs(power[-1]) for size, power in zip(errors.sizes, powers, strict=True)])
+        )
+        now = np.where(np.arange(len(have)) <= worst, np.maximum(have, min(_GROWTH * first, most[worst])), have)
+        summary += " These runs will check that estimate." * bool((now > have).any())
+    else:
+        summary = f"That should take {runs_by_level(counts, names)} in all."
+        summary += " Make these first, and the estimate will sharpen." * bool((now < counts).any())
+    wanted = [queue[:n] for queue, n in zip(waiting, now - have, strict=True)]
+    reason = "Lowers the error between this level's runs."
+    return tuple(counts.tolist()), Advice.of(study, nest(study, wanted, reason), summary)
+
+
+def _single_level_cheaper(errors: ErrorBounds, inputs: int) -> bool | None:
+    """With cost growing as refinement^(βl), several levels beat one when α/β < 2ν/p."""
+    if errors.order is None or errors.order <= 0:
+        return None
+    costs = np.log([level.cost for level in errors.emulator.study.levels]) / np.log(errors.refinement)
+    growth = np.polyfit(np.arange(len(costs)), costs, 1)[0]
+    return bool(errors.order * inputs >= 2 * errors.smoothness * growth)
+
+
+def _next_cost(study: Study, refinement: float) -> float:
+    """As the last step grew, or as a two-dimensional mesh would."""
+    *lower, top = (level.cost for level in study.levels)
+    return top * (max(top / lower[-1], 1.0) if lower else refinement**2)
+
+
+def _why_finer(step: Stacking, refinement: float, unit: str) -> str:
+    needed = f"A mesh {refinement:g} times finer is needed"
+    if step.mesh_bound is None:
+        return f"{needed}: it takes three levels to estimate the mesh's error."
+    if step.mesh_bound == np.inf:
+        return f"{needed}: the differences between levels are not shrinking. Check that the solver converges."
+    return f"{needed}: this one's error is estimated at {step.mesh_bound:.3g}{unit}, over half the tolerance."

@@ -1,0 +1,65 @@
+"""`stacking`: interpolate the difference between each level and the one below, and add the differences up.
+
+Sung, Ji, Mak, Wang and Tang (SIAM/ASA Journal on Uncertainty Quantification, 2024).
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+
+from finefield.emulators.stages import Fitted, Regression, Task
+from finefield.errors import FinefieldError
+from finefield.numerics.basis import principal
+from finefield.numerics.kernels import Kernel, Term, profile
+from finefield.numerics.process import Process, factorise, precision_root
+
+SMOOTHNESS = {"matern32": 1.5, "matern52": 2.5}
+
+_NUGGET = 1e-12
+_MOST_RUNS = 256  # the kernel is chosen on this many
+_PRIOR = 1.5  # deviation of the log inverse length scales about zero; a few runs alone would choose wildly
+
+
+def train(task: Task) -> Fitted:
+    """Z = fine - coarse, by a Matérn kernel whose smoothness and length scales give the least leave-one-out error."""
+    tier = task.tier
+    if task.lower is not None and tier.transfer is None:
+        raise FinefieldError("Stacking subtracts levels whose meshes differ. Give the coordinates of every mesh.")
+    differences = tier.coefficients if tier.transfer is None else tier.coefficients - task.w @ tier.transfer
+    rows = np.random.default_rng(0).permutation(len(tier.u))[:_MOST_RUNS]
+    sample = differences[rows] - differences[rows].mean(axis=0)
+    sample = principal(sample.T).T / (np.linalg.norm(sample) or 1)
+    searches = {shape: _search(shape, tier.u[rows], sample) for shape in SMOOTHNESS}
+    shape = min(searches, key=lambda name: searches[name][0])
+    kernel = Kernel((Term(shape, 1.0, np.diag(np.exp(searches[shape][1]))),))
+    process = Process.condition(kernel, _NUGGET, tier.u, differences)
+    # The kernel was chosen to make these very residuals small.
+    optimism = 1 + 2 * (tier.u.shape[1] + 1) / len(rows)
+    stage = Regression(process, np.empty((task.w.shape[1], 0)), tier.transfer)
+    return Fitted(stage, *process.leave_one_out(), optimism)
+
+
+def _search(shape: str, u: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
+    starts = [np.full(u.shape[1], level - np.log(u.shape[1]) / 2) for level in (-1.0, 0.5, 2.0)]
+    start = min(starts, key=lambda scales: leave_one_out_loss(scales, shape, u, values)[0])
+    options = {"maxfun": 40, "ftol": 1e-5}
+    best = minimize(
+        leave_one_out_loss, start, (shape, u, values), jac=True, bounds=[(-4, 5)] * len(start), options=options
+    )
+    return float(best.fun), best.x
+
+
+def leave_one_out_loss(scales: np.ndarray, shape: str, u: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
+    """(n/2) ln of the squared leave-one-out error, plus a weak prior, and its gradient in the log inverse lengths."""
+    seen = u * np.exp(scales)
+    matrix, slope = profile(shape, cdist(seen, seen, "sqeuclidean"))
+    root = precision_root(factorise(matrix, np.full(len(u), _NUGGET))[0])
+    precision, weights = root.T @ root, root.T @ (root @ values)
+    diagonal = precision.diagonal()[:, None]
+    residuals = weights / diagonal
+    error = (residuals**2).sum() + 1e-24
+    pull = precision @ ((residuals**2).sum(axis=1)[:, None] / diagonal * precision - (residuals / diagonal) @ weights.T)
+    links = (pull + pull.T) * slope
+    gradient = 4 * (links.sum(axis=1) @ seen**2 - (seen * (links @ seen)).sum(axis=0))
+    half = (len(u) - 1) / 2
+    return half * np.log(error) + scales @ scales / (2 * _PRIOR**2), half * gradient / error + scales / _PRIOR**2
