@@ -109,8 +109,7 @@ def field_table(
     x, mean, std, outside = _predicted(emulator, designs, output, coarse)
     size = mean.shape[1]
     columns = [(one.name, one.unit, np.repeat(x[:, i], size)) for i, one in enumerate(study.inputs)]
-    if not study.is_scalar(output):
-        mesh = study.mesh(output)
+    if (mesh := study.mesh(output)) is not None:
         for axis, unit, values in zip(mesh.axes, mesh.units, mesh.points.T, strict=True):
             name = f"{axis} coordinate" if axis in (*study.input_names, output) else axis
             columns.append((name, unit, np.tile(values, len(x))))
@@ -132,7 +131,7 @@ def field_to_vtu(emulator: "Emulator", design: Any, output: str, coarse: Coarse 
     x, mean, std, outside = _predicted(emulator, design, output, coarse)
     if len(x) != 1:
         raise FinefieldError(f"A VTU file holds the field at one design, not {len(x)}. Export each, or use CSV.")
-    if emulator.study.is_scalar(output):
+    if mesh is None:
         raise FinefieldError(f"{output!r} is one number a design, so it has no mesh. Export it as CSV.")
     mesh = emulator.study.mesh(output)
     size, dimension = mesh.points.shape

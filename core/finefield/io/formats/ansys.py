@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from finefield.io.formats.contents import Column, Contents, PointData, Table
+from finefield.io.formats.contents import Column, Contents, Table
 from finefield.io.formats.delimited import split_row
 from finefield.io.formats.headings import columns_of, distinct, name_and_unit
 from finefield.io.formats.lines import AGAIN, Lines
@@ -54,8 +54,7 @@ def read_fluent_xy(lines: Lines) -> Contents:
             raise lines.error(f"{line[:40]!r} is outside every curve. {AGAIN}")
     if not curves:
         raise lines.error(f"there are no curves. {AGAIN}")
-    data: tuple[PointData, ...] = tuple(curves)
-    return Contents(lines.source.name, "fluent-xy", point_data=data)
+    return Contents(lines.source.name, "fluent-xy", point_data=tuple(curves))
 
 
 def read_workbench(lines: Lines) -> Contents:

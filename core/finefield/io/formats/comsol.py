@@ -11,9 +11,9 @@ from finefield.io.formats.contents import Column, Contents, PointData, Table
 from finefield.io.formats.headings import columns_of, name_and_unit, numbered
 from finefield.io.formats.labels import is_time, solutions, split_labels
 from finefield.io.formats.lines import AGAIN, Lines, delimiter_of
+from finefield.io.formats.points import NO_RESULTS
 
 SIGNATURE = re.compile(r'(?m)^"?% *(?:Version\W+COMSOL|Dimension\W+\d.*\s+"?% *Nodes\W|Table[:,;])')
-NO_RESULTS = "This file holds a mesh but no results. Export it again with at least one expression."
 
 _KEYS = "Model|Version|Date|Dimension|Nodes|Elements|Expressions|Description|Length unit|Table"
 _METADATA = re.compile(rf'({_KEYS})"?[:,;\t](.*)')
@@ -135,7 +135,7 @@ def _table(header: _Header) -> Contents:
 
 def _grid(header: _Header) -> tuple[PointData, list[str]]:
     lines = header.lines
-    axes = []
+    axes: list[list[complex]] = []
     while lines.peek() and not _MARKED.match(lines.peek()) and len(axes) < 3:
         row = lines.take().rstrip(",;")
         axes.append([lines.number_at(word.strip(), lines.number) for word in row.split(delimiter_of(row))])
@@ -175,7 +175,8 @@ def _sectionwise(header: _Header) -> tuple[PointData, list[str]]:
 def _data_sections(header: _Header, size: int) -> tuple[list[str], list[np.ndarray]]:
     """Each `% Data` section's label, which is on that line or the next, and its values."""
     lines = header.lines
-    labels, columns = [], []
+    labels: list[str] = []
+    columns = []
     while lines.peek():
         title = re.fullmatch(r'"?Data(?: *\((.*)\))?[",;\s]*', _marked(lines))
         if title is None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from finefield import limits
 from finefield.io.formats.contents import Column, Table
 from finefield.io.formats.layout import COMMENT, SAMPLE_ROWS, Layout, Row, find_layout, names_of, read_body, table_of
 from finefield.io.formats.lines import AGAIN, extended, lines_of, quick_numbers, real_if_possible
@@ -52,6 +53,8 @@ def _head(source: Source) -> list[tuple[int, str]]:
     head, size = [], 0
     for number, line in _numbered(source):
         if line.strip(" \t,;"):
+            # A row may be a run's whole field, after its key and inputs.
+            source.check_points(max(map(line.count, ",;\t")) - limits.MAX_INPUTS, number)
             head.append((number, line))
             size += len(line)
             if len(head) == SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and len(head) > 5):
@@ -61,13 +64,17 @@ def _head(source: Source) -> list[tuple[int, str]]:
 
 def _delimiter(source: Source, head: list[tuple[int, str]]) -> str | None:
     """The separator that makes the most of the cells numbers; None for spaces."""
-    body = [(at, line[:2000]) for at, line in head if re.search(r"\d", line) and not COMMENT.match(line.lstrip())]
+    body = [
+        (at, line.lstrip(",;")[:2000] if len(line) > 2000 else line)
+        for at, line in head
+        if re.search(r"\d", line) and not COMMENT.match(line.lstrip())
+    ]
     body = body[len(body) // 3 :][-30:]
 
     def score(delimiter: str | None) -> float:
         rows = [line.split() if delimiter is None else split_row(line, delimiter) for _, line in body]
         shares = [sum(map(is_number, row)) / max(len(row) - row.count(""), 1) for row in rows if len(row) > 1]
-        return sum(shares) if 2 * len(shares) > len(rows) else 0
+        return sum(shares) if 2 * len(shares) >= len(rows) else 0
 
     best = max(_DELIMITERS, key=score)
     if not score(best):
@@ -87,8 +94,9 @@ def _delimiter(source: Source, head: list[tuple[int, str]]) -> str | None:
 
 def _rows(source: Source, lines: Iterator[tuple[int, str]], delimiter: str | None) -> Iterator[Row]:
     """The rows that are not blank."""
+    begun = False
     for number, line in lines:
-        if line == '""':  # how a gap in a single column is written
+        if line == '""' and begun:  # how a gap in a single column is written
             cells = ["nan"]
         elif delimiter is None:
             cells = _words(line)
@@ -105,6 +113,7 @@ def _rows(source: Source, lines: Iterator[tuple[int, str]], delimiter: str | Non
         else:
             cells = [cell.strip() for cell in line.split(delimiter)]
         if any(cells) and cells != ["\x1a"]:
+            begun = begun or any(map(is_number, cells))
             yield number, cells
 
 

@@ -15,7 +15,7 @@ _SYMBOL = (
     r"(?:[pnuµμmcdhkMG]?(?:m|g|s|A|K|mol|Hz|N|Pa|J|Wh?|C|V|F|S|T|H|[lL]|bar|[oO]hm|Ω|rad|eV|Nm)"
     r"|°[CF]?|deg ?[CF]?|%|rpm|min|hr?|sec|atm|psi|ksi|in|ft|lbf?|dB|ppm|sccm|slpm|1|-)(?:\^?-?\d|[²³])?"
 )
-_UNIT = re.compile(rf"\[.*\]|\(.*\)|(?i:units?):?|{_SYMBOL}(?:[/*·. (]+{_SYMBOL}\)?)*")
+_UNIT = re.compile(rf"\[.*\]|\(.*\)|(?i:units?):?|{_SYMBOL}(?:(?: |[*·.]| ?/ ?\(?){_SYMBOL}\)?)*")
 
 
 def name_and_unit(heading: str) -> tuple[str, str]:

@@ -17,7 +17,7 @@ Row = tuple[int, list[str]]  # a line's number and its stripped cells
 
 SAMPLE_ROWS = 200
 COMMENT = re.compile(r"(?:#+|%|//|!)(?:\s+|$)|#(?=[A-Za-z_]\w*(?:$|[\s(\[]))")
-_SAMPLE_COLUMNS = 60
+_SAMPLE_COLUMNS = 30
 _NAMELESS = "\0"  # stands for a column past the end of the header, which must turn out to be empty
 _SUMMARY = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum|mean|average|avg|min(?:imum)?|max(?:imum)?|std|stdev):?")
 
@@ -33,15 +33,16 @@ class Layout:
 
 def find_layout(sample: list[Row], complain: Complain, spaced: bool = False) -> Layout | None:
     """From the first rows that are not blank. None if they hold no numbers. `spaced`: cells are split at spaces."""
-    rows = [row for row in sample if not is_comment(row[1]) and any(map(is_number, row[1][:_SAMPLE_COLUMNS]))]
+    rows = [row for row in sample if not is_comment(row[1]) and any(map(is_number, row[1]))]
     if not rows:
         return None
     late = [cells for _, cells in rows[len(rows) // 3 :]]
     width = Counter(map(len, late)).most_common(1)[0][0]
     late = [cells for cells in late if len(cells) == width]
-    kinds = [[_kind(cell) for cell in cells[:_SAMPLE_COLUMNS]] for cells in late]
-    tallies = map(Counter, zip(*kinds, strict=True))
-    numeric = [i for i, tally in enumerate(tallies) if tally["number"] >= max(tally["text"], 1)]
+    # Of a wide table, the first columns and a spread of the rest tell enough.
+    probes = sorted({*range(min(width, _SAMPLE_COLUMNS)), *range(0, width, width // _SAMPLE_COLUMNS + 1)})
+    tallies = {i: Counter(_kind(cells[i]) for cells in late) for i in probes}
+    numeric = [i for i, tally in tallies.items() if tally["number"] >= max(tally["text"], 1)]
 
     def count(cells: list[str], kind: str) -> int:
         return sum(_kind(cells[i]) == kind for i in numeric if i < len(cells))
@@ -61,7 +62,7 @@ def find_layout(sample: list[Row], complain: Complain, spaced: bool = False) -> 
     above = [row for row in above if any(row[1])]
     first = sample[start][0]
     units: list[str] = []
-    columns = sum(any(cells[i] for cells in late) for i in range(min(width, _SAMPLE_COLUMNS)))
+    columns = sum(any(cells[i] for cells in late) for i in probes)
     while above:
         upper, (line, lower) = above[-2][1] if len(above) > 1 else [], above[-1]
         named = _filled(upper) >= max(_filled(lower) - (upper[:1] == [""]), columns - 1, 1)
@@ -118,6 +119,8 @@ def read_body(rows: Iterable[Row], layout: Layout, complain: Complain, semicolon
     used = (text != "").any(axis=0)
     if not layout.header:  # a gap within a bare matrix is a missing point, not a margin
         used[used.argmax() : len(used) - used[::-1].argmax()] = True
+        if len(used) > _SAMPLE_COLUMNS:  # too wide to have been laid out by hand: at most a trailing separator
+            used[:-1], used[-1] = True, used[-1] or not used[-2]
     columns = [cells.column(i, name, unit) for i, (name, unit) in enumerate(names_of(layout))]
     return table_of(columns, layout, complain, used), notes
 
@@ -134,7 +137,7 @@ def names_of(layout: Layout) -> list[tuple[str, str]]:
 
 def table_of(columns: list[Column], layout: Layout, complain: Complain, used: np.ndarray | None = None) -> Table:
     """Less empty margins, and with the row numbers that pandas writes marked as such."""
-    kept = []
+    kept: list[Column] = []
     for i, column in enumerate(columns):
         heading = layout.header[i] if layout.header else ""
         if used is not None and not used[i] and heading in ("", _NAMELESS):

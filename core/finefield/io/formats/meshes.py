@@ -11,7 +11,7 @@ from finefield.io.formats import simplices
 from finefield.io.formats.contents import Column, Contents, PointData
 from finefield.io.formats.labels import solutions
 from finefield.io.formats.lines import AGAIN
-from finefield.io.formats.points import coordinates_of
+from finefield.io.formats.points import NO_RESULTS, coordinates_of
 from finefield.io.formats.source import Source
 
 # Only formats that keep everything in one file: others, such as XDMF, would have meshio open any path they name.
@@ -21,7 +21,7 @@ _SIGNATURES = {
     "gmsh": rb"\A\s*\$(?:MeshFormat|Comments)",
     "ply": rb"\Aply\s+format[\s\S]*\nend_header",
 }
-_HELPER = re.compile(r"vtk\w+|gmsh:\w+|(?:cell|patch|point)ID|(?:cell|point)_tags|outside the runs")
+_HELPER = re.compile(r"vtk\w+|gmsh:\w+|(?:cell|patch|point)ID|(?:cell|point)_tags")
 
 
 def mesh_kind(head: bytes) -> str | None:
@@ -86,7 +86,7 @@ def _point_data(source: Source, mesh: Any) -> tuple[list[PointData], list[str]]:
         found.append(replace(at_cells, weights=sizes, name="cells"))
         notes += more
     if not any(data.fields for data in found):
-        return found[:1], [*notes, "This file holds a mesh but no results. Export it again with at least one field."]
+        return found[:1], [*notes, NO_RESULTS]
     return [data for data in found if data.fields], notes
 
 

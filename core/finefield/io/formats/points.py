@@ -9,6 +9,8 @@ from finefield.io.formats.contents import Column, PointData
 from finefield.io.formats.lines import AGAIN
 from finefield.io.formats.source import Source
 
+NO_RESULTS = "This file holds a mesh but no results. Export it again with at least one field."
+
 
 def coordinates_of(source: Source, columns: Sequence[Column]) -> tuple[Column, ...]:
     """The columns marked as coordinates, once every point is known to have a place."""
@@ -21,6 +23,6 @@ def coordinates_of(source: Source, columns: Sequence[Column]) -> tuple[Column, .
 
 def single_solution(source: Source, coordinates: Sequence[Column], fields: Sequence[Column]) -> PointData:
     if not fields:
-        raise source.error("it holds points but no results. Export it again with at least one variable.")
+        raise source.error(NO_RESULTS)
     solved = tuple(replace(column, values=column.values[None]) for column in fields)
     return PointData(coordinates_of(source, coordinates), solved)

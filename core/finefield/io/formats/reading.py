@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from finefield.io.formats import ansys, arrays, comsol, meshes, openfoam, paravi
 from finefield.io.formats.contents import Contents, Table
 from finefield.io.formats.delimited import read_table
 from finefield.io.formats.excel import read_excel
+from finefield.io.formats.isolated import read_isolated
 from finefield.io.formats.lines import NUMBER, Lines, lines_of, text_of
 from finefield.io.formats.source import Source, is_zip, members, zip_kind
 
@@ -42,22 +44,22 @@ def read(file: Source | Path | str) -> Contents:
     source = Source.of(file)
     source.check_size()
     with source.damage("a data file"):
-        return recognise(source)
+        return _recognise(source)
 
 
-def recognise(source: Source) -> Contents:
-    """Hand the file to the reader of its format."""
+def _recognise(source: Source) -> Contents:
     if is_zip(source):
         return _read_zip(source)
     head = source.head(_HEAD)
     if head.startswith(b"\x93NUMPY"):
         return arrays.read_numpy(source)
     if any(head.startswith(_HDF5, offset) for offset in (0, 512, 1024, 2048)):
-        return arrays.read_hdf5(source)
+        return read_isolated(arrays.read_hdf5, source)
     if re.match(rb"MATLAB \d\.\d MAT-file", head):
-        return arrays.read_matlab(source)
+        return read_isolated(arrays.read_matlab, source)
     if kind := meshes.mesh_kind(head):
-        return meshes.read_mesh(source, kind)
+        reader = partial(meshes.read_mesh, kind=kind)
+        return reader(source) if kind == "vtu" else read_isolated(reader, source)
     for pattern, message in _REFUSED.items():
         if re.match(pattern, head):
             raise source.error(message)

@@ -36,7 +36,7 @@ class Source:
             path = Path(origin)
             if not path.is_file():
                 raise FinefieldError(f"{path} is {'not a file' if path.exists() else 'not there'}. Check the name.")
-            return cls(name or path.name, path.stat().st_size, partial(path.open, "rb"))
+            return cls(name or path.name, path.stat().st_size, lambda: path.open("rb"))
         if not isinstance(origin, bytes):
             name = name or Path(str(getattr(origin, "name", ""))).name
             origin.seek(0)

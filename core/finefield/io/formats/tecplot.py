@@ -10,7 +10,7 @@ from finefield.io.formats import simplices
 from finefield.io.formats.contents import Column, Contents, PointData
 from finefield.io.formats.headings import distinct, name_and_unit
 from finefield.io.formats.lines import AGAIN, Lines
-from finefield.io.formats.points import coordinates_of
+from finefield.io.formats.points import NO_RESULTS, coordinates_of
 
 SIGNATURE = re.compile(r"(?im)^[ \t]*(?:TITLE\s*=.*)?VARIABLES\s*=|^[ \t]*ZONE\b.*\b(?:I|N|NODES)\s*=")
 
@@ -56,7 +56,7 @@ def read_tecplot(lines: Lines) -> Contents:
     data = [one for group in _groups(zones, axes) for one in _point_data(lines, group, named, axes)]
     notes = [f"Its {len(zones)} zones were read as {len(data)} set(s) of points."] if len(zones) > 1 else []
     if len(axes) == len(names):
-        notes.append("This file holds a mesh but no results. Export it again with at least one variable.")
+        notes.append(NO_RESULTS)
     return Contents(lines.source.name, "tecplot", point_data=tuple(data), notes=tuple(notes))
 
 

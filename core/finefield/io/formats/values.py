@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -58,15 +59,15 @@ class Cells:
 
     def __init__(self, cells: np.ndarray, lines: np.ndarray, complain: Complain, semicolons: bool = False) -> None:
         self._cells, self._lines, self._complain, self._semicolons = cells, lines, complain, semicolons
-        self._commas = bool((np.strings.find(cells, ",") >= 0).any())
+        self._commas, points = (bool((np.strings.find(cells, mark) >= 0).any()) for mark in ",.")
+        self._beyond_doubt = not self._commas or (semicolons and not points)
 
     def column(self, position: int, name: str, unit: str) -> Column:
         cells = self._cells[:, position]
-        if not self._commas and (np.strings.find(cells, "_") < 0).all():  # Python reads "1_2" as 12
-            try:
-                return Column(name, np.where(cells == "", "nan", cells).astype(float), unit)
-            except ValueError:
-                pass
+        if self._beyond_doubt and (np.strings.find(cells, "_") < 0).all():  # Python reads "1_2" as 12
+            with suppress(ValueError):
+                plain = np.strings.replace(cells, ",", ".") if self._commas else cells
+                return Column(name, np.where(cells == "", "nan", plain).astype(float), unit)
         # Keys and coordinates repeat, so each spelling is looked at once.
         texts = cells.tolist()
         filled = {text: _bare(text) for text in dict.fromkeys(texts) if not is_missing(text)}

@@ -1,0 +1,146 @@
+"""Damaged, oversized and badly packed files."""
+
+import io
+import struct
+import subprocess
+import sys
+import zipfile
+
+import h5py
+import numpy as np
+import pytest
+import scipy.io
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from finefield import FinefieldError, limits
+from finefield.io.formats import Source, read, sources_in, unpack
+from tests.formats.lookalikes import POINT_FILES, TABLE_FILES, TECPLOT, comsol, every_file, hdf5, parse, written, zipped
+
+SCRAPS = [b"", b"\n", b'"', b",", b"%", b"#", b"(", b"@", b"=", b"-", b"nan", b"\0", b"\xff", b"9" * 12]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", every_file())
+@settings(max_examples=25)
+@given(st.floats(0, 1), st.sampled_from([0, 1, 7, 10**6]), st.sampled_from(SCRAPS))
+def test_damage_raises_only_our_error_with_the_file(kind, where, lost, scrap):
+    content = every_file()[kind]
+    at = int(where * len(content))
+    try:
+        contents = parse(content[:at] + scrap + content[at + lost :], kind)
+    except FinefieldError as error:
+        assert str(error).startswith(kind)
+        # Our own text readers name the cause themselves, and never fall back on the catch-all.
+        assert kind not in POINT_FILES | TABLE_FILES or "cannot be read as" not in str(error)
+    else:
+        assert contents.tables or contents.point_data or contents.arrays
+
+
+@pytest.mark.parametrize("kind", ["comsol-spreadsheet", "comsol-grid", "comsol-sectionwise", "openfoam-raw", "tecplot"])
+def test_a_file_that_states_its_size_is_refused_without_its_last_lines(kind):
+    lines = POINT_FILES[kind].splitlines(keepends=True)
+    for kept in range(len(lines) - 4, len(lines)):
+        with pytest.raises(FinefieldError, match=rf"^cut, line {kept}: "):
+            parse("".join(lines[:kept]), "cut")
+
+
+def test_a_file_that_crashes_its_parser_is_refused_and_the_next_is_read():
+    content = bytearray(written(lambda file: scipy.io.savemat(file, {"X": np.ones((2, 2))})))
+    whole = bytes(content)
+    content[176:178] = b"\xff\x7f"  # the type of the numbers, with which SciPy indexes a table unchecked
+    with pytest.raises(FinefieldError, match=r"^runs\.mat: .*damaged"):
+        parse(bytes(content), "runs.mat")
+    assert parse(whole).arrays["X"].sum() == 4
+
+
+def test_zips_keep_folders_and_skip_litter(tmp_path):
+    files = {"b\\0.2\\T.csv": "1", "a/T.csv": "2", "__MACOSX/a/._T.csv": "", "a/.DS_Store": "", "a/": ""}
+    files |= {"runs.xlsx": every_file()["excel"], "more.zip": zipped({"c/T.csv": "3"})}
+    (tmp_path / "cases.zip").write_bytes(zipped(files))
+    found = sources_in(tmp_path / "cases.zip")
+    inside = ["a/T.csv", "b/0.2/T.csv", "more.zip/c/T.csv", "runs.xlsx"]
+    assert [source.name for source in found] == [f"cases.zip/{name}" for name in inside]
+    assert [read(source).tables[0].columns[0].values[0] for source in found] == [2, 1, 3, 0.5]
+    assert sources_in(tmp_path)[0].name == f"{tmp_path.name}/cases.zip/a/T.csv"
+    assert [path.name for path in tmp_path.iterdir()] == ["cases.zip"]
+
+
+@pytest.mark.parametrize("name", ["../T.csv", "a/../../T.csv", "..\\T.csv", "/T.csv", "C:\\T.csv"])
+def test_a_member_cannot_name_a_place_outside(name):
+    with pytest.raises(FinefieldError, match="points outside the archive"):
+        unpack(Source.of(zipped({name: "1"})))
+
+
+def test_zips_within_zips_end():
+    content = b"1"
+    for _ in range(4):
+        content = zipped({"inner.zip": content})
+    with pytest.raises(FinefieldError, match="nested more than 3 deep"):
+        unpack(Source.of(content))
+
+
+def test_a_damaged_member_is_named():
+    content = zipped({"a/T.csv": "1,2\n"}, zipfile.ZIP_STORED).replace(b"1,2", b"1,3")
+    with pytest.raises(FinefieldError, match=r"^cases\.zip/a/T\.csv: .*CRC"):
+        [read(source) for source in unpack(Source.of(content, "cases.zip"))]
+
+
+def test_hdf5_does_not_follow_links_to_other_files(tmp_path):
+    (tmp_path / "other.h5").write_bytes(every_file()["hdf5"])
+
+    def fill(file):
+        file["own"] = [1.0]
+        file["link"] = h5py.ExternalLink(tmp_path / "other.h5", "runs/T")
+        file.create_dataset("raw", (8,), "u1", external=[(tmp_path / "other.h5", 0, 8)])
+
+    contents = parse(hdf5(fill))
+    assert list(contents.arrays) == ["own"]
+    assert "link, raw" in contents.notes[0]
+
+
+CAPPED = """
+import resource, sys, pathlib
+from finefield import FinefieldError
+from finefield.io.formats import read, sources_in
+used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**30,) * 2)
+for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
+    try:
+        [read(source) for source in sources_in(path)]
+    except FinefieldError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the memory cap is set the Linux way")
+def test_trial_oversized_input_is_refused_from_its_header_under_a_memory_cap(tmp_path):
+    many = 10**9
+    array = io.BytesIO()
+    np.lib.format.write_array_header_1_0(array, {"descr": "<f8", "fortran_order": False, "shape": (5000, 10**6)})
+    bomb = zipped(dict.fromkeys("abcde", "0" * 12345)).replace(struct.pack("<I", 12345), struct.pack("<I", 2**31))
+    matlab = written(lambda file: scipy.io.savemat(file, {"X": np.ones((3, 7))}))
+    axis = " ".join(map(str, range(1000))) + "\n"
+    files = {
+        "comsol": comsol("% x y T\n0 0 1\n", nodes=many).encode(),
+        "grid": comsol(f"% Grid\n{axis * 3}", dimension=3).encode(),
+        "sweep": f"a range(0,1,{many})\n".encode(),
+        "inputs": "".join(f"p{i} 1,2\n" for i in range(101)).encode(),
+        "raw": f"# T POINT_DATA {many}\n".encode(),
+        "tecplot": f"{TECPLOT}ZONE I={many}\n{3 * many}*0\n".encode(),
+        "vtu": every_file()["vtu"].replace(b'Points="6"', b'Points="%d"' % many),
+        "wide": b"0," * 5_000_200,
+        "npy": array.getvalue(),
+        "hdf5": hdf5(lambda file: file.create_dataset("T", (5000, 10**6), "f8", chunks=True)),
+        "matlab": matlab.replace(struct.pack("<ii", 3, 7), struct.pack("<ii", 3, many)),
+        "zip": bomb,
+        "sparse": b"",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    with (tmp_path / "sparse").open("wb") as file:
+        file.truncate(limits.MAX_UPLOAD_BYTES + 1)
+    messages = subprocess.check_output([sys.executable, "-c", CAPPED, tmp_path], text=True, timeout=120).splitlines()
+    for name, message in zip(sorted(files), messages, strict=True):
+        assert message.startswith(name)
+        assert "limit" in message
