@@ -1,7 +1,7 @@
 // A curve with its band, and the pinned design's curve behind it.
 
 import { setAttributes, svg } from "./dom.js";
-import { clamp } from "./numbers.js";
+import { clamp, extent, widened } from "./numbers.js";
 import { Plot } from "./plot.js";
 
 export class Curve extends Plot {
@@ -13,7 +13,7 @@ export class Curve extends Plot {
 
   /** Everything that holds still while a slider moves. `scale` is {name, unit, range}. */
   arrange({ x }, zoom, scale) {
-    this.frame({ ...x, range: zoom?.x ?? x.range }, { ...scale, range: zoom?.y ?? scale.range }, { grid: true });
+    this.frame({ ...x, range: zoom?.x ?? widened(extent(x.nodes)) }, { ...scale, range: zoom?.y ?? scale.range }, { grid: true });
     this.columns = Float64Array.from(x.nodes, (node) => this.toColumn(node));
   }
 

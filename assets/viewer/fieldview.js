@@ -15,7 +15,7 @@ export class FieldView {
     this.output = output;
     this.flat = axes.length === 1;
     this.zoom = null;
-    this.fitted = false; // whether the scales suit this design, rather than all the runs
+    this.fitted = false; // whether the scales suit this design, rather than typical runs
     this.plots = {};
     for (const [kind, title] of Object.entries(TITLES)) {
       const events = { hover: (x, y) => this.hover(kind, x, y), zoom: (ranges) => this.setZoom(ranges, kind) };
@@ -23,7 +23,7 @@ export class FieldView {
     }
     this.lineCut = this.flat ? null : new LineCut(this.plots.prediction, () => this.redraw());
     this.reset = button("Reset zoom", () => this.setZoom(null), { hidden: "" });
-    const scales = choice("Scale", ["All runs", "This design"], 0, (index) => {
+    const scales = choice("Scale", ["Typical runs", "This design"], 0, (index) => {
       this.fitted = index === 1;
       this.settle();
     });
@@ -98,28 +98,23 @@ export class FieldView {
 
   /** Choose the scales. This waits for a slider to be let go, so that they hold still while it is dragged. */
   settle() {
-    const { name, unit, range, doubt } = this.output;
+    const { name, unit, typical, doubt, change } = this.output;
     const { prediction, margin, difference } = this.images;
-    const [least, most] = extent(prediction);
-    const largest = (image) => Math.max(...extent(image).map(Math.abs));
-    const change = (this.fitted && largest(difference)) || this.output.change || 1;
-    const ranges = {
-      prediction: widened(this.fitted ? [least, most] : range),
-      margin: [0, widened([0, this.fitted ? largest(margin) : doubt])[1]],
-      difference: [-change, change],
+    const holding = (...parts) => extent(parts.flat().filter(Number.isFinite));
+    const largest = (image, usual) => holding(extent(image).map(Math.abs), this.fitted ? [] : usual)[1] || usual || 1;
+    const values = holding(extent(prediction), this.fitted ? [] : typical);
+    const band = [-1, 1].map((side) => extent(prediction.map((mean, i) => mean + side * margin[i])));
+    const curves = { name, unit, range: widened(holding(values, ...band, extent(this.pinnedImage ?? [])), 0.05) };
+    const room = this.flat ? 1.05 : 1;
+    // On a map, more doubt than usual should look it. A curve would leave its panel instead.
+    const mostDoubt = this.flat || this.fitted ? largest(margin, doubt) : doubt || 1;
+    this.scales = {
+      prediction: this.flat ? curves : { name, unit, range: widened(values) },
+      // Uncertainty spans decades between a run and the edge of the range, so its colours go by the square root.
+      margin: { name: "± 95%", unit, range: [0, room * mostDoubt], rooted: true },
+      difference: { name: "change", unit, range: [-room, room].map((side) => side * largest(difference, change)) },
+      cut: curves,
     };
-    // A colour bar can say that it is exceeded, but a curve would leave its panel.
-    if (this.flat) {
-      const holding = (...parts) => widened(extent(parts.flat().filter(Number.isFinite)), 0.04);
-      const band = [-1, 1].map((side) => extent(prediction.map((mean, i) => mean + side * margin[i])));
-      ranges.prediction = holding(ranges.prediction, [least, most], ...band, extent(this.pinnedImage ?? []));
-      ranges.margin[1] = holding(ranges.margin, largest(margin))[1];
-      ranges.difference = holding(ranges.difference, extent(difference));
-    }
-    const names = { prediction: name, margin: "± 95%", difference: "change" };
-    this.scales = Object.fromEntries(Object.keys(TITLES).map((kind) => [kind, { name: names[kind], unit, range: ranges[kind] }]));
-    // Uncertainty spans decades between a run and the edge of the range, so its colours go by the square root.
-    this.scales.margin.rooted = true;
     this.redraw();
   }
 
@@ -138,10 +133,9 @@ export class FieldView {
     this.reset.hidden = !zoom;
     for (const [kind, plot] of this.shown) {
       // Curves share only their horizontal axis.
-      if (this.flat) plot.arrange({ x: { ...sheet.x, range: widened(extent(sheet.x.nodes)) } }, zoom?.kind === kind ? zoom : { x: zoom?.x }, scales[kind]);
-      else plot.arrange(sheet, zoom, scales[kind]);
+      plot.arrange(sheet, this.flat && zoom?.kind !== kind ? { x: zoom?.x } : zoom, scales[kind]);
     }
-    this.lineCut?.arrange(sheet, scales.prediction);
+    this.lineCut?.arrange(sheet, scales.cut);
     this.paint();
   }
 

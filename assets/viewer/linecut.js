@@ -3,7 +3,7 @@
 import { Curve } from "./curve.js";
 import { setAttributes, svg } from "./dom.js";
 import { sampleImage } from "./field.js";
-import { clamp, estimate, extent, figure, positionIn, widened, withUnit } from "./numbers.js";
+import { clamp, estimate, extent, figure, positionIn, withUnit } from "./numbers.js";
 
 const CUT_SAMPLES = 241;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
@@ -66,8 +66,7 @@ export class LineCut {
     if (reach[main] < 0) this.places.reverse();
     this.positions = this.places.map((place) => place.map((value, a) => positionIn(this.axes[a].nodes, value)));
     this.nodes = this.places.map((place) => place[main]);
-    const x = { ...this.axes[main], nodes: this.nodes, range: widened(extent(this.nodes)) };
-    this.plot.arrange({ x }, null, { ...scale, range: widened(scale.range, 0.05) });
+    this.plot.arrange({ x: { ...this.axes[main], nodes: this.nodes } }, null, scale);
     this.plot.note.textContent = reach[1 - main] ? "" : this.coordinate(1 - main, this.places[0][1 - main]);
     this.drawOnMap();
   }

@@ -42,11 +42,12 @@ export function roundStep(rough) {
   return [1, 2, 5, 10].map((lead) => Number(`${lead}e${power}`)).find((step) => step >= rough * (1 - 1e-9));
 }
 
-/** At most `count` + 1 round values in a range, with their labels. */
+/** About `count` round values in a range, and at least two, with their labels. */
 export function ticks([low, high], count) {
   const step = roundStep((high - low) / Math.max(count, 2.5));
   const first = Math.ceil(low / step - 1e-6);
   const length = clamp(Math.floor(high / step + 1e-6) - first + 1, 0, 50) || 0;
+  if (length < 2 && count < 8) return ticks([low, high], Math.max(count, 2.5) * 1.5);
   return Array.from({ length }, (_, i) => (first + i) * step).map((value) => ({ value, text: figure(value, step) }));
 }
 

@@ -5,7 +5,7 @@ import { clamp, labelled, ticks } from "./numbers.js";
 
 const CHARACTER = 6.6; // pixels, in a tick label
 
-export const labelWidth = (marks) => CHARACTER * Math.max(2, ...marks.map(({ text }) => text.length));
+export const labelWidth = (marks) => CHARACTER * Math.max(4, ...marks.map(({ text }) => text.length));
 
 export class Plot {
   /** `hover(x, y)` gives {lines, x, y} or null. `zoom({x, y})` is given the dragged ranges, or null to reset. */
@@ -28,7 +28,7 @@ export class Plot {
   /** Place the axes, each {name, unit, range}. `aspect` is the height over the width, if the shape must be kept. */
   frame(x, y, { right = 14, aspect = null, grid = false } = {}) {
     const { clientWidth, clientHeight } = this.body;
-    const left = 30 + Math.max(labelWidth(ticks(y.range, clientHeight / 55)), 26);
+    const left = 30 + labelWidth(ticks(y.range, clientHeight / 55));
     const room = { width: Math.max(clientWidth - left - right, 20), height: Math.max(clientHeight - 50, 20) };
     const width = Math.round(aspect ? Math.min(room.width, room.height / aspect) : room.width);
     const height = Math.round(aspect ? width * aspect : room.height);

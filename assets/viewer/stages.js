@@ -2,6 +2,7 @@
 // coefficients of the level below. `below` is {mean, total, spread}, as `Below` is in Python.
 
 import { dot, joined, plus, scaled, squaredDistance, sum, times } from "./algebra.js";
+import { clamp } from "./numbers.js";
 import { processMean, processVariance } from "./process.js";
 import { pushRecursive } from "./recursive.js";
 
@@ -72,4 +73,28 @@ const Sampled = {
 
 const Recursive = { ...Regression, push: pushRecursive };
 
-export const STAGES = { Regression, Collocation, Sampled, Recursive };
+const Stretched = {
+  ...Regression,
+  inner(stage, u, w) {
+    const { offset, vectors, limit } = stage.stretch;
+    return plus(offset, times(Regression.mean(stage, u, w), vectors)).map((value) => clamp(value, -limit, limit));
+  },
+  mean(stage, u, w) {
+    return plus(times(this.inner(stage, u, w).map(Math.sinh), stage.stretch.back), stage.stretch.shift);
+  },
+  variance(stage, u, w) {
+    const slopes = this.inner(stage, u, w).map(Math.cosh);
+    return Regression.variance(stage, u, w) * Math.sqrt(dot(slopes, slopes) / slopes.length);
+  },
+};
+
+const Blend = {
+  ...Stage,
+  mean({ members, weights }, u, w) {
+    const means = members.map((member) => STAGES[member.$type].mean(member, u, w));
+    return means[0].map((_, r) => means.reduce((total, mean, k) => total + weights[k][r] * mean[r], 0));
+  },
+  variance: ({ members, shares }, u, w) => dot(shares, members.map((member) => STAGES[member.$type].variance(member, u, w))),
+};
+
+export const STAGES = { Regression, Collocation, Sampled, Recursive, Stretched, Blend };

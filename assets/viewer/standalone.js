@@ -8,12 +8,12 @@ const decoded = new Uint8Array(encoded.length);
 for (let i = 0; i < decoded.length; i++) decoded[i] = encoded.charCodeAt(i);
 const opening = unpack(decoded);
 const host = document.getElementById("ff-live");
-const standalone = new Viewer(host, opening.scene, opening.state);
+host.viewer = new Viewer(host, opening.scene, opening.state);
 
 // A button that carries a design, as beside each candidate, moves the sliders to it.
 for (const link of document.querySelectorAll("[data-design]")) {
   link.addEventListener("click", () => {
-    standalone.moveTo(JSON.parse(link.dataset.design));
+    host.viewer.moveTo(JSON.parse(link.dataset.design));
     host.scrollIntoView({ block: "center" });
   });
 }

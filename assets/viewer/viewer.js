@@ -54,8 +54,10 @@ export class Viewer {
     });
     tabs.hidden = names.length < 2;
     const scalars = html("div", { class: "ff-scalars" }, ...this.scalars.map((view) => view.element));
+    // Scalars have the stage to themselves only when there is no field.
+    if (names.length) this.readings.before(scalars);
     const stamp = html("span", { class: "ff-stamp" }, "Outside the runs");
-    return html("div", { class: "ff-main" }, stamp, tabs, scalars, this.stage);
+    return html("div", { class: "ff-main" }, stamp, tabs, names.length ? this.stage : scalars);
   }
 
   open(name) {

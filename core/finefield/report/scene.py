@@ -89,7 +89,8 @@ def _output(emulator: Emulator, name: str, most: int) -> dict[str, Any]:
         "factor": factor,
         "judged": model.dof >= 2,
         "range": [np.nanmin(low), np.nanmax(high)],
-        "change": np.nanmax(high - low) / 2,
+        "typical": [np.quantile(np.nanmin(runs, axis=1), 0.25), np.quantile(np.nanmax(runs, axis=1), 0.75)],
+        "change": np.nanmax(high - low) / 4,
         "doubt": factor * np.quantile(doubts, 0.75),
         "lattice": None if drawn is None else drawn.description,
     }

@@ -61,7 +61,8 @@ def _suggested(study: Study) -> list[str]:
     example = example_of(study)
     sought = [text for preset in example.presets[-1:] for text in preset.maximize] if example else []
     first, *others = usual_quantities(study)
-    return list(dict.fromkeys([first, *(text for text in sought if _read(study, text)), *others]))
+    sought = [text for text in sought if (quantity := _read(study, text)) is not None and quantity.outputs]
+    return list(dict.fromkeys([first, *sought, *others]))
 
 
 def _read(study: Study, text: str) -> Quantity | None:

@@ -6,7 +6,7 @@ import streamlit as st
 from finefield.analysis.sweep import by_effect, sweep
 from finefield.emulators import Emulator
 from finefield.plots.sweep import contour_figure, curve_figure
-from finefield.quantities import Quantity
+from finefield.quantities import Constraint, Quantity
 from finefield.ui import state, widgets
 from finefield.ui.quantity_builder import constraint_builder
 
@@ -40,17 +40,15 @@ def _curves(emulator: Emulator, quantities: list[Quantity], design: np.ndarray, 
 
 def _contour(emulator: Emulator, quantities: list[Quantity], design: np.ndarray, names: tuple[str, str]) -> None:
     by_text = {quantity.text: quantity for quantity in quantities}
-    plot, controls = st.columns([2, 1])
+    plot, controls = st.columns([5, 3])
+    constraints: list[Constraint] = []
     with controls:
         quantity = by_text[_pick("Quantity on the map", list(by_text), "explore.mapped", quantities[0].text)]
-        count = st.number_input("Constraints to shade", 0, 8, key=state.kept("explore.constraints", 0))
-    constraints = [
-        constraint
-        for number in range(count)
-        for constraint in constraint_builder(
-            emulator.study, f"explore.constraint.{number}", label=f"Constraint {number + 1}"
-        )
-    ]
+        count = st.number_input("Constraints to shade", 0, 8, key=state.kept("explore.constraints", 1), width=240)
+        for number in range(1, count + 1):
+            constraints += constraint_builder(
+                emulator.study, f"explore.constraint.{number}", label=f"Constraint {number}"
+            )
     with plot, widgets.guard():
         widgets.chart(contour_figure(sweep(emulator, quantity, design, names, constraints)), key="explore.contour")
 

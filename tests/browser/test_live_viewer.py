@@ -1,0 +1,266 @@
+"""The viewer in a page of its own, against Python."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from scipy.stats import qmc
+
+import finefield as ff
+from finefield.emulators import METHODS
+from finefield.emulators.stages import Stage
+from finefield.io.project import Project
+from finefield.report import render, scene
+from finefield.report.document import live, page
+from finefield.report.packing import asset
+from finefield.stored import TYPES
+
+DESIGNS = 1 + 2 * qmc.Sobol(2, seed=1).random(32)
+GRID = np.stack(np.meshgrid(np.linspace(0, 2, 9), np.linspace(0, 1, 6) ** 2, indexing="ij"), axis=-1).reshape(-1, 2)
+MARKUP = "</script><img src='http://127.0.0.1:9/x' onerror='document.title=1'> $x$ **b**"
+
+_AT = """(design) => {
+    const viewer = document.getElementById("ff-live").viewer;
+    viewer.moveTo(design);
+    const { sheet, images } = viewer.field;
+    return {
+        mean: [...images.prediction], margin: [...images.margin], change: [...images.difference],
+        x: [...sheet.x.nodes], y: [...(sheet.y?.nodes ?? [])], outside: !viewer.outside.hidden,
+    };
+}"""
+
+
+def field(x, points, error=0.0):
+    a, b, s, t = x[:, :1], x[:, 1:2], points[:, 0], points.sum(axis=1)
+    return 300 + np.sin((1 + error) * a * s + b * t) * b + error * a**2
+
+
+def study_on(points, levels=(32, 12), mask=None, **options):
+    runs = [field(DESIGNS[:n], points, 0.1 * (len(levels) - 1 - i)) for i, n in enumerate(levels)]
+    for values in runs:
+        values[:, [] if mask is None else mask] = np.nan
+    mesh = ff.Mesh.of(points, units="mm", **options)
+    inputs = [DESIGNS[:n] for n in levels]
+    return ff.Study.from_arrays(inputs, {"T": runs}, {"T": [mesh] * len(levels)}, ["a", "b"], {"T": "K", "a": "W"})
+
+
+@pytest.fixture(scope="module")
+def files(browser, tmp_path_factory):
+    """Opens an emulator's viewer, or a whole page, from a file. Any request or script error fails the tests."""
+    tab, folder, faults = browser.new_page(viewport={"width": 1280, "height": 900}), tmp_path_factory.mktemp("v"), []
+    tab.on("pageerror", lambda error: faults.append(error.stack))
+    tab.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    tab.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url))
+
+    def opened(shown):
+        faults.clear()
+        (folder / "page.html").write_text(shown if isinstance(shown, str) else page("", live(shown)), "utf-8")
+        tab.goto((folder / "page.html").as_uri())
+        assert not faults
+        return tab
+
+    yield opened, faults
+    tab.close()
+
+
+@pytest.fixture
+def show(files):
+    opened, faults = files
+    yield opened
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def plane():
+    return ff.fit(study_on(GRID))
+
+
+def at(tab, design):
+    return {name: np.array(value, dtype=float) for name, value in tab.evaluate(_AT, list(design)).items()}
+
+
+def numbers(text):
+    return [float(number) for number in re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text.replace("−", "-"))]
+
+
+def pixel(tab, across, up, panel="prediction"):
+    box = tab.locator(f".ff-{panel} .ff-surface").bounding_box()
+    return box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"]
+
+
+def test_every_stage_has_a_port():
+    ported = re.search(r"STAGES = \{(.*?)\}", asset("stages.js"), re.S)[1]
+    assert {kind.__name__ for kind in TYPES.values() if issubclass(kind, Stage)} == set(re.findall(r"\w+", ported))
+
+
+@pytest.mark.parametrize(
+    ("method", "kernel", "levels"),
+    [(method, None, (32, 12)) for method in METHODS]
+    + [
+        ("rna", "matern52", (32, 12)),
+        ("rna", "matern32", (32, 12)),
+        ("rna", None, (32, 16, 8)),
+        ("auto", None, (32, 16, 8)),
+    ],
+)
+def test_browser_predicts_as_python_does(show, method, kernel, levels):
+    emulator = ff.fit(study_on(GRID, levels), method, kernel=kernel)
+    tab = show(emulator)
+    for design in [[1.7, 2.6], [2.95, 1.1], DESIGNS[3], DESIGNS[30], [3.6, 0.5], [30, 2]]:
+        predicted, shown = emulator.predict([design]), at(tab, design)
+        mean, high = (values.reshape(9, 6).T.ravel() for values in (predicted["T"].mean, predicted["T"].interval()[1]))
+        # The basis travels in single precision; at a run the variance is itself a difference of near-equal numbers.
+        np.testing.assert_allclose(shown["mean"], mean, rtol=0, atol=1e-6 * np.ptp(mean))
+        np.testing.assert_allclose(shown["margin"], high - mean, rtol=1e-3, atol=1e-5 * np.ptp(mean))
+        assert shown["outside"] == predicted.outside[0]
+
+
+def test_outside_mark_follows_runs_that_keep_to_a_line(show):
+    x = np.column_stack([np.linspace(1, 3, 12), np.linspace(1, 3, 12) + 0.02 * np.cos(np.arange(12))])
+    study = ff.Study.from_arrays([x], {"T": [field(x, GRID)]}, {"T": [GRID]})
+    tab, designs = show(ff.fit(study, "fine-only")), [*DESIGNS[:12], [2, 2], [1.5, 1.52]]
+    marked = [bool(at(tab, design)["outside"]) for design in designs]
+    assert marked == study.outside(designs).tolist()
+    assert set(marked) == {True, False}
+
+
+def test_scalars_with_a_fixed_input_and_a_logarithm(show):
+    x = np.column_stack([np.linspace(0, 1, 11), np.full(11, 5.0)])
+    decay = np.exp(-12 * x[:, 0] + np.sin(9 * x[:, 0]))
+    study = ff.Study.from_arrays(
+        [x, x[::2]], {"H": [0.8 * decay**1.1, decay[::2]]}, input_names=["x", "c"], units={"H": "Pa"}
+    )
+    emulator = ff.fit(study)
+    assert emulator.models["H"].logarithm is not None
+    tab = show(emulator)
+    expect(tab.get_by_text("5, fixed")).to_be_visible()
+    expect(tab.get_by_role("slider")).to_have_count(1)
+    tab.get_by_role("spinbutton").fill("0.73")
+    tab.keyboard.press("Enter")
+    predicted = emulator.predict([[0.73, 5]])["H"]
+    value, _, low, high = numbers(tab.locator(".ff-scalar").inner_text())
+    assert [value, low, high] == pytest.approx(np.ravel([predicted.mean, *predicted.interval()]), rel=0.02)
+    expect(tab.locator(".ff-value")).to_contain_text("Pa")
+
+
+def test_map_follows_a_drag_while_zoom_and_scale_hold_still(show, plane):
+    tab = show(plane)
+    axes = tab.locator(".ff-prediction .ff-axes")
+    whole = axes.all_text_contents()
+    tab.mouse.move(*pixel(tab, 0.2, 0.2))
+    tab.mouse.down()
+    tab.mouse.move(*pixel(tab, 0.6, 0.8))
+    tab.mouse.up()
+    zoomed, pictures = axes.all_text_contents(), set()
+    assert zoomed != whole
+    box = tab.get_by_role("slider", name="b").bounding_box()
+    tab.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    tab.mouse.down()
+    for share in 0.1, 0.4, 0.95:
+        tab.mouse.move(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
+        tab.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        pictures.add(tab.get_by_role("img", name="Prediction").evaluate("(canvas) => canvas.toDataURL()"))
+        assert axes.all_text_contents() == zoomed
+    tab.mouse.up()
+    assert len(pictures) == 3
+    tab.get_by_role("button", name="Reset zoom").click()
+    assert axes.last.text_content() == whole[-1]
+
+
+def test_hover_line_cut_and_pinned_difference(show, plane):
+    tab = show(plane)
+    at(tab, [1.5, 1.5])
+    tab.get_by_role("button", name="Pin this design").click()
+    shown, predicted = at(tab, [2.5, 2]), plane.predict([[2.5, 2], [1.5, 1.5]])["T"]
+    change = predicted.mean[0] - predicted.mean[1]
+    np.testing.assert_allclose(shown["change"], change.reshape(9, 6).T.ravel(), atol=1e-5)
+
+    point = np.linalg.norm(GRID - [1.5, 0.64], axis=1).argmin()
+    tab.mouse.move(*pixel(tab, 0.75, 0.64))
+    tip = tab.locator(".ff-prediction .ff-tip")
+    expect(tip).to_contain_text("x = 1.5 mm, z = 0.64 mm")
+    value, _, low, high, difference, *_ = numbers(tip.inner_text())
+    expected = [predicted.mean[0, point], *(edge[0, point] for edge in predicted.interval()), change[point]]
+    assert [value, low, high, difference] == pytest.approx(expected, abs=(high - low) / 20 + 1e-3)
+    expect(tip.locator("div").first).to_have_text(re.compile(" K$"))
+
+    for _ in range(7):
+        tab.get_by_role("button", name="Whole line").press("ArrowUp")
+    expect(tab.locator(".ff-cut .ff-note")).to_have_text("z = 0.64 mm")
+    tab.mouse.move(*pixel(tab, 0.75, 0.5, "cut"))
+    assert numbers(tab.locator(".ff-cut .ff-tip").inner_text())[0] == pytest.approx(value, abs=high - low)
+
+
+def test_an_l_shape_keeps_its_notch(show):
+    square = np.stack(np.meshgrid(*[np.linspace(0, 1, 13)] * 2), axis=-1).reshape(-1, 2)
+    points = square[(square <= 0.5).any(axis=1)]
+    emulator = ff.fit(study_on(points), "resgp")
+    tab = show(emulator)
+    shown = at(tab, [2, 2])
+    nodes = np.stack(np.meshgrid(shown["x"], shown["y"]), axis=-1).reshape(-1, 2)
+    inside = (nodes < 0.5).any(axis=1)
+    assert np.isnan(shown["mean"][(nodes > 0.6).all(axis=1)]).all()
+    sampled = emulator.study.mesh("T").interpolation(nodes[inside]) @ emulator.predict([[2, 2]])["T"].mean[0]
+    np.testing.assert_allclose(shown["mean"][inside], sampled, atol=1e-5)
+    opacity = "(c, [x, y]) => c.getContext('2d').getImageData(x * c.width, (1 - y) * c.height, 1, 1).data[3]"
+    canvas = tab.get_by_role("img", name="Prediction")
+    assert [canvas.evaluate(opacity, place) for place in ([0.8, 0.8], [0.2, 0.8], [0.8, 0.2])] == [0, 255, 255]
+
+
+def test_slices_through_a_volume(show):
+    points = np.stack(np.meshgrid(*(np.linspace(0, 1, n) for n in (5, 4, 3)), indexing="ij"), axis=-1).reshape(-1, 3)
+    order = np.random.default_rng(0).permutation(len(points))
+    emulator = ff.fit(study_on(points[order]), "resgp")
+    volume = emulator.predict([[2, 2]])["T"].mean[0][order.argsort()].reshape(5, 4, 3)
+    tab = show(emulator)
+    for axis, name in enumerate("xyz"):
+        tab.get_by_role("button", name=name, exact=True).click()
+        tab.get_by_role("slider", name="Position of the slice").fill("1")
+        np.testing.assert_allclose(at(tab, [2, 2])["mean"], volume.take(1, axis).T.ravel(), atol=1e-5)
+
+
+def test_a_curve_in_any_order_has_a_band_and_a_gap(show):
+    s = np.random.default_rng(0).permutation(np.linspace(0, 1, 21))[:, None]
+    emulator = ff.fit(study_on(s, mask=s[:, 0] == 0.5), "resgp")
+    tab = show(emulator)
+    expected = emulator.predict([[2, 2]])["T"].mean[0][s[:, 0].argsort()]
+    np.testing.assert_allclose(at(tab, [2, 2])["mean"], expected, atol=1e-5)
+    for part in "line", "band":
+        assert tab.locator(f".ff-prediction .ff-{part}").get_attribute("d").count("M") == 2
+
+
+def test_a_field_past_the_budget_is_thinned_and_says_so(show, monkeypatch):
+    monkeypatch.setattr(scene, "FIELD_BYTES", 20_000)
+    points = np.stack(np.meshgrid(np.linspace(0, 2, 40), np.linspace(0, 1, 20)), axis=-1).reshape(-1, 2)
+    emulator = ff.fit(study_on(points), "resgp")
+    tab = show(emulator)
+    expect(tab.get_by_text("of the mesh's 800 points")).to_be_visible()
+    shown = at(tab, [2, 2])
+    nodes = np.stack(np.meshgrid(shown["x"], shown["y"]), axis=-1).reshape(-1, 2)
+    sampled = emulator.study.mesh("T").interpolation(nodes) @ emulator.predict([[2, 2]])["T"].mean[0]
+    np.testing.assert_allclose(shown["mean"], sampled, atol=1e-5)
+
+
+def test_trial_too_few_fine_runs_are_said_to_be_so_in_the_viewer(show):
+    expect(show(ff.fit(study_on(GRID, (32, 2)))).locator(".ff-unjudged")).to_contain_text("too few fine runs")
+
+
+def test_report_opens_offline_and_keeps_names_as_text(show):
+    runs = [field(DESIGNS[:20], GRID, 0.1), field(DESIGNS[:8], GRID)]
+    mesh = ff.Mesh.of(GRID, axes=[MARKUP + "x", "z"], units=MARKUP)
+    units = {MARKUP: MARKUP, "b": MARKUP}
+    study = ff.Study.from_arrays([DESIGNS[:20], DESIGNS[:8]], {MARKUP: runs}, {MARKUP: [mesh] * 2}, ["a", "b"], units)
+    emulator = ff.fit(replace(study, name=MARKUP), "resgp")
+    front = ff.optimize(emulator, maximize=[f"mean(`{MARKUP}`)"], minimize=["b"], population=12, evaluations=120)
+    tab = show(render(Project().with_emulator(emulator).with_result("optimization", MARKUP, front)))
+    expect(tab).to_have_title(MARKUP)
+    expect(tab.get_by_text("This file contains the model")).to_be_visible()
+    expect(tab.locator(".chart.js-plotly-plot")).to_have_count(3)
+    expect(tab.locator(".ff-prediction .ff-scale")).to_contain_text(MARKUP)
+    assert tab.locator("img").count() == 0
+    tab.locator("[data-design]").last.click()
+    assert float(tab.get_by_role("spinbutton", name="a", exact=True).input_value()) == pytest.approx(
+        front.table["a"].iloc[-1]
+    )
