@@ -68,7 +68,7 @@ def test_changed_data_marks_the_emulator_out_of_date_until_it_is_trained_again(o
     assert len(open_page.project().emulator().study.levels[1]) == 8
 
 
-def test_projects_are_made_renamed_and_switched(open_page, plate):
+def test_projects_are_made_renamed_switched_and_deleted(open_page, plate):
     at = open_page("train", study=plate)
     next(field for field in at.text_input if field.label == "Name of this project").set_value("Pump")
     click(at, "Rename")
@@ -79,6 +79,9 @@ def test_projects_are_made_renamed_and_switched(open_page, plate):
     assert at.session_state["_handle"].read().study is None
     box(at, "Project").select(open_page.handle.id).run()
     assert at.session_state["_handle"] == open_page.handle
+    click(at, "Delete the project")
+    assert list(workspace.titles().values()) == ["Valve"]
+    assert [files.read(path).name for path in open_page.handle.workspace.glob("deleted/*.h5")] == ["Pump"]
 
 
 def test_an_uploaded_project_becomes_a_new_one_and_a_broken_upload_leaves_nothing(open_page, plate_emulator, tmp_path):

@@ -54,12 +54,12 @@ def update(change: Callable[[Project], Project]) -> Project:
 
 def kept(key: str, default: Any) -> str:
     """Make `st.session_state[key]` outlive a page switch, a reload and a restart. Returns `key`, for a widget."""
+    choices = st.session_state["_choices"]
     if key not in st.session_state:
-        choices = st.session_state["_choices"]
         value = _copy(choices[key]) if key in choices else default
         st.session_state[key] = tuple(value) if isinstance(default, tuple) and isinstance(value, list) else value
         st.session_state["_kept"][key] = _copy(value)
-    st.session_state["_kept"].setdefault(key, _copy(default))
+    st.session_state["_kept"].setdefault(key, choices.get(key, _copy(default)))
     _keep([key])
     return key
 

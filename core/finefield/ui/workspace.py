@@ -39,8 +39,8 @@ class Handle:
     def folder(self) -> Path:
         """A folder of this project's own, for uploads, logs and the state of widgets."""
         self._prepare()
-        self._folder.mkdir(parents=True, exist_ok=True)
-        return self._folder
+        self.folder_path.mkdir(parents=True, exist_ok=True)
+        return self.folder_path
 
     def exists(self) -> bool:
         return bool(_ID.fullmatch(self.id)) and (self._example is not None or self.path.is_file())
@@ -69,7 +69,7 @@ class Handle:
     def choices(self) -> dict[str, Any]:
         """The widgets' values as they were left. They change too often to be kept in the project file."""
         try:
-            return json.loads((self._folder / "choices.json").read_text("utf-8"))
+            return json.loads((self.folder_path / "choices.json").read_text("utf-8"))
         except (FileNotFoundError, ValueError):
             return {}
 
@@ -77,10 +77,11 @@ class Handle:
         with _CHOICES_LOCK:
             partial = self.folder / "choices.partial"
             partial.write_text(json.dumps(self.choices() | choices), "utf-8")
-            partial.replace(self._folder / "choices.json")
+            partial.replace(self.folder_path / "choices.json")
 
     @property
-    def _folder(self) -> Path:
+    def folder_path(self) -> Path:
+        """Where `folder` is, without making it."""
         return self.workspace / ".work" / self.id
 
     @property
