@@ -32,7 +32,7 @@ def command(
         _many("--scatter", metavar="NAME=SPREAD", help="Hold the limits under scatter: 0.5, 2% or 'normal 0.5'."),
     ] = None,
     confidence: Annotated[float, typer.Option(help="How surely each limit holds; 0.5 holds it on the mean.")] = 0.95,
-    population: Annotated[int, typer.Option(help="The most designs on a Pareto front.")] = 100,
+    population: Annotated[int, typer.Option(help="The most designs on a Pareto front.")] = 120,
     evaluations: Annotated[int, typer.Option(help="The most designs to evaluate.")] = 10_000,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="Write the table as .csv, .xlsx or a COMSOL sweep (.txt).")

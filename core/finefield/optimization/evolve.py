@@ -1,34 +1,21 @@
 """Several objectives: NSGA-II, scoring a whole generation at a time."""
 
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.core.population import Population
 from pymoo.core.problem import Problem
-from pymoo.core.repair import Repair
 from pymoo.core.termination import NoTermination
 
 from finefield.optimization import pareto
 from finefield.optimization.landscape import Landscape, Points
 from finefield.optimization.polish import approach
-from finefield.optimization.problem import Space
 
 _OVERSHOOT = 0.05  # offspring may land this far beyond a bound and are put back on it, where optima often lie
 _LOOK_EVERY = 10  # generations between looks at the whole field
-_ARCHIVE = 20  # populations' worth of designs kept
-
-
-class _Snap(Repair):
-    """Rounds and clips before scoring, so that duplicates are seen as such."""
-
-    def __init__(self, space: Space) -> None:
-        super().__init__()
-        self.space = space
-
-    def _do(self, problem: Problem, u: np.ndarray, **_: object) -> np.ndarray:
-        return self.space.snap(self.space.designs(u))
+_PATIENCE = 10  # generations with no new design
+_ARCHIVE = 40  # populations' worth of designs kept
 
 
 def evolve(landscape: Landscape) -> Iterator[Points]:
@@ -43,26 +30,32 @@ def evolve(landscape: Landscape) -> Iterator[Points]:
     if not points.u.size:
         return
     shape = {"n_var": points.u.shape[1], "n_obj": len(problem.objectives), "n_ieq_constr": 1}
-    algorithm = NSGA2(pop_size=problem.population, repair=_Snap(landscape.space))
+    algorithm = NSGA2(pop_size=problem.population, eliminate_duplicates=False)
     algorithm.setup(Problem(**shape, xl=-_OVERSHOOT, xu=1 + _OVERSHOOT), termination=NoTermination(), seed=problem.seed)
     algorithm.ask()
     algorithm.tell(infills=_scored(Population.new(X=points.u), points))
-    for generation in count(1):
-        algorithm.n_offsprings = min(problem.population, problem.evaluations - landscape.spent)
-        offspring = algorithm.ask() if algorithm.n_offsprings > 0 else None
-        # No offspring means that the budget is spent, or that integer inputs leave nothing new to try.
-        if offspring is not None:
-            points = landscape.score(offspring.get("X"))
-            algorithm.tell(infills=_scored(offspring, points))
+    seen, barren = {row.tobytes() for row in points.u}, 0
+    # Integer inputs may leave little that is new to try, so generations are limited as well as evaluations.
+    generations = 3 * problem.evaluations // problem.population
+    for generation in range(1, generations + 1):
+        bred = landscape.space.snap(landscape.space.designs(algorithm.ask().get("X")))
+        fresh = {key: row for row in bred if (key := row.tobytes()) not in seen}
+        seen.update(fresh)
+        u = np.array(list(fresh.values())[: max(problem.evaluations - landscape.spent, 0)])
+        barren = 0 if len(u) else barren + 1
+        if len(u):
+            points = landscape.score(u)
+            algorithm.tell(infills=_scored(Population.new(X=u), points))
             archive = _leaders(archive + points)
-            if len(archive) > _ARCHIVE * problem.population:
-                archive = archive[pareto.thin(archive.objectives, _ARCHIVE * problem.population // 2)]
-        if (offspring is None or generation % _LOOK_EVERY == 0) and landscape.learn(algorithm.pop.get("X")):
+        if len(archive) > _ARCHIVE * problem.population:
+            archive = archive[pareto.thin(archive.objectives, _ARCHIVE * problem.population // 4)]
+        last = landscape.spent >= problem.evaluations or barren == _PATIENCE or generation == generations
+        if (last or generation % _LOOK_EVERY == 0) and landscape.learn(algorithm.pop.get("X")):
             living = landscape.rescore(algorithm.pop.get("X"))
             _scored(algorithm.pop, living)
             archive = _leaders(landscape.rescore(archive.u) + living)
         yield archive
-        if offspring is None:
+        if last:
             return
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from finefield.emulators import Emulator
 
 _SCATTER_BATCH = 16_384
+_LOOKS = 512  # scattered designs at which to look for extremes, at a time
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,16 @@ class Judge:
 
     def narrowed(self, x: np.ndarray) -> "Judge":
         """A quicker judge that is still exact at `x` and at the designs given before; this one if it already is."""
+        if self.problem.scatter:
+            draws = self._built(x)[:, : None if len(x) == 1 else max(4, _LOOKS // len(x))]
+            x = np.vstack([x, *draws])
         estimators = {text: estimator.narrowed(x) for text, estimator in self.estimators.items()}
         return self if estimators == self.estimators else replace(self, estimators=estimators)
 
-    def exact(self) -> "Judge":
-        """A judge that takes extremes over the whole field."""
+    def exact(self, x: np.ndarray) -> "Judge":
+        """A judge whose extremes at `x`, and wherever `x` scatters to, are those of the whole field."""
+        if not self.problem.scatter:
+            return self.narrowed(x)
         return replace(self, estimators={text: e.whole or e for text, e in self.estimators.items()})
 
     def score(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,14 +102,21 @@ class Judge:
         }
         return means, estimates
 
+    @property
+    def _draws(self) -> int:
+        """Enough that several fall in the tail that the confidence leaves."""
+        return max(64, 2 ** int(np.ceil(np.log2(4 / (1 - self.problem.confidence)))))
+
+    def _built(self, x: np.ndarray) -> np.ndarray:
+        return scattered(self.emulator.study, x, self.problem.scatter, self._draws, self.problem.seed)
+
     def _margin_under_scatter(self, constraint: Constraint, x: np.ndarray) -> np.ndarray:
         """The margin that a share `confidence` of built parts keep, counting the emulator's error as well."""
         problem, estimator = self.problem, self.estimators[constraint.quantity.text]
-        count = max(64, 2 ** int(np.ceil(np.log2(4 / (1 - problem.confidence)))))
-        if len(x) * count > _SCATTER_BATCH:
+        if len(x) * self._draws > _SCATTER_BATCH:
             return np.concatenate([self._margin_under_scatter(constraint, half) for half in np.array_split(x, 2)])
-        built = scattered(self.emulator.study, x, problem.scatter, count, problem.seed)
-        margins = constraint.margin(estimator.mean(built.reshape(-1, x.shape[1]))).reshape(len(x), count)
+        built = self._built(x)
+        margins = constraint.margin(estimator.mean(built.reshape(-1, x.shape[1]))).reshape(len(x), -1)
         # The error changes slowly over a tolerance, so a few of the draws give its size.
         nearby = estimator.estimate(built[:, :4].reshape(-1, x.shape[1]))
         p = max(problem.confidence, 0.51)

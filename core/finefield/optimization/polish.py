@@ -20,14 +20,15 @@ def improve(landscape: Landscape) -> Iterator[Points]:
     for start in _starts(landscape.survey):
         if _spent(landscape):
             return
-        best = (best + _settle(landscape, start)).best()
+        best = _settle(landscape, start, best)
         yield best
     steps = landscape.space.steps
     while steps.any() and not _spent(landscape):
-        around = _neighbours(best.u[0], steps)
-        found = [_settle(landscape, landscape.score(u[None]), relax=False) for u in around if not _spent(landscape)]
-        before, best = best, sum(found, best).best()
-        yield best
+        before = best
+        for u in _neighbours(before.u[0], steps):
+            if not _spent(landscape):
+                best = _settle(landscape, landscape.score(u[None]), best, relax=False)
+                yield best
         if np.array_equal(before.u[0, steps > 0], best.u[0, steps > 0]):
             return
 
@@ -64,27 +65,35 @@ def _neighbours(u: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return around[(np.abs(around - 0.5) <= 0.5 + 1e-9).all(axis=1)].clip(0, 1)
 
 
-def _settle(landscape: Landscape, start: Points, relax: bool = True) -> Points:
-    """The best point found from `start`, with its extremes checked on the whole field."""
+def _settle(landscape: Landscape, start: Points, best: Points, relax: bool = True) -> Points:
+    """The better of `best` and what is found from `start`, whose extremes are then checked on the whole field."""
     space = landscape.space
     moving = space.steps == 0
-    best = landscape.checked(start)
+    found = start
     if relax and not moving.all():
         relaxed = _descend(landscape, start, np.ones_like(moving))
-        start = landscape.score(space.snap(space.designs(relaxed.u)))
+        found = landscape.score(space.snap(space.designs(relaxed.u)))
     for _ in range(_ROUNDS):
-        if start.violation[0]:
-            start = _descend(landscape, start, moving, feasibility=True)
-        if not start.violation[0]:
-            start = _descend(landscape, start, moving)
-        changed = landscape.learn(start.u)
-        start = landscape.rescore(start.u) if changed else start
-        best = (best + start).best()
-        if not changed:
+        if found.violation[0]:
+            found = _descend(landscape, found, moving, feasibility=True)
+        if not found.violation[0]:
+            found = _descend(landscape, found, moving)
+        if _repeats(found, best, landscape.objective_scale[0]):
             return best
+        if not landscape.learn(found.u):
+            return (best + found).best()
+        found = landscape.rescore(found.u)
+        best = (best + found).best()
     # The extreme keeps moving to new points: take the best of the way back, judged on the whole field.
-    back = start.u + np.geomspace(1e-5, 0.1, 9)[:, None] * moving * (best.u - start.u)
+    back = found.u + np.geomspace(1e-5, 1, 11)[:, None] * moving * (start.u - found.u)
     return (best + landscape.checked(landscape.score(back))).best()
+
+
+def _repeats(found: Points, best: Points, scale: float) -> bool:
+    """Whether a descent merely came to the same optimum again, which needs no second look at the whole field."""
+    if best.violation[0]:
+        return False
+    return bool(np.abs(found.u - best.u).max() < 0.01 and best.objectives[0, 0] - found.objectives[0, 0] < 1e-6 * scale)
 
 
 def _descend(landscape: Landscape, start: Points, moving: np.ndarray, feasibility: bool = False) -> Points:

@@ -14,7 +14,7 @@ from finefield.stored import stored
 from finefield.study import Study
 from finefield.study.arrays import listing
 
-POPULATION, MAX_POPULATION = 100, 1_000
+POPULATION, MAX_POPULATION = 120, 1_000
 EVALUATIONS, MAX_EVALUATIONS = 10_000, 1_000_000
 MAX_OBJECTIVES = 6
 

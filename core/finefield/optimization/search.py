@@ -54,7 +54,7 @@ class Snapshot:
         """A spread of these designs, checked on the whole field."""
         problem = self.judge.problem
         designs = self.designs[pareto.thin(self.values * problem.signs, problem.population)]
-        return tabulate(self.judge.exact(), designs, self.history, self.done, self.finished)
+        return tabulate(self.judge.exact(designs), designs, self.history, self.done, self.finished)
 
 
 def optimize_steps(emulator: "Emulator", problem: Problem) -> Iterator[Snapshot]:

@@ -14,7 +14,7 @@ from finefield.quantities.quantity import Quantity
 from finefield.quantities.readings import REACH, Extreme, Reducer, reducer
 
 if TYPE_CHECKING:
-    from finefield.emulators import Belief, Emulator
+    from finefield.emulators import Belief, Emulator, Holdout
 
 _PRIOR_RUNS = 2  # the field's own calibration counts as this many held-out runs
 _FEW_POINTS = 512  # an extreme over no more points than this is as quick as one over a shortlist
@@ -137,7 +137,9 @@ class Estimator:
         mean, deviation = self._moments(x, {output: model.holdout.belief for output, model in models.items()})
         usable = np.isfinite(truth - mean) & (deviation > 0)
         scores = (mean * np.log(truth / mean) if self._logarithmic else truth - mean)[usable] / deviation[usable]
-        factor = np.sqrt((scores @ scores + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS))
+        # Leave-one-out errors flatter a fit, and the model's bands allow for that. The allowance is kept here.
+        flattery = np.mean([_flattery(model.holdout) for model in models.values()])
+        factor = max(1, np.sqrt((scores @ scores / flattery + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS)))
         return Calibration(float(factor), min(model.dof for model in models.values()), truth, truth - mean)
 
     @property
@@ -178,6 +180,12 @@ class Estimator:
             rise, fall = up - mean, mean - down
             steeper = np.where(np.isnan(fall) | (np.abs(rise) >= np.abs(fall)), rise, fall)
             return np.where(step > 0, steeper / step, 0.0)
+
+
+def _flattery(holdout: "Holdout") -> float:
+    """The whole field's squared leave-one-out error as a share of its stated variance, from a tenth to all of it."""
+    errors, variance = np.sum((holdout.truth - holdout.belief.mean) ** 2, axis=1), holdout.belief.parts.sum(axis=1)
+    return float(np.clip(np.mean(errors / np.maximum(variance, 1e-300)), 0.1, 1))
 
 
 def estimator(emulator: "Emulator", text: str) -> Estimator:

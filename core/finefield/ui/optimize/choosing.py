@@ -1,0 +1,133 @@
+"""Choosing from the candidates: filters, and a scatter, parallel coordinates and table that share one selection."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from plotly.graph_objects import Figure
+
+from finefield.optimization import Result
+from finefield.plots import front
+from finefield.ui import state, widgets
+from finefield.ui.widgets import md
+
+
+def choose(name: str, result: Result, others: Mapping[str, Result]) -> list[int]:
+    """Draw the candidates, and return the rows that are chosen."""
+    if len(result.table) == 1:
+        _table(result, [0], [], "")
+        return [0]
+    # Choices belong to these very designs: they outlast a new name or a confirmation, but not another search.
+    key = f"optimize.{pd.util.hash_pandas_object(result.designs()).sum():x}"
+    rows = _filters(result, key)
+    selection = state.kept(f"{key}.chosen", [result.knee or 0])
+    chosen = st.session_state[selection] = [row for row in st.session_state[selection] if row in rows]
+    # A widget keeps its own selection until its key changes, so the key follows the shared one.
+    version = f"{key}.{hash((name, *chosen, None, *rows))}"
+    axes = _axes(result, key)
+    left, right = st.columns(2)
+    with left:
+        _clickable(front.front_figure(result, axes, rows, chosen, others), f"optimize.front.{version}", selection)
+    with right:
+        _clickable(front.parallel_figure(result, rows, chosen), f"optimize.parallel.{version}", selection)
+    st.multiselect(
+        "Chosen designs",
+        rows,
+        key=selection,
+        format_func=lambda row: f"Design {row + 1}" + " (knee)" * (row == result.knee),
+        placeholder="Click a point, drag a box, tick a row, or choose here",
+        help="Click a point to set it beside the first chosen design, or drag a box to choose afresh. The knee is the "
+        "best compromise. Bars on chosen designs are 95% intervals.",
+    )
+    _table(result, rows, chosen, selection, version)
+    return chosen
+
+
+def _label(result: Result, column: str) -> str:
+    return f"{column} ({result.units[column]})" if result.units.get(column) else column
+
+
+def _axes(result: Result, key: str) -> list[str]:
+    objectives = result.problem.objectives
+    columns = list(dict.fromkeys([*objectives, *result.inputs]))
+    defaults = [*objectives[:3], None][:3]
+    picks = [
+        box.selectbox(
+            label, options, key=state.kept(f"{key}.{label}", default), format_func=lambda name: name or "None"
+        )
+        for box, label, options, default in zip(
+            st.columns(6),
+            ("Across", "Up", "Colour"),
+            (columns, columns, ["", *columns]),
+            [default or "" for default in defaults],
+            strict=False,
+        )
+    ]
+    return [pick for pick in picks if pick]
+
+
+def _filters(result: Result, key: str) -> list[int]:
+    table = result.table
+    keep = np.ones(len(table), dtype=bool)
+    names = [name for name in dict.fromkeys([*result.problem.objectives, *result.inputs]) if table[name].nunique() > 1]
+    with st.expander("Filters"):
+        boxes = st.columns(3, gap="large")
+        for number, name in enumerate(names):
+            step = 10.0 ** np.floor(np.log10(np.ptp(table[name]) / 50))
+            ends = float(np.floor(table[name].min() / step) * step), float(np.ceil(table[name].max() / step) * step)
+            digits = max(0, -int(np.log10(step)))
+            low, high = boxes[number % 3].slider(
+                md(_label(result, name)),
+                *ends,
+                step=float(step),
+                format=f"%.{digits}f",
+                key=state.kept(f"{key}.filter.{name}", ends),
+            )
+            keep &= table[name].between(low - 1e-6 * step, high + 1e-6 * step).to_numpy()
+        if table["extrapolated"].any() and st.toggle(
+            "Only designs within the runs", key=state.kept(f"{key}.in", False)
+        ):
+            keep &= ~table["extrapolated"].to_numpy()
+    if not keep.all():
+        st.caption(f"The filters keep {keep.sum()} of {len(keep)} designs, in the table and its downloads too.")
+    return np.flatnonzero(keep).tolist()
+
+
+def _clickable(figure: Figure, key: str, selection: str) -> None:
+    def pick() -> None:
+        event, before = st.session_state[key]["selection"], st.session_state[selection]
+        rows = list(dict.fromkeys(int(point["customdata"][0]) for point in event["points"] if point.get("customdata")))
+        if event["box"] or event["lasso"]:
+            st.session_state[selection] = rows or before
+        elif rows:
+            st.session_state[selection] = list(dict.fromkeys([*before[:1], rows[0]]))
+
+    widgets.chart(figure, key, on_select=pick)
+
+
+def _table(result: Result, rows: list[int], chosen: list[int], selection: str, version: str = "") -> None:
+    table = result.table.loc[rows]
+    table = table.set_axis(pd.Index(table.index + 1, name="design"))
+    if result.knee is not None:
+        table = table.assign(knee=[row == result.knee for row in rows])
+    config = {
+        name: st.column_config.NumberColumn(_label(result, name), format="%.6g")
+        for name in table.select_dtypes("number")
+    }
+    if selection:
+        key = f"optimize.table.{version}"
+
+        def tick() -> None:
+            ticked = [rows[position] for position in st.session_state[key]["selection"]["rows"]]
+            st.session_state[selection] = list(dict.fromkeys([*(row for row in chosen if row in ticked), *ticked]))
+
+        ticks = {"selection": {"rows": [rows.index(row) for row in chosen]}}
+        st.dataframe(
+            table, height=280, column_config=config, key=key, on_select=tick, selection_default=ticks, placeholder=""
+        )
+    else:
+        st.dataframe(table, column_config=config, placeholder="")
+    if rows:
+        name = "candidates" if result.feasible else "closest-infeasible-design"
+        widgets.table_downloads(table, name, "optimize.download", result.units, result.inputs)

@@ -1,0 +1,193 @@
+"""Posing a problem: objectives, constraints, bounds and settings."""
+
+from itertools import count
+from typing import Any
+
+import streamlit as st
+
+from finefield.examples import Preset, example_of
+from finefield.optimization import Problem
+from finefield.optimization.problem import EVALUATIONS, MAX_EVALUATIONS, MAX_OBJECTIVES, MAX_POPULATION, POPULATION
+from finefield.quantities import usual_quantities
+from finefield.study import Study
+from finefield.ui import state, widgets
+from finefield.ui.analyse.tolerances import scatter_inputs
+from finefield.ui.quantity_builder import constraint_builder, constraint_parts, quantity_builder
+from finefield.ui.widgets import md
+
+_GOALS, _LIMITS = "optimize.goals", "optimize.limits"
+_CONFIDENCES = (0.5, 0.8, 0.9, 0.95, 0.99)
+
+
+def problem_form(study: Study) -> Problem | None:
+    """The problem as it stands on screen; None while part of it is missing or wrong."""
+    _presets(study)
+    with st.container(border=True):
+        left, right = st.columns(2, gap="medium")
+        with left:
+            goals = _goals(study)
+        with right:
+            limits = _limits(study)
+        bounds, integers = _bounds(study)
+        settings = _settings(study, constrained=bool(limits))
+    texts = [text for _, text in goals]
+    if not all(texts) or not all(limits):
+        return None
+    maximize, minimize = ([text for sense, text in goals if sense == wanted] for wanted in ("Maximise", "Minimise"))
+    with widgets.guard():
+        return Problem.of(maximize, minimize, [text for row in limits for text in row], bounds, integers, **settings)
+    return None
+
+
+def fill(study: Study, problem: Problem) -> None:
+    """Put a problem in the form. For callbacks, which run before the widgets are drawn."""
+    goals = [("Maximise", text) for text in problem.maximize] + [("Minimise", text) for text in problem.minimize]
+    values: dict[str, Any] = {_GOALS: list(range(len(goals))), _LIMITS: list(range(len(problem.subject_to)))}
+    for number, (sense, text) in enumerate(goals):
+        values |= {f"{_GOALS}.{number}.sense": sense, f"{_GOALS}.{number}": text}
+    for number, text in enumerate(problem.subject_to):
+        values |= {f"{_LIMITS}.{number}.{part}": value for part, value in constraint_parts(study, text).items()}
+    for name in study.input_names:
+        low, high = problem.bounds.get(name, (None, None))
+        values |= {f"optimize.low.{name}": low, f"optimize.high.{name}": high}
+        values[f"optimize.whole.{name}"] = name in problem.integers
+    values |= {
+        f"optimize.{name}": getattr(problem, name) for name in ("confidence", "population", "evaluations", "seed")
+    }
+    st.session_state.update(values | {"optimize.robust": bool(problem.scatter)})
+
+
+def _presets(study: Study) -> None:
+    example = example_of(study)
+    if example is None or not example.presets:
+        return
+    presets: dict[str, Preset] = {preset.title: preset for preset in example.presets}
+
+    def load() -> None:
+        if (title := st.session_state["optimize.preset"]) is not None:
+            fill(study, Problem.of(**presets[title].arguments))
+
+    st.selectbox(
+        "Start from one of this example's problems",
+        list(presets),
+        index=None,
+        key="optimize.preset",
+        on_change=load,
+        placeholder="Choose a problem, or pose your own below",
+    )
+
+
+def _add(rows: str, first: dict[str, Any]) -> None:
+    number = next(number for number in count() if number not in st.session_state[rows])
+    st.session_state[rows] = [*st.session_state[rows], number]
+    st.session_state.update({f"{rows}.{number}{part}": value for part, value in first.items()})
+
+
+def _remove_button(rows: str, number: int, disabled: bool = False) -> None:
+    def remove() -> None:
+        st.session_state[rows] = [other for other in st.session_state[rows] if other != number]
+
+    key = f"{rows}.{number}.remove"
+    st.button(":material/close:", key, "Remove", on_click=remove, type="tertiary", disabled=disabled)
+
+
+def _goals(study: Study) -> list[tuple[str, str]]:
+    """(sense, text) of each objective; the text is empty if it cannot be read."""
+    st.markdown("**Objectives**")
+    numbers, goals = st.session_state[state.kept(_GOALS, [0])], []
+    for position, number in enumerate(numbers, 1):
+        with st.container(horizontal=True, gap="xsmall", wrap=False):
+            key = state.kept(f"{_GOALS}.{number}.sense", "Maximise")
+            sense = st.selectbox(f"Aim {position}", ["Maximise", "Minimise"], key=key, width=125)
+            with st.container():
+                quantity = quantity_builder(study, f"{_GOALS}.{number}", label=f"Objective {position}")
+            _remove_button(_GOALS, number, disabled=len(numbers) == 1)
+        goals.append((sense, "" if quantity is None else quantity.text))
+    usual = usual_quantities(study)
+    unused = next((text for text in usual if text not in [text for _, text in goals]), usual[0])
+    st.button(
+        "Add an objective",
+        icon=":material/add:",
+        on_click=_add,
+        args=(_GOALS, {"": unused, ".sense": "Minimise"}),
+        disabled=len(numbers) >= MAX_OBJECTIVES,
+        help="With two or more you get a Pareto front: the designs where one can gain only if another loses.",
+    )
+    return goals
+
+
+def _limits(study: Study) -> list[list[str]]:
+    """The constraints of each row; none for a row that is incomplete."""
+    st.markdown("**Constraints**")
+    limits = []
+    for position, number in enumerate(st.session_state[state.kept(_LIMITS, [])], 1):
+        with st.container(horizontal=True, gap="xsmall", wrap=False):
+            with st.container():
+                parts = constraint_builder(study, f"{_LIMITS}.{number}", label=f"Constraint {position}")
+            _remove_button(_LIMITS, number)
+        limits.append([part.text for part in parts])
+    usual = usual_quantities(study)
+    first = {".quantity": next((text for text in usual if text.startswith("max(")), usual[0]), ".sign": "<="}
+    st.button("Add a constraint", icon=":material/add:", on_click=_add, args=(_LIMITS, first | {".limit": None}))
+    return limits
+
+
+def _bounds(study: Study) -> tuple[dict[str, tuple[float, float]], list[str]]:
+    bounds, integers, wider = {}, [], []
+    with st.expander("Ranges of the inputs"):
+        st.caption("An empty box keeps the end of the runs' range. Equal ends fix an input.")
+        for variable, least, most in zip(study.inputs, *study.run_range, strict=True):
+            name, label = variable.name, md(f"{variable.name} ({variable.unit})" if variable.unit else variable.name)
+            *boxes, tick = st.columns(3, vertical_alignment="bottom")
+            low, high = (
+                box.number_input(
+                    f"{label} {word}",
+                    value=None,
+                    key=state.kept(f"optimize.{end}.{name}", None),
+                    format="%g",
+                    step=float(most - least) / 20 or None,
+                    placeholder=f"{default:.6g}",
+                )
+                for box, word, end, default in zip(boxes, ("from", "to"), ("low", "high"), (least, most), strict=True)
+            )
+            if tick.checkbox("Whole numbers", key=state.kept(f"optimize.whole.{name}", False)):
+                integers.append(name)
+            if low is not None or high is not None:
+                bounds[name] = (float(least if low is None else low), float(most if high is None else high))
+                wider += [name] * (max(least - bounds[name][0], bounds[name][1] - most) > 0.02 * (most - least))
+    if wider:
+        st.caption(f":material/warning: Beyond the runs, where predictions are extrapolations: {md(', '.join(wider))}.")
+    return bounds, integers
+
+
+def _settings(study: Study, constrained: bool) -> dict[str, Any]:
+    with st.expander("Confidence, scatter and effort"):
+        now = st.session_state[state.kept("optimize.confidence", 0.95)]
+        first, second, third, fourth = st.columns(4)
+        confidence = first.selectbox(
+            "Constraints hold",
+            sorted({*_CONFIDENCES, now}),
+            key="optimize.confidence",
+            format_func=lambda level: "On the mean" if level == 0.5 else f"{100 * level:g}% confidence",
+            help="The emulator is not exact, so a design is kept this surely inside each limit.",
+        )
+        population = second.number_input(
+            "Designs on the front", 4, MAX_POPULATION, step=10, key=state.kept("optimize.population", POPULATION)
+        )
+        evaluations = third.number_input(
+            "Most evaluations", 8, MAX_EVALUATIONS, step=1000, key=state.kept("optimize.evaluations", EVALUATIONS)
+        )
+        seed = fourth.number_input("Seed", 0, 2**31 - 1, key=state.kept("optimize.seed", 0))
+        robust = st.toggle(
+            "Constraints must also hold when the inputs scatter", key=state.kept("optimize.robust", False)
+        )
+        scatter = scatter_inputs(study, "optimize.scatter") if robust else None
+    if constrained and confidence == 0.5:
+        st.caption(":material/warning: A design on a limit that is held on the mean is as likely to break it as not.")
+    return {
+        "confidence": confidence,
+        "population": population,
+        "evaluations": evaluations,
+        "seed": seed,
+        "scatter": scatter,
+    }

@@ -1,0 +1,40 @@
+"""Pose a problem, watch the search, and choose among the designs that it finds."""
+
+import streamlit as st
+
+from finefield.optimization.result import KIND
+from finefield.plots.front import convergence_figure
+from finefield.ui import jobs, state, widgets
+from finefield.ui.optimize import candidates, choosing, running, saved
+from finefield.ui.optimize.form import problem_form
+from finefield.ui.widgets import md
+
+st.title("Optimise")
+emulator = widgets.need_emulator()
+problem = problem_form(emulator.study)
+
+busy = jobs.running(running.JOB)
+if st.button("Optimise", type="primary", icon=":material/play_arrow:", disabled=busy or problem is None) and problem:
+    with widgets.guard():
+        running.start(emulator, problem)
+        st.rerun()
+if jobs.watch(running.JOB, running.draw, every=0.3):
+    st.stop()
+if busy:
+    st.rerun()
+if not state.project().saved(KIND):
+    widgets.prompt("Say what to maximise or minimise, add any limits, and press **Optimise**.")
+    st.stop()
+
+st.subheader("Results")
+name, result, others = saved.choose(emulator.study)
+(st.success if result.feasible else st.error)(md(result.summary))
+for note in result.notes:
+    st.warning(md(note), icon=":material/warning:")
+chosen = choosing.choose(name, result, others)
+if chosen:
+    candidates.show(result, chosen)
+if len(result.history):
+    with st.expander(f"Convergence over {result.evaluations:,} evaluations"):
+        first = result.problem.objectives[0]
+        widgets.chart(convergence_figure(result.history, first, result.units[first]), "optimize.convergence")
