@@ -4,9 +4,11 @@ import streamlit as st
 
 from finefield.optimization.result import KIND
 from finefield.plots.front import convergence_figure
+from finefield.runners import confirmed
 from finefield.ui import jobs, state, widgets
 from finefield.ui.optimize import candidates, choosing, running, saved
 from finefield.ui.optimize.form import problem_form
+from finefield.ui.runs.confirming import confirm_panel
 from finefield.ui.widgets import md
 
 st.title("Optimise")
@@ -28,10 +30,12 @@ if not state.project().saved(KIND):
 
 st.subheader("Results")
 name, result, others = saved.choose(emulator.study)
+result = confirmed(result, state.project().study)
 (st.success if result.feasible else st.error)(md(result.summary))
 for note in result.notes:
     st.warning(md(note), icon=":material/warning:")
 chosen = choosing.choose(name, result, others)
+confirm_panel(result, chosen)
 if chosen:
     candidates.show(result, chosen)
 if len(result.history):

@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from finefield.cli.simulator import Jobs, Results, Scheduler, Simulator, Timeout
+from finefield.errors import FinefieldError
+
 
 def command(
     context: typer.Context,
@@ -18,6 +21,11 @@ def command(
         str, typer.Option(help="The address to listen on. Any but this machine's own turns on an access token.")
     ] = "127.0.0.1",
     browser: Annotated[bool, typer.Option(help="Open the dashboard in a browser.")] = True,
+    simulator: Simulator = None,
+    results: Results = None,
+    jobs: Jobs = 1,
+    timeout: Timeout = None,
+    scheduler: Scheduler = None,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Predict fine simulation fields from many coarse runs and a few fine ones, then optimise.
@@ -30,7 +38,11 @@ def command(
         print(f"finefield {metadata.version('finefield')}")
         raise typer.Exit
     if context.invoked_subcommand is None:
+        from finefield.runners import Runner
         from finefield.ui import server, settings
 
-        settings.configure(settings.Settings(workspace=workspace or settings.default_workspace(), open_browser=browser))
+        if simulator is None and (results or jobs > 1 or timeout is not None or scheduler):
+            raise FinefieldError("--results, --jobs, --timeout and --scheduler are for a simulator. Add --simulator.")
+        runner = None if simulator is None else Runner.of(simulator, results or (), jobs, timeout, scheduler)
+        settings.configure(settings.Settings(workspace or settings.default_workspace(), browser, runner))
         server.serve(host, port)

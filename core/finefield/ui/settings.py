@@ -4,11 +4,14 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from finefield.runners import Runner
+
 
 @dataclass(frozen=True)
 class Settings:
     workspace: Path
     open_browser: bool = False
+    runner: Runner | None = None
 
 
 _chosen: Settings | None = None

@@ -16,6 +16,7 @@ from finefield.errors import FinefieldError
 from finefield.examples import EXAMPLES, example
 from finefield.io import project as files
 from finefield.io.project import Project
+from finefield.runners.session import runs_folder
 from finefield.ui import settings
 
 _ID = re.compile(r"\w[\w .()+-]{0,99}")
@@ -64,7 +65,9 @@ class Handle:
     def delete(self) -> None:
         """Move the project to the workspace's folder `deleted`, from which it can be fetched back."""
         (self.workspace / "deleted").mkdir(exist_ok=True)
-        self.path.rename(self.workspace / "deleted" / f"{self.id}-{secrets.token_hex(3)}.h5")
+        moved = self.path.rename(self.workspace / "deleted" / f"{self.id}-{secrets.token_hex(3)}.h5")
+        if runs_folder(self.path).exists():
+            runs_folder(self.path).rename(runs_folder(moved))
 
     def choices(self) -> dict[str, Any]:
         """The widgets' values as they were left. They change too often to be kept in the project file."""

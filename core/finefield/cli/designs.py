@@ -1,0 +1,48 @@
+"""A user's table of designs, or a run sheet, in a study's terms."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from finefield.errors import FinefieldError
+from finefield.io.formats import read_designs
+from finefield.study import Study
+from finefield.study.arrays import listing
+
+
+def listed_designs(study: Study, path: Path) -> np.ndarray:
+    """(designs, inputs)."""
+    return _designs(study, read_designs(path), path)
+
+
+def listed_runs(study: Study, path: Path, level: int | None) -> list[tuple[int, np.ndarray]]:
+    """The level and design of each row. With no column of levels, all are at `level`, or else at the finest."""
+    frame = read_designs(path)
+    x = _designs(study, frame, path)
+    columns = [name for name in frame if name not in study.input_names]
+    columns = [name for name in columns if str(name).casefold().replace("_", " ").strip() in ("level", "level name")]
+    if not columns:
+        return [(len(study.levels) - 1 if level is None else level, design) for design in x]
+    if level is not None:
+        raise FinefieldError(f"{path.name} gives each run's level. Leave out --level, or remove that column.")
+    known = {each.name.casefold(): index for index, each in enumerate(study.levels)}
+    known |= {str(index): index for index in range(len(study.levels))}
+    cells = frame[columns].map(lambda cell: str(cell).strip().casefold().removesuffix(".0"))
+    levels = cells.map(lambda cell: known.get(cell, -1)).to_numpy()
+    if (unclear := (levels < 0).any(axis=1) | (np.ptp(levels, axis=1) > 0)).any():
+        raise FinefieldError(
+            f"{path.name}, design {unclear.argmax() + 1}: cannot tell the level from "
+            f"{listing(list(cells.iloc[unclear.argmax()]))}. Give one of {listing(list(known))}."
+        )
+    return list(zip(levels[:, 0].tolist(), x, strict=True))
+
+
+def _designs(study: Study, frame: pd.DataFrame, path: Path) -> np.ndarray:
+    stated = {str(name).casefold(): unit for name, unit in frame.attrs.get("units", {}).items()}
+    for each in study.inputs:
+        if each.unit and (unit := stated.get(each.name.casefold())) and unit != each.unit:
+            raise FinefieldError(
+                f"{path.name} gives {each.name} in {unit}, but the runs have it in {each.unit}. Convert it."
+            )
+    return study.designs(frame.to_numpy() if frame.columns.dtype.kind == "i" else frame)

@@ -1,0 +1,184 @@
+"""`finefield run`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from finefield.cli.common import AsJson, Method, ProjectFile, Seed, emit, follow
+from finefield.cli.simulator import Jobs, Results, Scheduler, Simulator, Timeout
+from finefield.errors import FinefieldError
+
+if TYPE_CHECKING:
+    from finefield.optimization import Result
+    from finefield.runners import Runner, Step
+    from finefield.study import Study
+
+
+def _option(*names: str, metavar: str | None = None, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def command(
+    project: ProjectFile,
+    simulator: Simulator,
+    budget: Annotated[
+        float | None, _option(help="Go on until the whole study, with the runs already made, has cost this much.")
+    ] = None,
+    error: Annotated[
+        float | None, _option(metavar="PERCENT", help="Learn until the error is this share of run-to-run variation.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, _option(help="Stack meshes until within this of the exact solution, in the output's unit.")
+    ] = None,
+    count: Annotated[int | None, _option("--next", "-n", metavar="N", help="Run the next N suggestions.")] = None,
+    designs: Annotated[Path | None, _option(metavar="FILE", help="Run a table of designs, or a run sheet.")] = None,
+    confirm: Annotated[
+        str | None, _option(metavar="DESIGNS", help="Run an optimisation's candidates: 1,4,7 or all.")
+    ] = None,
+    refine: Annotated[
+        int | None, _option(metavar="N", help="Refine an optimisation with at most N fine runs in all.")
+    ] = None,
+    retry_failed: Annotated[bool, _option("--retry-failed", help="First try again the runs that failed.")] = False,
+    inputs: Annotated[
+        list[str] | None, _option("--input", metavar="NAME=LOW:HIGH", help="For a new project: each input's range.")
+    ] = None,
+    costs: Annotated[
+        list[float] | None, _option("--cost", help="For a new project: each level's cost, cheapest first.")
+    ] = None,
+    optimization: Annotated[
+        str | None, _option("--optimization", "--optimisation", metavar="NAME", help="Its name or number; or the last.")
+    ] = None,
+    level: Annotated[int | None, _option(help="For --designs that give none; by default the finest.")] = None,
+    criterion: Annotated[str | None, _option(help="For active learning: ald, alm, alc or almc.")] = None,
+    batch: Annotated[int | None, _option(help="How many designs active learning chooses at a time.")] = None,
+    outputs: Annotated[list[str] | None, _option("--output", help="The output to learn. May be repeated.")] = None,
+    norm: Annotated[str, typer.Option(help="For --tolerance: l2 or max, over the designs.")] = "l2",
+    refinement: Annotated[float, typer.Option(help="For --tolerance: how many times finer each mesh is.")] = 2.0,
+    results: Results = None,
+    jobs: Jobs = 1,
+    timeout: Timeout = None,
+    scheduler: Scheduler = None,
+    method: Method = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Run a simulator, storing each result as it finishes. After an interruption the same command resumes."""
+    from finefield import runners
+    from finefield.advice import DEFAULT_CRITERION
+    from finefield.cli.designs import listed_runs
+
+    aims = {"--error": error, "--tolerance": tolerance, "--next": count, "--designs": designs}
+    aims |= {"--confirm": confirm, "--refine": refine}
+    asked = [name for name, value in aims.items() if value is not None]
+    asked += ["--budget"] if budget is not None and error is None and tolerance is None else []
+    if len(asked) > 1:
+        raise FinefieldError(f"{asked[0]} and {asked[1]} ask for different work. Give one at a time.")
+    if not asked and not retry_failed:
+        raise FinefieldError(f"Say what to run, with one of --budget, {', '.join(aims)} or --retry-failed.")
+    if tolerance is not None and len(outputs or ()) > 1:
+        raise FinefieldError("A tolerance is for one output. Give --output once.")
+    runner, criterion = (
+        runners.Runner.of(simulator or "", results or (), jobs, timeout, scheduler),
+        criterion or DEFAULT_CRITERION,
+    )
+    study = _prepare(project, runner, inputs or [], costs or [])
+    result = _optimization(project, optimization) if confirm is not None or refine is not None else None
+    works = [runners.retry_failed(project, runner)] if retry_failed else []
+    if tolerance is not None:
+        output = outputs[0] if outputs else None
+        works.append(
+            runners.stack(
+                project, runner, tolerance, budget=budget, output=output, norm=norm, refinement=refinement, seed=seed
+            )
+        )
+    elif budget is not None or error is not None:
+        options: dict[str, Any] = {"criterion": criterion, "batch": batch, "outputs": outputs, "method": method}
+        works.append(runners.learn(project, runner, budget, error, seed=seed, **options))
+    elif count is not None:
+        works.append(runners.run_next(project, runner, count, criterion, seed))
+    elif designs is not None:
+        works.append(runners.run_designs(project, runner, listed_runs(study, designs, level)))
+    elif result is not None and confirm is not None:
+        works.append(runners.confirm(project, runner, result, _rows(confirm, result)))
+    elif result is not None and refine is not None:
+        works.append(runners.refine(project, runner, result.problem, refine, method=method, seed=seed))
+    ends = [_finish(work) for work in works]
+    _report(project, ends, "".join(asked), result, as_json)
+
+
+def _finish(work: Generator[Step]) -> Step:
+    # Closing ends the simulators at once, even when Ctrl+C arrives between two snapshots.
+    with closing(work):
+        return follow(work, "Running")
+
+
+def _prepare(path: Path, runner: Runner, inputs: list[str], costs: list[float]) -> Study:
+    """The project's study. If there is none, one is started."""
+    from finefield.cli.starting import declared_study
+    from finefield.io.project import read, update
+    from finefield.runners.simulators import BuiltIn
+
+    old = start = read(path).study if path.exists() else None
+    if old is None and not inputs and isinstance(runner.simulator, BuiltIn):
+        start = runner.simulator.empty_study(costs)
+    study = declared_study(start, inputs, costs)
+    runner.simulator.check(study)
+    if study is not old:
+        update(path, lambda latest: latest.with_study(declared_study(latest.study or start, inputs, costs)))
+    return study
+
+
+def _optimization(path: Path, name: str | None) -> Result:
+    from finefield.io.project import read
+    from finefield.optimization.result import KIND
+    from finefield.study.arrays import listing
+
+    saved = read(path).saved(KIND)
+    if not saved:
+        raise FinefieldError("The project has no optimisation yet. Make one with `finefield optimize`.")
+    names = [each for each in saved if name in (None, each, each.partition(":")[0])]
+    if not names:
+        raise FinefieldError(f"There is no optimisation '{name}'. The project has {listing(list(saved))}.")
+    return saved[names[-1]].value
+
+
+def _rows(text: str, result: Result) -> list[int]:
+    if text.strip().lower() == "all":
+        return list(result.table.index)
+    if not re.fullmatch(r"\s*\d{1,9}([,\s]+\d{1,9})*\s*", text):
+        raise FinefieldError(f"Cannot use --confirm {text}. Give the designs' numbers, from 1, as 1,4,7; or all.")
+    return [int(number) - 1 for number in re.findall(r"\d+", text)]
+
+
+def _report(path: Path, ends: list[Step], aim: str, result: Result | None, as_json: bool) -> None:
+    from finefield import runners
+    from finefield.io.project import read
+    from finefield.runners import ledger
+    from finefield.runners.session import runs_folder
+
+    project, last = read(path), ends[-1]
+    study, made = last.study, tuple(record for end in ends for record in end.made)
+    failures = ledger.table(tuple(record for record in made if record.status != "done"), study)
+    tables = {}
+    if aim in ("--budget", "--error", "--tolerance") and (curve := runners.Curve.of(project)) is not None:
+        tables["errors"] = f"{curve.measure}{f' ({curve.unit})' * bool(curve.unit)}:", curve.table
+    if result is not None and aim == "--confirm":
+        table = runners.confirmed(result, study).table
+        table = table[table["confirmed"]] if "confirmed" in table else table[:0]
+        tables["confirmed"] = "Confirmed:", table.set_axis(table.index + 1).rename_axis("design")
+    if result is not None and aim == "--refine":
+        tables["rounds"] = "Rounds:", runners.Refinement.of(project, result.problem).table(study)
+        tables["best"] = "The best of the fine runs:", runners.Standings.of(study, result.problem).best
+    shown = [part for titled in tables.values() for part in titled]
+    shown += [f"No result (logs are in {runs_folder(path)}):", failures] if len(failures) else []
+    data = {"met": last.met, "summary": last.message, "cost": last.spent, "runs": ledger.table(made, study)}
+    data |= {"levels": {level.name: len(level) for level in study.levels}}
+    emit(as_json, data | {name: table for name, (_, table) in tables.items()}, *shown, *[last.message] * last.met)
+    if not last.met:
+        raise FinefieldError(last.message)

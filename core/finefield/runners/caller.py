@@ -1,0 +1,57 @@
+"""Calling a Python simulator and saving what it returns. As a script, it does so in a process of its own."""
+
+import json
+import runpy
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+RETURNED = "returned.npz"  # in the run's work folder
+MESH_PARTS = {"points": "points", "weights": "given_weights", "axes": "axes", "units": "units", "cells": "cells"}
+
+
+def save(returned: Any, work: Path) -> None:
+    """Keep {output: values or (points, values)} as arrays: "names", "0 values", "0 points" and so on.
+
+    A bare value has the name "". None means that the function wrote files instead.
+    """
+    if returned is None:
+        return
+    outputs = dict(returned) if isinstance(returned, Mapping) else {"": returned}
+    arrays: dict[str, Any] = {"names": np.array(list(outputs), dtype=str)}
+    for number, values in enumerate(outputs.values()):
+        if isinstance(values, tuple) and len(values) == 2 and np.ndim(values[1]):
+            where, values = values
+            if hasattr(where, "given_weights"):
+                parts = {part: getattr(where, name) for part, name in MESH_PARTS.items()}
+            else:
+                parts = {"points": np.asarray(where, dtype=float), "axes": list(getattr(where, "columns", ())) or None}
+            arrays |= {f"{number} {part}": np.asarray(array) for part, array in parts.items() if array is not None}
+        arrays[f"{number} values"] = np.asarray(values)
+    np.savez(work / RETURNED, allow_pickle=False, **arrays)
+
+
+def _load(home: str, source: str, name: str) -> Callable[..., Any]:
+    sys.path[:0] = [str(Path(source).parent), home] if source.endswith(".py") else [home]
+    return (runpy.run_path(source) if source.endswith(".py") else vars(import_module(source)))[name]
+
+
+def _main(cannot_start: str, home: str, source: str, name: str, arguments: str) -> None:
+    try:
+        function = _load(home, source, name)
+    except Exception as error:
+        traceback.print_exc()
+        if isinstance(error, KeyError) and error.args == (name,):
+            print(f"{source} has no function '{name}'", file=sys.stderr)
+        sys.exit(int(cannot_start))
+    work = Path.cwd()
+    save(function(*json.loads(arguments)), work)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

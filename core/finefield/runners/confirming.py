@@ -1,0 +1,52 @@
+"""Checking an optimisation's candidates on the fine solver."""
+
+from collections.abc import Generator, Sequence
+
+import numpy as np
+
+from finefield.advice import Advice, Suggestion
+from finefield.errors import FinefieldError
+from finefield.optimization import Result
+from finefield.runners.batches import conclusion
+from finefield.runners.runner import Runner
+from finefield.runners.session import Session, Step, Target, tried
+from finefield.study import Study
+
+
+def confirmed(result: Result, study: Study | None) -> Result:
+    """The result with true values beside the predictions, wherever the study has a candidate's fine run.
+
+    It is worked out afresh from the study, so it makes no difference how the runs arrived, and it cannot go stale.
+    """
+    if study is None or set(result.inputs) != set(study.input_names):
+        return result
+    fine = study.levels[-1]
+    runs = study.match(result.designs(), -1)
+    rows = np.flatnonzero(runs >= 0)
+    if not len(rows):
+        return result
+    try:
+        return result.confirm(study, rows.tolist(), {name: values[runs[rows]] for name, values in fine.values.items()})
+    except FinefieldError:  # the data has been replaced by some that lacks these quantities
+        return result
+
+
+def to_confirm(result: Result, study: Study, rows: Sequence[int]) -> Advice:
+    """The fine runs that these candidates still lack. Its `sheet` is a run sheet."""
+    if unknown := [row for row in rows if row not in result.table.index]:
+        raise FinefieldError(f"There is no design {unknown[0] + 1}. This optimisation has {len(result.table)}.")
+    x, fine = study.designs(result.designs(rows)), len(study.levels) - 1
+    wanted = zip(rows, x, tried(study, x, fine), strict=True)
+    runs = [
+        Suggestion.of(study, design, [fine], f"Confirms design {row + 1}.") for row, design, had in wanted if not had
+    ]
+    return Advice.of(study, runs, "Fine runs of the chosen candidates.")
+
+
+def confirm(project: Target, runner: Runner, result: Result, rows: Sequence[int]) -> Generator[Step]:
+    """Run these rows of the result's table at the finest level. Afterwards, see `confirmed(result, step.study)`."""
+    with Session.open(project, runner, "confirming") as session:
+        runs = to_confirm(result, session.study, rows).runs
+        yield from session.resume(unstarted=False)
+        yield from session.run(runs)
+        yield conclusion(session)

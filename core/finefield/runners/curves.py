@@ -1,0 +1,81 @@
+"""Error against cost, as a loop goes on. The project keeps each curve, so that a resumed loop continues it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from finefield.advice.region import Region, point_shares
+from finefield.analysis import scores
+from finefield.emulators import Emulator
+from finefield.io.project import Project
+from finefield.runners.ledger import KIND, Lineage, spent
+from finefield.stored import stored
+from finefield.study import Study
+
+_REFERENCE = 256  # designs that stand for the whole region
+_FEWEST_TESTS = 5
+
+
+@stored("ErrorCurve")
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """`table` has a row for each round: the study's whole cost as its index, and a column for each kind of error."""
+
+    measure: str
+    unit: str
+    goal: float | None
+    table: pd.DataFrame
+    lineage: Lineage
+
+    @classmethod
+    def of(cls, project: Project) -> "Curve | None":
+        """The latest loop's curve, unless the data has been replaced since."""
+        curve = project.result(KIND, "curve")
+        return curve if curve is not None and project.study and curve.lineage.leads_to(project.study) else None
+
+
+def with_point(
+    project: Project, study: Study, measure: str, unit: str, goal: float | None, errors: dict[str, float]
+) -> Project:
+    """Add the errors of `study` to the project's curve, or begin another if they are of a different kind."""
+    table, old = pd.DataFrame(errors, index=pd.Index([spent(study)], name="cost")), Curve.of(project)
+    if old is not None and (old.measure, list(old.table)) == (measure, list(errors)):
+        table = pd.concat([old.table[old.table.index < spent(study)], table])
+    return project.with_result(KIND, "curve", Curve(measure, unit, goal, table, Lineage.of(study)), study)
+
+
+def measured(emulator: Emulator, outputs: list[str], region: Region) -> tuple[str, dict[str, float]]:
+    """How the error is measured, and each output's RMS error as a percentage of its run-to-run variation."""
+    test = emulator.study.test
+    if test is None or np.count_nonzero(held := region.holds(test.inputs)) < _FEWEST_TESTS:
+        return "Estimated error", {output: _estimated(emulator, output, region) for output in outputs}
+    prediction, errors = emulator.predict(test.inputs[held]), {}
+    for output in outputs:
+        truth = test.values[output][held]
+        errors[output] = 100 * scores.relative_error(prediction[output].mean.reshape(truth.shape), truth)
+    return "Error on the test runs", errors
+
+
+def _estimated(emulator: Emulator, output: str, region: Region) -> float:
+    """The worse of the error that the emulator expects over the region and that of leaving out each fine run.
+
+    A loop steers by the first, and would stop just when that happened to be too hopeful.
+    """
+    study, model = emulator.study, emulator.models[output]
+    shares = point_shares(study.mesh(output))
+    used = shares > 0
+    vectors = model.vectors[:, used] * np.sqrt(shares[used])
+    gram = vectors @ vectors.T
+
+    def mean_square(coefficients: np.ndarray) -> float:
+        return float(((coefficients @ gram) * coefficients).sum(axis=1).mean())
+
+    belief = model.belief(study.to_unit(region.sobol(_REFERENCE, [0, 1])))
+    expected = belief.parts.mean(axis=0) @ model.point_variance[:, used] @ shares[used]
+    held_out = mean_square(model.holdout.truth - model.holdout.belief.mean)
+    # Chosen runs crowd the region's faces, so their own spread would flatter the error.
+    variation = min(mean_square(each - each.mean(axis=0)) for each in (belief.mean, model.holdout.truth))
+    if not np.nanmax(np.ptp(study.levels[-1].values[output], axis=0)):
+        return 0.0
+    return 100 * float(np.sqrt(max(expected, held_out) / variation)) if variation > 0 else np.inf

@@ -1,0 +1,119 @@
+"""The refine loop: optimise on the emulator, run the answer, refit and repeat."""
+
+import hashlib
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from finefield.errors import FinefieldError
+from finefield.io.project import Project
+from finefield.optimization import Problem, optimize_steps
+from finefield.optimization.judge import Judge
+from finefield.runners.ledger import Lineage
+from finefield.runners.loops import trained
+from finefield.runners.prospects import next_design
+from finefield.runners.runner import Runner
+from finefield.runners.session import Session, Step, Target
+from finefield.runners.standings import Standings
+from finefield.stored import stored
+from finefield.study import Study
+
+KIND = "refinement"
+MOST_RUNS = 1000
+
+# A design on the predicted edge of a constraint is infeasible half the time, and then cannot be the best so far.
+_LEAST_CONFIDENCE = 0.9
+
+
+@stored("Refinement")
+@dataclass(frozen=True, eq=False)
+class Refinement:
+    """The designs that refining has chosen for one problem. Their true values are always read from the study."""
+
+    problem: Problem
+    lineage: Lineage  # the study before the first of them
+    designs: np.ndarray  # (rounds, inputs)
+    predicted: np.ndarray  # (rounds, objectives), from before each was run
+
+    @classmethod
+    def of(cls, project: Project, problem: Problem) -> "Refinement":
+        """As far as the project has got with this problem."""
+        study, saved = project.need_study(), project.result(KIND, _name(problem))
+        if saved is not None and saved.lineage.leads_to(study) and len(saved.lineage.counts) == len(study.levels):
+            return saved
+        return cls(problem, Lineage.of(study), np.empty((0, len(study.inputs))), np.empty((0, len(problem.objectives))))
+
+    def into(self, project: Project) -> Project:
+        return project.with_result(KIND, _name(self.problem), self)
+
+    def table(self, study: Study, standings: Standings | None = None) -> pd.DataFrame:
+        """A row a round: the design, each objective Q as predicted and "true: Q", and "truly feasible"."""
+        standings = standings or Standings.of(study, self.problem)
+        table = pd.DataFrame(self.designs, pd.RangeIndex(1, len(self.designs) + 1, name="round"), study.input_names)
+        runs = study.match(self.designs, -1)
+        for text in (text for text in standings.table if text not in study.input_names):
+            if text in self.problem.objectives:
+                table[text] = self.predicted[:, self.problem.objectives.index(text)]
+            table[f"true: {text}"] = np.where(runs >= 0, standings.table[text].to_numpy()[runs], np.nan)
+        table["truly feasible"] = np.where(runs < 0, "no result", np.where(standings.feasible[runs], "yes", "no"))
+        return table
+
+    def best_by_round(self, study: Study, standings: Standings) -> np.ndarray:
+        """(1 + rounds, objectives): each objective's best in any feasible fine run, at the start and after each round."""
+        best = np.fmin.accumulate(np.where(standings.feasible[:, None], standings.objectives, np.nan))
+        latest = np.maximum.accumulate([self.lineage.counts[-1] - 1, *study.match(self.designs, -1)])
+        return best[latest] * self.problem.signs
+
+
+def _name(problem: Problem) -> str:
+    """The same for problems that differ only in how they are searched."""
+    posed = (problem.maximize, problem.minimize, problem.subject_to, sorted(problem.bounds.items()), problem.integers)
+    return hashlib.sha256(repr((posed, problem.scatter)).encode()).hexdigest()[:16]
+
+
+def refine(
+    project: Target, runner: Runner, problem: Problem, runs: int = 10, *, method: str | None = None, seed: int = 0
+) -> Generator[Step]:
+    """Spend at most `runs` fine runs on `problem`, counting those already spent on it, so that asking again resumes.
+
+    Each design is also run at the cheaper levels, which the emulator builds on. The answer is a fine run:
+    `Standings.of(step.study, problem).best`.
+    """
+    if not isinstance(runs, Integral) or not 1 <= runs <= MOST_RUNS:
+        raise FinefieldError(f"Refine with a whole number of fine runs from 1 to {MOST_RUNS:,}, not {runs}.")
+    cautious = replace(problem, confidence=max(problem.confidence, _LEAST_CONFIDENCE))
+    with Session.open(project, runner, "refining") as session:
+        state, ending = Refinement.of(session.store.read(), problem), f"All {runs} fine runs are spent."
+        yield from session.resume(unstarted=False)
+        while True:
+            if len(state.designs):
+                yield from session.run(_runs(session, state.designs[-1]))
+            emulator = yield from trained(session, method, seed)
+            if len(state.designs) >= runs:
+                break
+            waiting = session.step(f"Round {len(state.designs) + 1} of {runs}: optimising")
+            for search in optimize_steps(emulator, cautious):
+                yield replace(waiting, done=search.done, total=search.total)
+            judge = Judge.of(emulator, cautious)
+            design = next_design(
+                judge, search.result(), Standings.of(emulator.study, problem), seed + len(state.designs)
+            )
+            if design is None:
+                ending = "The emulator expects no other design to do better."
+                break
+            predicted = judge.score(design[None])[0] * problem.signs
+            state = replace(
+                state, designs=np.vstack([state.designs, design]), predicted=np.vstack([state.predicted, predicted])
+            )
+            session.store.update(state.into)
+        standings = Standings.of(session.study, problem)
+        yield session.step(f"{ending} {standings.summary}", met=bool(standings.feasible.any()))
+
+
+def _runs(session: Session, design: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    study = session.study
+    levels = [index for index, level in enumerate(study.levels) if len(level)]
+    return [(level, design) for level in (levels if session.runner.simulator.knows_levels(study) else levels[-1:])]

@@ -1,0 +1,62 @@
+"""A simulator, with where and for how long it may run."""
+
+import math
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path, PurePath
+from typing import Any
+
+from finefield.errors import FinefieldError
+from finefield.runners import pools, simulators
+from finefield.runners.ledger import Ticket
+from finefield.runners.simulators import Design, Simulator
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Build one with `Runner.of`. It is never stored in a project, and never comes from a browser."""
+
+    simulator: Simulator
+    results: tuple[str, ...]
+    jobs: int
+    timeout: float
+    scheduler: str | None
+
+    @classmethod
+    def of(
+        cls,
+        simulator: str | Callable[[Design, int], Any],
+        results: Sequence[str] | str = (),
+        jobs: int = 1,
+        timeout: float | None = None,
+        scheduler: str | None = None,
+    ) -> "Runner":
+        """`simulator` is a function of (design, level), "file.py:function", a command template, or an example's name.
+
+        `results` are patterns for the files that a command writes; by default, all that can be read. `jobs` runs go at
+        once on this machine, or else they go to the Dask `scheduler`. `timeout` is in seconds, for each run.
+        """
+        if not isinstance(jobs, Integral) or jobs < 1:
+            raise FinefieldError(f"The number of jobs must be a whole number, 1 or more, not {jobs}.")
+        if timeout is not None and not timeout > 0:
+            raise FinefieldError(f"The time limit must be a number of seconds above zero, not {timeout}.")
+        patterns = (results,) if isinstance(results, str) else tuple(results)
+        for pattern in map(PurePath, patterns):
+            if pattern.anchor or not pattern.parts or any(p == ".." or "**" in p != "**" for p in pattern.parts):
+                raise FinefieldError(f"Cannot look for results in '{pattern}'. Name files inside each run's folder.")
+        if callable(simulator) and timeout is not None:
+            raise FinefieldError("A time limit needs a process to end. Name the function, as 'file.py:function'.")
+        chosen = simulators.Local(simulator) if callable(simulator) else simulators.named(simulator, not scheduler)
+        return cls(chosen, patterns, jobs, float(timeout or math.inf), scheduler)
+
+    def start(self, tickets: dict[Path, Ticket]) -> Generator[list[Path]]:
+        """Make the runs, each in its folder. Yields the folders of those that have ended, about twice a second."""
+        tasks = [self._task(folder, ticket) for folder, ticket in tickets.items()]
+        return pools.on_cluster(tasks, self.scheduler) if self.scheduler else pools.locally(tasks, self.jobs)
+
+    def _task(self, folder: Path, ticket: Ticket) -> pools.Task:
+        if self.simulator.call is not None and self.timeout == math.inf:
+            return pools.Task(folder, ticket.design, ticket.level, self.timeout, call=self.simulator.call)
+        arguments = self.simulator.arguments(ticket.design, ticket.level, folder)
+        return pools.Task(folder, ticket.design, ticket.level, self.timeout, arguments)

@@ -1,0 +1,279 @@
+"""Making runs for a project: each is written down before it starts, and stored as soon as it ends."""
+
+import json
+import os
+import secrets
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from finefield.advice import Advice
+from finefield.advice.region import among, distinct
+from finefield.errors import FinefieldError
+from finefield.io import project as files
+from finefield.io.importing import Recipe
+from finefield.io.project import Project
+from finefield.limits import MAX_RUNS
+from finefield.runners import launcher
+from finefield.runners.ledger import Ledger, Record, Ticket, spent
+from finefield.runners.results import with_result
+from finefield.runners.runner import Runner
+from finefield.runners.simulators import REQUEST
+from finefield.study import Note, Study
+
+Runs = Iterable[tuple[int, Any]]  # the level and the design of each
+
+_PATIENCE = 5  # failures at a level, with no success there, before the set-up is blamed instead of the designs
+_LOG_TAIL = 4000  # bytes
+
+
+class Store(Protocol):
+    """A project that can be changed safely while others read it."""
+
+    @property
+    def path(self) -> Path: ...
+    def read(self) -> Project: ...
+    def update(self, change: Callable[[Project], Project]) -> Project: ...
+
+
+Target = Store | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+
+    def read(self) -> Project:
+        return files.read(self.path)
+
+    def update(self, change: Callable[[Project], Project]) -> Project:
+        return files.update(self.path, change)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A snapshot of any work that runs a simulator. All that it reports is already in the project file."""
+
+    done: int  # of the runs in hand
+    total: int
+    message: str
+    made: tuple[Record, ...]  # since this work started
+    study: Study
+    met: bool = True  # in the last snapshot, whether the aim was reached
+
+    @property
+    def spent(self) -> float:
+        return spent(self.study)
+
+
+def runs_folder(project: Path) -> Path:
+    """Where a project's runs keep their files and logs."""
+    return project.absolute().with_suffix(".runs")
+
+
+class Session:
+    """The only work that is running simulations for a project."""
+
+    def __init__(self, store: Store, runner: Runner, purpose: str) -> None:
+        self.store, self.runner, self.purpose = store, runner, purpose
+        self.folder = runs_folder(store.path)
+        self.made: tuple[Record, ...] = ()
+
+    @classmethod
+    @contextmanager
+    def open(cls, project: Target, runner: Runner, purpose: str) -> Iterator["Session"]:
+        """Work that is interrupted is taken up again by work with the same `purpose`."""
+        store = _File(Path(project)) if isinstance(project, str | os.PathLike) else project
+        session = cls(store, runner, purpose)
+        runner.simulator.check(session.study)
+        session.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = FileLock(session.folder / launcher.LOCK, blocking=False, thread_local=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise FinefieldError("Runs are already being made for this project. Wait for them, or stop them.") from None
+        try:
+            (session.folder / launcher.STOP).unlink(missing_ok=True)
+            yield session
+        finally:
+            lock.release()
+
+    @property
+    def study(self) -> Study:
+        return self.store.read().need_study()
+
+    def step(self, message: str, met: bool = True) -> Step:
+        return Step(0, 0, message, self.made, self.study, met)
+
+    def resume(self, unstarted: bool = True) -> Iterator[Step]:
+        """Take in the runs that any earlier work had started and, if `unstarted`, make the rest of this work's."""
+        study, waiting = self.study, Ledger.of(self.store.read()).waiting
+        kept = [t for t in waiting if (unstarted and t.purpose == self.purpose) or self._started(t)]
+        # Meanwhile the data may have been replaced, or a result uploaded.
+        kept = [t for t in kept if t.suits(study) and not tried(study, t.design, t.level)[0]]
+        if len(kept) < len(waiting):
+            self.store.update(lambda project: replace(Ledger.of(project), waiting=tuple(kept)).into(project))
+        yield from self._make(kept)
+
+    def run(self, runs: Runs) -> Iterator[Step]:
+        """Make those of `runs` that have been neither made nor found to fail."""
+        study, by_level = self.study, dict[int, list[np.ndarray]]()
+        for level, design in runs:
+            if level not in range(len(study.levels)):
+                raise FinefieldError(f"There is no level {level}. Levels run from 0 to {len(study.levels) - 1}.")
+            by_level.setdefault(int(level), []).append(study.designs(design))
+        wanted = []
+        for level, designs in sorted(by_level.items()):
+            x = distinct(study, np.vstack(designs))
+            x = x[~tried(study, x, level)]
+            if len(x) + len(study.levels[level]) > MAX_RUNS:
+                raise FinefieldError(f"A level may have {MAX_RUNS:,} runs. Ask for fewer.")
+            wanted += [(level, dict(zip(study.input_names, row, strict=True))) for row in x.tolist()]
+        if any(level < len(study.levels) - 1 for level, _ in wanted) and not self.runner.simulator.knows_levels(study):
+            raise FinefieldError("The command is never told which mesh to use. Put {level} in it; 0 is the cheapest.")
+        first = Advice.of(study, [], "").first_run
+        for record in Ledger.of(self.store.read()).records:
+            first = max(first, record.ticket.number + 1)
+        tickets = tuple(
+            Ticket(number, secrets.token_hex(3), level, design, self.purpose)
+            for number, (level, design) in enumerate(wanted, first)
+        )
+        self._check_set_up(ticket.level for ticket in tickets)
+        if tickets:
+            self.store.update(lambda project: Ledger.of(project).with_waiting(tickets).into(project))
+        yield from self._make(tickets)
+
+    def retry(self) -> Iterator[Step]:
+        """Try the failed runs again. One whose files could not be read is only read again, if that now works."""
+        study = self.study
+        records = [r for r in Ledger.of(self.store.read()).records if r.status != "done" and r.ticket.suits(study)]
+        for ticket in (record.ticket for record in records):
+            folder = self.folder / ticket.folder
+            if launcher.finished(folder) and self._absorb(self.store.read(), ticket)[1].status != "done":
+                (folder / launcher.OUTCOME).unlink()
+        tickets = [replace(record.ticket, purpose=self.purpose) for record in records]
+
+        def reopen(project: Project) -> Project:
+            ledger, latest = Ledger.of(project), project.need_study()
+            ledger = replace(ledger, records=tuple(record for record in ledger.records if record not in records))
+            for ticket in tickets:
+                latest = _forgiven(latest, ticket)
+            return ledger.with_waiting(tickets).into(project.with_study(latest))
+
+        self.store.update(reopen)
+        yield from self.resume()
+
+    def _started(self, ticket: Ticket) -> bool:
+        return launcher.under_way(self.folder / ticket.folder) or launcher.finished(self.folder / ticket.folder)
+
+    def _make(self, tickets: Iterable[Ticket]) -> Iterator[Step]:
+        waiting = {self.folder / ticket.folder: ticket for ticket in tickets}
+        if not (total := len(waiting)):
+            return
+        for folder, ticket in waiting.items():
+            folder.mkdir(exist_ok=True)
+            if not launcher.under_way(folder):
+                request = {"run": ticket.name, "level": ticket.level, "inputs": ticket.design}
+                (folder / REQUEST).write_text(json.dumps(request, indent=2), "utf-8")
+        self._store(waiting, list(filter(launcher.finished, waiting)))
+        if not waiting:
+            return
+        try:
+            with closing(self.runner.start(dict(waiting))) as arrivals:
+                try:
+                    for ended in arrivals:
+                        self._store(waiting, ended)
+                        self._check_set_up(ticket.level for ticket in waiting.values())
+                        done = total - len(waiting)
+                        yield Step(done, total, f"{done} of {total} runs made", self.made, self.study)
+                finally:
+                    if waiting:
+                        (self.folder / launcher.STOP).touch()
+        finally:
+            self._store(waiting, list(filter(launcher.finished, waiting)))
+        if waiting:
+            raise FinefieldError("The runs were stopped. Every finished run is kept: start again to resume.")
+
+    def _store(self, waiting: dict[Path, Ticket], ended: list[Path]) -> None:
+        """Move the runs that have ended from `waiting` to the project, in one write."""
+        outcomes = {folder: _outcome(folder) for folder in ended if launcher.finished(folder)}
+        broken = [folder for folder, outcome in outcomes.items() if outcome["status"] == "broken"]
+        records: list[Record] = []
+
+        def add(project: Project) -> Project:
+            ledger = Ledger.of(project)
+            for ticket in (waiting[folder] for folder in outcomes if folder not in broken):
+                study, record = self._absorb(project, ticket)
+                project, ledger = project.with_study(study), ledger.with_record(record)
+                records.append(record)
+            return ledger.into(project)
+
+        if len(outcomes) > len(broken):
+            self.store.update(add)
+            self.made += tuple(records)
+        for record in records:
+            del waiting[self.folder / record.ticket.folder]
+        for folder in broken:
+            (folder / launcher.OUTCOME).unlink()
+        if broken:
+            reason = outcomes[broken[0]]["reason"] or _log(broken[0]).strip().rpartition("\n")[2]
+            raise FinefieldError(f"The simulator could not start: {reason}. Mend it and start again.")
+
+    def _absorb(self, project: Project, ticket: Ticket) -> tuple[Study, Record]:
+        """The study with a finished run's result or its failure, and the record of that."""
+        study, folder = project.need_study(), self.folder / ticket.folder
+        if not ticket.suits(study):
+            raise FinefieldError(f"The project's data was replaced during the runs. Their files are in {self.folder}.")
+        record = Record(ticket, **_outcome(folder))
+        if record.status == "done":
+            if study.match(ticket.design, ticket.level)[0] >= 0:
+                return study, record
+            recipe = Recipe.from_json(text) if (text := project.result("recipe", "data")) else None
+            try:
+                return with_result(study, ticket, folder / launcher.WORK, self.runner.results, recipe), record
+            except FinefieldError as error:
+                record = replace(record, status="failed", reason=str(error).rstrip("."))
+        note = Note("failed", f"Level '{study.levels[ticket.level].name}': '{ticket.name}' {record.status}.")
+        study = replace(study.with_failures(ticket.level, ticket.design), notes=(*study.notes, note))
+        return study, replace(record, log=_log(folder))
+
+    def _check_set_up(self, levels: Iterable[int]) -> None:
+        """A mistake in the set-up must not use up the budget, one failure after another."""
+        for level in set(levels):
+            own = [record for record in self.made if record.ticket.level == level]
+            if len(own) >= _PATIENCE and not any(record.status == "done" for record in own):
+                raise FinefieldError(
+                    f"Every run at level '{self.study.levels[level].name}' has failed, so the rest are held back. "
+                    f"{own[-1].ticket.name}: {own[-1].reason}. See {self.folder / own[-1].ticket.folder / launcher.LOG}, "
+                    "mend the simulator, and retry the failed runs (--retry-failed)."
+                )
+
+
+def tried(study: Study, x: Any, level: int) -> np.ndarray:
+    """Whether each design has been run at `level`, with or without a result."""
+    own = study.levels[level]
+    return among(study, study.designs(x), np.vstack([own.inputs, own.failed])) >= 0
+
+
+def _forgiven(study: Study, ticket: Ticket) -> Study:
+    levels, own = list(study.levels), study.levels[ticket.level]
+    levels[ticket.level] = replace(own, failed=own.failed[among(study, own.failed, study.designs(ticket.design)) < 0])
+    notes = tuple(note for note in study.notes if note.kind != "failed" or f"'{ticket.name}'" not in note.text)
+    return replace(study, levels=tuple(levels), notes=notes)
+
+
+def _outcome(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / launcher.OUTCOME).read_text("utf-8"))
+
+
+def _log(folder: Path) -> str:
+    if not (folder / launcher.LOG).exists():
+        return ""
+    with (folder / launcher.LOG).open("rb") as log:
+        log.seek(max(log.seek(0, os.SEEK_END) - _LOG_TAIL, 0))
+        return log.read().decode(errors="replace")

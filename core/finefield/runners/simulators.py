@@ -1,0 +1,199 @@
+"""What makes a run: a command, a Python function, or a built-in example's solver."""
+
+import json
+import math
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from finefield.errors import FinefieldError
+from finefield.examples import EXAMPLES
+from finefield.examples.record import Simulator as Solver
+from finefield.runners import caller, launcher
+from finefield.study import Study
+from finefield.study.arrays import listing
+
+Design = Mapping[str, float]
+REQUEST = "design.json"  # in the run's folder
+
+_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
+_OWN = ("level", "run", "folder", "design", "here")
+_SHELL = re.compile(r"&&?|\|\|?|;|\d?[<>].*")
+_SCRIPTS = {".py", ".sh", ".bash", ".jl", ".m", ".r", ".pl", ".bat", ".ps1", ".jar"}
+
+
+class Simulator:
+    """Either `arguments` gives a process to start, or `call` is the function to call in this one."""
+
+    title: str
+    call: Callable[[Design, int], Any] | None = None
+
+    def check(self, study: Study) -> None:
+        """Refuse a study that this simulator cannot serve."""
+
+    def knows_levels(self, study: Study) -> bool:
+        """If not, it is taken to be the fine solver."""
+        return True
+
+    def arguments(self, design: Design, level: int, folder: Path) -> list[str]:
+        """The process that makes one run."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Command(Simulator):
+    """A template that is split into arguments once, before any value is put in, and is never given to a shell."""
+
+    title: str
+    words: tuple[str, ...]
+    home: Path
+
+    @classmethod
+    def of(cls, template: str, local: bool) -> "Command":
+        try:
+            words = shlex.split(template.replace("\\", "\\\\") if os.name == "nt" else template)
+        except ValueError as error:
+            raise FinefieldError(f"Cannot read the simulator's command: {error}.") from None
+        if shell := [word for word in words if _SHELL.fullmatch(word)]:
+            raise FinefieldError(f"The command is run with no shell, so '{shell[0]}' cannot work. Put it in a script.")
+        program = os.path.expanduser(words[0])
+        if local and "{" not in program and not shutil.which(program):
+            raise FinefieldError(f"Cannot run '{program}'. Give its path, and check that it is executable.")
+        # Each run starts in an empty folder. Other names are left alone, as they may be those of files to write.
+        words = [os.path.abspath(program) if os.path.dirname(program) and "{" not in program else program] + [
+            os.path.abspath(word) if Path(word).suffix.lower() in _SCRIPTS and os.path.isfile(word) else word
+            for word in words[1:]
+        ]
+        return cls(template, tuple(words), Path.cwd())
+
+    @property
+    def _named(self) -> set[str]:
+        return {match[1] for word in self.words for match in _PLACEHOLDER.finditer(word) if match[1] is not None}
+
+    def check(self, study: Study) -> None:
+        if unknown := sorted(self._named - {*study.input_names, *_OWN}):
+            raise FinefieldError(
+                f"The command has {{{unknown[0]}}}, which is no input. It may use {listing(study.input_names, 20)} "
+                f"and {listing(_OWN)}. Write {{{{ and }}}} for braces of its own."
+            )
+        unused = [each.name for each in study.inputs if not each.fixed and each.name not in self._named]
+        if unused and not self._uses("design", study):
+            raise FinefieldError(
+                f"The command is never told {listing(unused)}. Put {{{unused[0]}}} in it, or {{design}} for a JSON "
+                "file of all the inputs."
+            )
+
+    def knows_levels(self, study: Study) -> bool:
+        return self._uses("level", study) or self._uses("design", study)
+
+    def _uses(self, name: str, study: Study) -> bool:
+        return name in self._named and name not in study.input_names
+
+    def arguments(self, design: Design, level: int, folder: Path) -> list[str]:
+        own = (level, folder.name, folder / launcher.WORK, folder / REQUEST, self.home)
+        texts = dict(zip(_OWN, map(str, own), strict=True))
+        texts |= {name: repr(value).removesuffix(".0") for name, value in design.items()}
+        return [_PLACEHOLDER.sub(lambda m: m[0][0] if m[1] is None else texts[m[1]], word) for word in self.words]
+
+
+@dataclass(frozen=True)
+class Function(Simulator):
+    """A function in a file or module. Each run has its own process, so that a crash takes no other with it."""
+
+    title: str
+    source: str
+    name: str
+    home: Path
+
+    def arguments(self, design: Design, level: int, folder: Path) -> list[str]:
+        return _calling(self.home, self.source, self.name, design, level)
+
+
+class Local(Simulator):
+    """A function that a script hands over."""
+
+    def __init__(self, function: Callable[[Design, int], Any]) -> None:
+        self.title, self.call = getattr(function, "__name__", type(function).__name__), function
+
+
+class BuiltIn(Simulator):
+    """An example's solver. "sofc:1,2,4" gives it those mesh refinements as its levels."""
+
+    def __init__(self, text: str) -> None:
+        name, _, listed = text.partition(":")
+        self.title, self.example = text, EXAMPLES[name]
+        self.solver: Solver = self.example.simulate
+        if listed:
+            if not re.fullmatch(r"\d{1,3}(,\d{1,3})*", listed):
+                raise FinefieldError(f"Cannot read '{text}'. List the mesh refinements, as in {name}:1,2,4.")
+            self.solver = self.solver.refined(*map(int, listed.split(",")))
+        self.call = self._solve
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return BuiltIn, (self.title,)
+
+    def _solve(self, design: Design, level: int) -> dict[str, Any]:
+        meshes = self.solver.meshes(level)
+        fields = self.solver(design, level)
+        return {name: values if meshes[name] is None else (meshes[name], values) for name, values in fields.items()}
+
+    def arguments(self, design: Design, level: int, folder: Path) -> list[str]:
+        return _calling(folder, __name__, solve_example.__name__, self.title, design, level)
+
+    def check(self, study: Study) -> None:
+        what = f"The built-in solver '{self.title}'"
+        if set(study.input_names) != set(self.solver.ranges):
+            raise FinefieldError(f"{what} has the inputs {listing(list(self.solver.ranges))}, unlike this study.")
+        if len(study.levels) > len(self.solver.refinements):
+            raise FinefieldError(f"{what} has too few levels. List a refinement for each: {self.example.name}:1,2,4.")
+        for index, level in enumerate(study.levels):
+            meshes = self.solver.meshes(index) if level.meshes else {}
+            for output, own in level.meshes.items():
+                other = meshes.get(output)
+                if output not in meshes or not (own is other if own is None or other is None else own.same_as(other)):
+                    raise FinefieldError(f"{what} does not give '{output}' on the mesh of level '{level.name}'.")
+
+    def empty_study(self, costs: Sequence[float] = ()) -> Study:
+        """The example's ranges and units with no runs. By default cost is a power of the refinement, as measured."""
+        known, refinements = self.example.study(), self.example.simulate.refinements
+        low, high = known.levels[0].cost, known.levels[-1].cost
+        power = math.log(high / low, refinements[-1] / refinements[0])
+        costs = costs or [low * (refinement / refinements[0]) ** power for refinement in self.solver.refinements]
+        units = {each.name: each.unit for each in known.inputs}
+        empty = Study.empty(self.solver.ranges, costs, units)
+        return replace(empty, units=dict(known.units), name=known.name, origin=known.origin)
+
+
+def solve_example(text: str, design: Design, level: int) -> dict[str, Any]:
+    return BuiltIn(text)._solve(design, level)
+
+
+def _calling(home: Path, source: str, name: str, *arguments: object) -> list[str]:
+    start = [sys.executable, "-P", "-u", caller.__file__, str(launcher.CANNOT_START)]
+    return [*start, str(home), source, name, json.dumps(arguments)]
+
+
+def named(text: str, local: bool = True) -> Simulator:
+    """The simulator that a command line names. Unless `local`, its program need only exist where the workers are."""
+    text = text.strip()
+    source, _, name = text.rpartition(":")
+    if text.partition(":")[0] in EXAMPLES:
+        return BuiltIn(text)
+    if "{" in text:
+        return Command.of(text, local)
+    if name.isidentifier() and source.endswith(".py"):
+        if not (path := Path(source).expanduser()).is_file():
+            raise FinefieldError(f"There is no file {source}. Check the simulator's path.")
+        return Function(text, str(path.absolute()), name, Path.cwd())
+    if all(part.isidentifier() for part in (*source.split("."), name)):
+        return Function(text, source, name, Path.cwd())
+    raise FinefieldError(
+        f"Cannot use '{text}' as a simulator. Give a function, as solver.py:simulate; a command with its inputs in "
+        f"braces, as 'solve {{flow}} {{level}}'; or one of {listing(list(EXAMPLES))}."
+    )

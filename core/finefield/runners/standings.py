@@ -1,0 +1,63 @@
+"""How the fine runs stand in an optimisation problem. No prediction and no coarse run counts here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from finefield.advice.region import Region
+from finefield.optimization import Problem, pareto
+from finefield.optimization.problem import Space
+from finefield.quantities import Constraint, Quantity
+from finefield.study import Study
+
+
+@dataclass(frozen=True, eq=False)
+class Standings:
+    """A row for each fine run, in the study's order."""
+
+    problem: Problem
+    table: pd.DataFrame  # by run: the inputs, then each objective and constrained quantity
+    units: dict[str, str]
+    objectives: np.ndarray  # (runs, objectives), signed so that less is better
+    feasible: np.ndarray  # within the bounds, whole where it must be, and meeting every constraint
+
+    @classmethod
+    def of(cls, study: Study, problem: Problem) -> "Standings":
+        fine, space = study.levels[-1], Space.of(problem, study)
+        constraints = [part for text in problem.subject_to for part in Constraint.of(text, study)]
+        texts = dict.fromkeys([*problem.objectives, *(constraint.quantity.text for constraint in constraints)])
+        quantities = {text: Quantity.of(text, study) for text in texts}
+        values = {text: quantity.from_fields(fine.inputs, fine.values) for text, quantity in quantities.items()}
+        objectives = np.column_stack([values[text] for text in problem.objectives]) * problem.signs
+        feasible = Region(space.low, space.high).holds(fine.inputs) & np.isfinite(objectives).all(axis=1)
+        feasible &= (fine.inputs == np.round(fine.inputs))[:, space.integer].all(axis=1)
+        for constraint in constraints:
+            feasible &= constraint.margin(values[constraint.quantity.text]) >= -1e-12 * abs(constraint.limit)
+        columns = dict(zip(study.input_names, fine.inputs.T, strict=True)) | values
+        units = {each.name: each.unit for each in study.inputs} | {text: q.unit for text, q in quantities.items()}
+        return cls(problem, pd.DataFrame(columns, pd.Index(fine.runs, name="fine run")), units, objectives, feasible)
+
+    def leaders(self) -> np.ndarray:
+        """The best feasible run, or the unbeaten ones if there are several objectives."""
+        rows = np.flatnonzero(self.feasible)
+        rows = rows[pareto.unbeaten(self.objectives[rows])] if len(rows) > 1 else rows
+        return rows[np.argsort(self.objectives[rows, 0], kind="stable")]
+
+    @property
+    def best(self) -> pd.DataFrame:
+        return self.table.iloc[self.leaders()]
+
+    @property
+    def summary(self) -> str:
+        best, problem = self.best, self.problem
+        if best.empty:
+            return "No fine run is feasible yet."
+        # One run shows that the nominal design meets the limits, but not that parts which scatter about it do.
+        nominal = " Its limits are checked without scatter." if problem.scatter and problem.subject_to else ""
+        if len(best) > 1:
+            return f"{len(best)} feasible fine runs are unbeaten.{nominal.replace('Its', 'Their')}"
+        values = ", ".join(
+            f"{text} = {best[text].iloc[0]:.6g} {self.units[text]}".strip() for text in problem.objectives
+        )
+        return f"The best feasible fine run is '{best.index[0]}', where {values}.{nominal}"

@@ -1,0 +1,1 @@
+"""Panels that run the simulator, for the Next runs and Optimise pages."""

@@ -1,0 +1,100 @@
+"""What the running panels share: which simulator serves the project, its job, and its failures."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, Literal
+
+import streamlit as st
+
+from finefield.errors import FinefieldError
+from finefield.examples import example_of
+from finefield.runners import Ledger, Runner, Step, ledger, retry_failed
+from finefield.runners.simulators import BuiltIn
+from finefield.study import Study
+from finefield.ui import jobs, settings, state
+from finefield.ui.widgets import md
+
+NEXT, CONFIRM, REFINE = "runs.next", "runs.confirm", "runs.refine"
+
+
+def busy() -> bool:
+    """Whether runs are being made for this project, so that its study may change at any moment."""
+    return any(map(jobs.running, (NEXT, CONFIRM, REFINE)))
+
+
+def runner_for(study: Study) -> Runner | None:
+    """The simulator that the dashboard was started with; for an example, its own. If none suits, this says why."""
+    runner, example = settings.current().runner, example_of(study)
+    if example is not None and not (runner and runner.simulator.title.partition(":")[0] == example.name):
+        runner = replace(runner, simulator=BuiltIn(example.name), scheduler=None) if runner else Runner.of(example.name)
+    if runner is None:
+        st.caption("To make runs from here, start Finefield with your solver: `finefield --simulator solver.py:run`.")
+        return None
+    try:
+        runner.simulator.check(study)
+    except FinefieldError as error:
+        st.caption(md(f"The simulator cannot serve this project. {error}"))
+        return None
+    return runner
+
+
+def describe(runner: Runner) -> None:
+    where = "on the cluster" if runner.scheduler else f"{runner.jobs} at a time"
+    # A command's arguments may hold a licence key, and others may be looking at this page.
+    st.caption(md(f"Simulator: {runner.simulator.title.split()[0]}, {where}. Stop ends the runs in hand."))
+
+
+def button(label: str, job: str, steps: Callable[[], Iterable[Step]], key: str, primary: bool = True) -> None:
+    """A button that starts `steps` as the job."""
+    kind: Literal["primary", "secondary"] = "primary" if primary else "secondary"
+    if st.button(label, f"{job}.{key}", type=kind, icon=":material/play_arrow:", disabled=busy()):
+        for earlier in (NEXT, CONFIRM, REFINE):
+            jobs.forget(earlier)
+        jobs.start(job, steps(), label="Running")
+        st.rerun()
+
+
+def watch(job: str, draw: Callable[[], object] = lambda: None) -> None:
+    """Progress and `draw` live while the job runs; afterwards how it ended, and `draw`."""
+
+    def live(step: Step) -> None:
+        st.progress(step.done / (step.total or 1), md(step.message))
+        draw()
+
+    if jobs.watch(job, live, every=0.7):
+        return
+    if (ended := jobs.get(job)) is not None and not ended.error and ended.last is not None:
+        if ended.last.study.fingerprint != state.project().need_study().fingerprint and not ended.stopped:
+            jobs.forget(job)
+        elif ended.stopped:
+            st.info("Stopped. Every finished run is kept, and starting again resumes.")
+        else:
+            (st.success if ended.last.met else st.warning)(md(ended.last.message))
+    draw()
+
+
+def failures(study: Study, runner: Runner | None, job: str) -> None:
+    """The runs that gave no result, each with the end of its log."""
+    records = Ledger.of(state.project()).records
+    failed = tuple(record for record in records if record.status != "done" and record.ticket.suits(study))
+    if not failed:
+        return
+    with st.expander(f"{len(failed)} run{'s' * (len(failed) > 1)} gave no result", icon=":material/error:"):
+        st.caption("These designs are not proposed again.")
+        st.dataframe(ledger.table(failed, study), column_config=numbers(study.input_names, input_units(study)))
+        logs = {record.ticket.name: record.log for record in failed[::-1]}
+        name = st.selectbox("The end of the log of", list(logs), key=f"{job}.log", width=240)
+        st.code(logs[name] or "(empty)", language=None, height=200, wrap_lines=True)
+        if runner is not None:
+            handle = state.handle()
+            button("Try them again", job, lambda: retry_failed(handle, runner), "retry", primary=False)
+
+
+def input_units(study: Study) -> dict[str, str]:
+    return {each.name: each.unit for each in study.inputs}
+
+
+def numbers(columns: Iterable[str], units: dict[str, str]) -> dict[str, Any]:
+    """How `st.dataframe` shows these columns of numbers."""
+    labels = {name: f"{name} ({units[name]})" if units.get(name) else name for name in columns}
+    return {name: st.column_config.NumberColumn(label, format="%.6g") for name, label in labels.items()}

@@ -1,0 +1,117 @@
+"""Confirming candidates on the Optimise page, by the fine solver or by a run sheet, and refining."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from finefield.optimization import Problem, Result
+from finefield.plots.running import refining_figure
+from finefield.runners import Refinement, Runner, Standings, confirm, refine, to_confirm
+from finefield.runners.refining import MOST_RUNS
+from finefield.runners.session import tried
+from finefield.study import Study
+from finefield.ui import state, widgets
+from finefield.ui.data.upload import add_runs_panel
+from finefield.ui.runs import common
+
+
+def confirm_panel(result: Result, rows: list[int]) -> None:
+    """`result` has been through `confirmed`, and `rows` are the chosen candidates."""
+    study = state.project().need_study()
+    if set(result.inputs) != set(study.input_names) or not len(study.levels[-1]):
+        return
+    st.subheader("Confirm with fine runs")
+    if (runner := common.runner_for(study)) is not None:
+        common.describe(runner)
+    chosen, refining = st.tabs(["Confirm the chosen designs", "Refine"])
+    with chosen, widgets.guard():
+        _confirming(result, rows, study, runner)
+    with refining, widgets.guard():
+        _refining(result.problem, runner)
+    common.failures(study, runner, common.CONFIRM)
+
+
+def _confirming(result: Result, rows: list[int], study: Study, runner: Runner | None) -> None:
+    advice = to_confirm(result, study, rows)
+    if not rows:
+        st.caption("Choose one or more designs above.")
+    if advice and runner is not None:
+        label = f"Run {'it' if len(advice) == 1 else f'these {len(advice)}'} on the fine solver"
+        common.button(label, common.CONFIRM, partial(confirm, state.handle(), runner, result, rows), "start")
+    common.watch(common.CONFIRM)
+    done = result.table.get("confirmed", pd.Series(False, result.table.index))
+    for row in (row for row in rows if not done[row] and tried(study, result.designs([row]), -1)[0]):
+        st.error(f"The fine run of design {row + 1} gave no result.", icon=":material/error:")
+    if done.any():
+        _beside(result, result.table[done])
+    with st.expander("By hand, with a run sheet", expanded=runner is None):
+        if advice:
+            st.caption("Download the sheet, make its runs, and upload it again with their results.")
+            widgets.table_downloads(advice.sheet, "run-sheet", "runs.sheet", advice.units, study.input_names)
+        add_runs_panel(key="optimize")
+
+
+def _beside(result: Result, table: pd.DataFrame) -> None:
+    """A line for each confirmed design and quantity, with what the interval had promised."""
+    lines = [
+        {
+            "design": row + 1,
+            "quantity": f"{text} ({result.units[text]})" if result.units[text] else text,
+            "predicted": values[text],
+            "true": values[f"true: {text}"],
+            "error": values[text] - values[f"true: {text}"],
+            "in the 95% interval": "yes" if _held(values, text) else "no",
+            "truly feasible": values["truly feasible"],
+        }
+        for row, values in zip(table.index, table.to_dict("records"), strict=True)
+        for text in table.columns
+        if f"true: {text}" in table
+    ]
+    if broken := [str(row + 1) for row in table.index[table["truly feasible"] == "no"]]:
+        st.warning(f"On the fine solver, a limit is broken by design {', '.join(broken)}.", icon=":material/warning:")
+    st.dataframe(lines, hide_index=True, column_config=common.numbers(("predicted", "true", "error"), {}))
+
+
+def _held(values: dict, text: str) -> bool:
+    true = values[f"true: {text}"]
+    return bool(values[f"{text} low"] <= true <= values[f"{text} high"] or np.isclose(true, values[text], 1e-6, 0))
+
+
+def _refining(problem: Problem, runner: Runner | None) -> None:
+    st.caption(
+        "Each round optimises, runs the answer at every level and trains again. Only fine runs count as the best so far."
+        + " By hand: confirm the optimum with a run sheet, train again and optimise again." * (runner is None)
+    )
+    if runner is not None:
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            key = state.kept("runs.rounds", 10)
+            runs = st.number_input("Most fine runs for this problem", 1, MOST_RUNS, key=key, width=240)
+            common.button("Refine", common.REFINE, partial(refine, state.handle(), runner, problem, runs), "start")
+    common.watch(common.REFINE, partial(_progress, problem))
+
+
+def _progress(problem: Problem) -> None:
+    project = state.project()
+    study, refinement = project.need_study(), Refinement.of(project, problem)
+    standings = state.memo(study, ("standings", repr(problem)), partial(Standings.of, study, problem))
+    if (best := standings.best).empty:
+        st.markdown("**Best so far:** no fine run is feasible yet.")
+    else:
+        st.markdown("**Best so far, among the fine runs**")
+        st.dataframe(best, column_config=common.numbers(best.columns, standings.units))
+        widgets.table_downloads(best, "best-fine-runs", "runs.best", standings.units, study.input_names)
+    if not len(refinement.designs):
+        return
+    rounds = refinement.table(study, standings)
+    units = standings.units | {f"true: {text}": unit for text, unit in standings.units.items()}
+    feasible = (rounds["truly feasible"] == "yes").to_numpy()
+    best_by_round = refinement.best_by_round(study, standings)
+    for number, column in enumerate(st.columns(min(len(problem.objectives), 3))):
+        text = problem.objectives[number]
+        true = rounds.get(f"true: {text}", rounds[text]).to_numpy()
+        figure = refining_figure(rounds[text].to_numpy(), true, feasible, best_by_round[:, number], text, units[text])
+        with column:
+            widgets.chart(figure, f"runs.refining.{number}")
+    st.dataframe(rounds, column_config=common.numbers(rounds.columns[:-1], units), placeholder="")

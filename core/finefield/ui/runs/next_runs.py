@@ -1,0 +1,79 @@
+"""Running the advice on the Next runs page: once, or in a loop with its error drawn against cost."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from finefield.advice import DEFAULT_CRITERION, Advice
+from finefield.advice.region import Bounds
+from finefield.plots.running import error_figure
+from finefield.runners import Curve, Runner, learn, run_designs, stack
+from finefield.runners.ledger import spent
+from finefield.study import Study
+from finefield.ui import state, widgets
+from finefield.ui.runs import common
+
+_USUAL_RUNS = 10  # the budget on offer buys about this many further runs at every level
+
+
+def run_panel(
+    advice: Advice | None,
+    criterion: str = DEFAULT_CRITERION,
+    outputs: Sequence[str] | None = None,
+    bounds: Bounds | None = None,
+    stacking: Mapping[str, Any] | None = None,
+) -> None:
+    """The loop is a stacking design, with those arguments, if `stacking` is given; otherwise active learning."""
+    study, handle = state.project().need_study(), state.handle()
+    st.subheader("Run them here")
+    if (runner := common.runner_for(study)) is not None:
+        common.describe(runner)
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            if advice:
+                common.button("Run these", common.NEXT, partial(run_designs, handle, runner, advice.runs), "once")
+            budget = _budget(study)
+            if stacking is not None:
+                steps = partial(stack, handle, runner, budget=budget, **stacking)
+                common.button("Loop to the tolerance", common.NEXT, steps, "loop", primary=False)
+            else:
+                _learning(runner, budget, criterion=criterion, outputs=outputs, bounds=bounds)
+    common.watch(common.NEXT, _draw)
+    common.failures(study, runner, common.NEXT)
+
+
+def _budget(study: Study) -> float:
+    so_far = spent(study)
+    usual = float(f"{so_far + _USUAL_RUNS * sum(level.cost for level in study.levels):.3g}")
+    key = state.kept("runs.budget", usual)
+    return st.number_input(
+        f"Budget for the study ({so_far:.4g} spent)",
+        min_value=0.0,
+        step=float(f"{study.levels[-1].cost:.1g}"),
+        format="%g",
+        key=key,
+        width=260,
+        help="The most that all runs may cost, in the unit of the levels' costs. Runs already made count.",
+    )
+
+
+def _learning(runner: Runner, budget: float, **options: Any) -> None:
+    error = st.number_input(
+        "Or stop at an error of (%)",
+        min_value=0.0,
+        value=None,
+        step=0.5,
+        format="%g",
+        placeholder="none",
+        key=state.kept("runs.error", None),
+        width=200,
+        help="The RMS error, as a share of the variation from run to run.",
+    )
+    steps = partial(learn, state.handle(), runner, budget, error or None, **options)
+    common.button("Loop: suggest, run, refit", common.NEXT, steps, "loop", primary=False)
+
+
+def _draw() -> None:
+    if (curve := Curve.of(state.project())) is not None:
+        widgets.chart(error_figure(curve.table, curve.measure, curve.unit, curve.goal), "runs.curve")
