@@ -67,7 +67,7 @@ class ErrorBounds:
         A Cholesky factor holds those of its leading rows, so one solve gives every count.
         """
         process = self.processes[level]
-        points = np.vstack([process.points, added])
+        points = np.vstack([process.points, self.emulator.study.to_unit(added)])
         factor, noise = factorise(process.kernel(points, points), np.full(len(points), process.noise.min()))
         white, ones = solve(factor, process.kernel(points, self.reference)), solve(factor, np.ones((len(points), 1)))
         drift = (1 - np.cumsum(ones * white, axis=0)) ** 2 / np.cumsum(ones**2, axis=0)

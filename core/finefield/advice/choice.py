@@ -55,8 +55,11 @@ def suggest(
     names, count = chosen_outputs(study, outputs), n or (most if budget else _USUAL_BATCH)
     if kind == "pivoting":
         return pivot(study, _thin_level(study), count, budget or np.inf, names, region)
-    if candidates is not None and len(candidates := study.designs(candidates)) > MAX_RUNS:
-        raise FinefieldError(f"Give at most {MAX_RUNS:,} candidates, not {len(candidates):,}.")
+    if candidates is not None:
+        candidates = study.designs(candidates)
+        candidates = candidates[region.holds(candidates)]
+        if not 0 < len(candidates) <= MAX_RUNS:
+            raise FinefieldError(f"Give 1 to {MAX_RUNS:,} candidates within the bounds, not {len(candidates):,}.")
     emulator = source if isinstance(source, Emulator) else fit(study.subset(outputs=names), seed=seed)
     return learn(emulator, count, criterion, seed, budget or np.inf, names, region, candidates)
 

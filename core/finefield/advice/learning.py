@@ -36,8 +36,7 @@ def learn(
 ) -> Advice:
     """Up to `count` designs within the budget. Each is chosen as though those before it had been run."""
     study = emulator.study
-    offered = _candidates(study, region, seed) if candidates is None else candidates[region.holds(candidates)]
-    offered = distinct(study, offered)
+    offered = distinct(study, _candidates(study, region, seed) if candidates is None else candidates)
     outlook = Outlook(emulator, outputs, region.sobol(REFERENCE, [seed, 1]), offered)
     allowed = np.isin(np.arange(len(outlook.designs)), REFERENCE + np.arange(len(offered)))
     chosen: dict[int, Suggestion] = {}
@@ -75,9 +74,11 @@ def scores(outlook: Outlook, criterion: str) -> np.ndarray:
 def _best(outlook: Outlook, criterion: str, possible: np.ndarray) -> tuple[int, int]:
     values = np.where(possible, scores(outlook, criterion), -1.0)
     if criterion == "almc":
-        prospect = (outlook.prospect * possible).max(axis=0)
-        design = int(np.where(possible.any(axis=0), outlook.variance() * prospect, -1.0).argmax())
-        return int(values[:, design].argmax()), design
+        # A level that has already run the least certain design offers its next one. Otherwise the dearer level would
+        # win unopposed, whatever it cost.
+        peaks = np.where(possible, outlook.variance() * outlook.prospect, -1.0).argmax(axis=1)
+        row = int(values[np.arange(len(peaks)), peaks].argmax())
+        return row, int(peaks[row])
     row, design = divmod(int(values.argmax()), values.shape[1])
     return row, design
 

@@ -22,6 +22,7 @@ NORMS = {"l2": "root mean square", "max": "largest"}
 MOST_RUNS = 1000  # at a level
 
 _FIRST_RUNS = 5  # for each input that varies
+_AIM = 0.95  # the kernels are chosen afresh at each step, so aiming at the limit itself often just misses it
 _GROWTH = 3  # a kernel chosen on few runs is a poor guide to many, so no level grows faster than this in one step
 
 
@@ -48,6 +49,18 @@ class Stacking:
     def bound(self) -> float:
         """On the distance from the exact solution, in the output's unit."""
         return self.emulation_bound + (np.inf if self.mesh_bound is None else self.mesh_bound)
+
+    @property
+    def verdict(self) -> str:
+        """The order of convergence and what follows from it, in words; empty until it can be estimated."""
+        if self.order is None or self.single_level_cheaper is None:
+            return ""
+        choice = (
+            "Finer meshes cost so little more that the finest level alone would be cheaper."
+            if self.single_level_cheaper
+            else "Several levels are cheaper than one."
+        )
+        return f"The estimated order of convergence is {self.order:.2f}. {choice}"
 
     def pointwise(self, x: Any) -> np.ndarray:
         """That bound at designs x: (designs, points), or (designs,) for a scalar."""
@@ -101,7 +114,7 @@ def stacking_step(
     unit = f" {study.units[name]}".rstrip()
     between = f"The error between runs is bounded by {step.emulation_bound:.3g}{unit}"
     if step.emulation_bound > tolerance / 2:
-        counts, advice = _more_runs(study, region, errors, tolerance / 2, first, seed)
+        counts, advice = _more_runs(study, region, errors, _AIM * tolerance / 2, first, seed)
         summary = f"{between}, over half the tolerance. {advice.summary}"
         return replace(step, counts=counts, advice=replace(advice, summary=summary))
     if step.mesh_bound is not None and step.mesh_bound <= tolerance / 2:
@@ -155,49 +168,45 @@ def _opening(study: Study, region: Region, used: int, first: int, seed: int) -> 
 def _more_runs(
     study: Study, region: Region, errors: ErrorBounds, goal: float, first: int, seed: int
 ) -> tuple[tuple[int, ...], Advice]:
-    """n_l = μ (‖θ_l‖^ν R_l / C_l)^(p / (ν + p)), not rising with l, for the least μ whose bound meets the goal."""
-    levels, nu, p = study.levels[: len(errors.sizes)], errors.smoothness, region.free.sum()
+    """The runs that each level should need in all, and those to make now."""
+    have = np.array([len(level) for level in study.levels[: len(errors.sizes)]])
+    for reach in (_GROWTH, np.inf):  # looking far ahead is slow, and seldom needed
+        room = np.clip((reach - 1) * have, 0, np.maximum(MOST_RUNS - have, 0)).astype(int)
+        waiting = [queue[:n] for queue, n in zip(queues(study, region, room.max(), seed), room, strict=False)]
+        powers = [errors.future_powers(level, x) for level, x in enumerate(waiting)]
+        counts, enough = _allocate(errors, region, powers, goal)
+        if enough and (counts < have + room).all():
+            break
+    if enough:
+        now = np.minimum(counts, _GROWTH * have)
+        summary = f"That should take {runs_by_level(counts, [level.name for level in study.levels])} in all."
+        summary += " Make these first, and the estimate will sharpen." * bool((now < counts).any())
+    else:
+        # The first runs may have made the output look rougher than it is, so look again at the level most at fault.
+        worst = np.argmax(errors.sizes * [errors.over_designs(power[-1]) for power in powers])
+        now = np.where(np.arange(len(have)) <= worst, np.maximum(have, _GROWTH * first), have)
+        summary = f"Even {MOST_RUNS:,} runs at a level are not expected to be enough: choose a looser tolerance."
+        summary += " These runs will check that estimate." * bool((now > have).any())
+    wanted = [queue[:n] for queue, n in zip(waiting, now - have, strict=True)]
+    reason = "Lowers the error between this level's runs."
+    return tuple(counts.tolist()), Advice.of(study, nest(study, wanted, reason), summary)
+
+
+def _allocate(errors: ErrorBounds, region: Region, powers: list[np.ndarray], goal: float) -> tuple[np.ndarray, bool]:
+    """n_l = μ (‖θ_l‖^ν R_l / C_l)^(p / (ν + p)), not rising with l, for the least μ that meets the goal, if any."""
+    levels, nu, p = errors.emulator.study.levels, errors.smoothness, region.free.sum()
     have = np.array([len(level) for level in levels])
     scales = np.array([np.linalg.norm(each.kernel.terms[0].view[region.free]) for each in errors.processes])
     shares = (scales**nu * errors.sizes / [level.cost for level in levels]) ** (p / (nu + p))
     shares = np.maximum.accumulate(shares[::-1])[::-1] / shares.max()
-    names = [level.name for level in levels]
+    trials = np.ceil(np.outer(np.geomspace(1, 1e9, 4000), shares))
+    added = np.clip(trials - have, 0, [len(power) - 1 for power in powers]).astype(int)
 
-    def at(mu: float, most: np.ndarray) -> np.ndarray:
-        return np.clip(np.ceil(mu * shares), have, most).astype(int)
+    def meets(more: np.ndarray) -> bool:
+        return errors.emulation(np.array([power[n] for power, n in zip(powers, more, strict=True)])) <= goal
 
-    for reach in (_GROWTH, np.inf):  # looking far ahead is slow, and seldom needed
-        room = np.clip((reach - 1) * have, 0, np.maximum(MOST_RUNS - have, 0)).astype(int)
-        waiting = [queue[:n] for queue, n in zip(queues(study, region, room.max(), seed), room, strict=False)]
-        powers = [errors.future_powers(i, study.to_unit(x) if len(x) else x) for i, x in enumerate(waiting)]
-        most = have + [len(queue) for queue in waiting]
-
-        def meets(counts: np.ndarray, powers: list[np.ndarray] = powers) -> bool:
-            return (
-                errors.emulation(np.array([power[n] for power, n in zip(powers, counts - have, strict=True)])) <= goal
-            )
-
-        steps = np.geomspace(1, 1e9, 4000)
-        least = bisect_left(steps, True, key=lambda mu, most=most: meets(at(mu, most)))
-        counts = at(steps[min(least, len(steps) - 1)], most)
-        if least < len(steps) and (counts < most).all():
-            break
-
-    now = np.minimum(counts, _GROWTH * have)
-    if least == len(steps):
-        summary = f"Even {MOST_RUNS:,} runs at a level are not expected to be enough: choose a looser tolerance."
-        # The first runs may have made the output look rougher than it is, so look once more where it matters most.
-        worst = int(
-            np.argmax([size * errors.over_designs(power[-1]) for size, power in zip(errors.sizes, powers, strict=True)])
-        )
-        now = np.where(np.arange(len(have)) <= worst, np.maximum(have, min(_GROWTH * first, most[worst])), have)
-        summary += " These runs will check that estimate." * bool((now > have).any())
-    else:
-        summary = f"That should take {runs_by_level(counts, names)} in all."
-        summary += " Make these first, and the estimate will sharpen." * bool((now < counts).any())
-    wanted = [queue[:n] for queue, n in zip(waiting, now - have, strict=True)]
-    reason = "Lowers the error between this level's runs."
-    return tuple(counts.tolist()), Advice.of(study, nest(study, wanted, reason), summary)
+    least = bisect_left(added, True, key=meets)
+    return have + added[min(least, len(added) - 1)], least < len(added)
 
 
 def _single_level_cheaper(errors: ErrorBounds, inputs: int) -> bool | None:

@@ -1,5 +1,6 @@
 """Advice as values: which designs to run at which levels, and the tables made from that."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -41,15 +42,17 @@ class Advice:
     level_names: tuple[str, ...]
     suggestions: tuple[Suggestion, ...]
     summary: str
-    first_run: int = 1  # where the run sheet's numbering starts
+    scalars: dict[str, str]  # the unit of each output that fits in a column of the run sheet
+    first_run: int  # where the run sheet's numbering starts
 
     @classmethod
     def of(cls, study: Study, suggestions: Iterable[Suggestion], summary: str) -> "Advice":
-        # Result files are named after the sheet's runs, so a later sheet must not reuse a name.
-        numbers = [re.fullmatch(r"run[_ ]?(\d{1,9})", run) for level in study.levels for run in level.runs]
+        numbers = [re.fullmatch(r"run_(\d{1,9})_\w+", run) for level in study.levels for run in level.runs]
         made = sum(len(level) + len(level.failed) for level in study.levels)
         last = max([made, *(int(number[1]) for number in numbers if number)])
-        return cls(study.inputs, tuple(level.name for level in study.levels), tuple(suggestions), summary, last + 1)
+        scalars = {name: unit for name, unit in study.units.items() if study.is_scalar(name)}
+        names = tuple(level.name for level in study.levels)
+        return cls(study.inputs, names, tuple(suggestions), summary, scalars, last + 1)
 
     def __len__(self) -> int:
         return len(self.suggestions)
@@ -62,8 +65,12 @@ class Advice:
         return sum(suggestion.cost for suggestion in self.suggestions)
 
     @property
+    def input_names(self) -> list[str]:
+        return [variable.name for variable in self.inputs]
+
+    @property
     def units(self) -> dict[str, str]:
-        return {variable.name: variable.unit for variable in self.inputs}
+        return {variable.name: variable.unit for variable in self.inputs} | self.scalars
 
     @property
     def runs(self) -> list[tuple[int, np.ndarray]]:
@@ -91,25 +98,39 @@ class Advice:
 
     @property
     def sheet(self) -> pd.DataFrame:
-        """A row per solver call, to take to the solver and bring back with the results."""
+        """A row per solver call, to take to the solver. Each scalar output has an empty column to fill in."""
         runs = self.runs
         sheet = self._frame(
             [design for _, design in runs],
             level=pd.array([level for level, _ in runs], dtype="int64"),
             level_name=pd.array([self.level_names[level] for level, _ in runs], dtype="str"),
         )
-        sheet.insert(0, self.heading("run"), [f"run_{self.first_run + row:04}" for row in range(len(runs))])
+        names = [f"run_{number:04}_{_tag(*run)}" for number, run in enumerate(runs, self.first_run)]
+        sheet.insert(0, self.heading("run"), names)
+        sheet[list(self.scalars)] = np.nan
         return sheet
+
+    @property
+    def sweeps(self) -> dict[int, pd.DataFrame]:
+        """Each level's designs alone, for a solver that sweeps one mesh at a time."""
+        runs = self.runs
+        return {level: self._frame([x for at, x in runs if at == level]) for level in dict(runs)}
 
     def heading(self, column: str) -> str:
         """What a column of the tables is called. An input keeps its own name, even if that is `level` or `cost`."""
         return self.heading(column + "_") if column in self.units else column
 
     def _frame(self, designs: Sequence[np.ndarray], **columns: Any) -> pd.DataFrame:
-        frame = pd.DataFrame(np.reshape(designs, (-1, len(self.inputs))), columns=list(self.units))
+        frame = pd.DataFrame(np.reshape(designs, (-1, len(self.inputs))), columns=self.input_names)
         for name, values in columns.items():
             frame[self.heading(name)] = values
         return frame
+
+
+def _tag(level: int, design: np.ndarray) -> str:
+    """Result files are named after runs. Two sheets can share a number, and must not share a file."""
+    digest = hashlib.sha256(repr((level, design.tolist())).encode()).digest()
+    return "".join("bcdfghjklmnpqrstvwxz"[byte % 20] for byte in digest[:3])
 
 
 def runs_by_level(counts: Iterable[int], names: Sequence[str]) -> str:

@@ -15,9 +15,10 @@ from finefield.numerics.process import Process, factorise, precision_root
 
 SMOOTHNESS = {"matern32": 1.5, "matern52": 2.5}
 
-_NUGGET = 1e-12
+_NUGGET = 1e-13
 _MOST_RUNS = 256  # the kernel is chosen on this many
-_PRIOR = 1.5  # deviation of the log inverse length scales about zero; a few runs alone would choose wildly
+_EVIDENCE = 16  # runs; the error rests on the few worst runs, so more do not make it a surer guide
+_PRIOR = 1.0  # deviation of the log inverse length scales about zero; a few runs alone would choose wildly
 
 
 def train(task: Task) -> Fitted:
@@ -26,7 +27,8 @@ def train(task: Task) -> Fitted:
     if task.lower is not None and tier.transfer is None:
         raise FinefieldError("Stacking subtracts levels whose meshes differ. Give the coordinates of every mesh.")
     differences = tier.coefficients if tier.transfer is None else tier.coefficients - task.w @ tier.transfer
-    rows = np.random.default_rng(0).permutation(len(tier.u))[:_MOST_RUNS]
+    # Added runs leave this sample mostly as it was, so the kernel does not jump from step to step.
+    rows = np.random.default_rng(0).random(len(tier.u)).argsort()[:_MOST_RUNS]
     sample = differences[rows] - differences[rows].mean(axis=0)
     sample = principal(sample.T).T / (np.linalg.norm(sample) or 1)
     searches = {shape: _search(shape, tier.u[rows], sample) for shape in SMOOTHNESS}
@@ -42,10 +44,8 @@ def train(task: Task) -> Fitted:
 def _search(shape: str, u: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
     starts = [np.full(u.shape[1], level - np.log(u.shape[1]) / 2) for level in (-1.0, 0.5, 2.0)]
     start = min(starts, key=lambda scales: leave_one_out_loss(scales, shape, u, values)[0])
-    options = {"maxfun": 40, "ftol": 1e-5}
-    best = minimize(
-        leave_one_out_loss, start, (shape, u, values), jac=True, bounds=[(-4, 5)] * len(start), options=options
-    )
+    bounds, options = [(-4, 5)] * len(start), {"maxfun": 40, "ftol": 1e-5}
+    best = minimize(leave_one_out_loss, start, (shape, u, values), jac=True, bounds=bounds, options=options)
     return float(best.fun), best.x
 
 
@@ -61,5 +61,5 @@ def leave_one_out_loss(scales: np.ndarray, shape: str, u: np.ndarray, values: np
     pull = precision @ ((residuals**2).sum(axis=1)[:, None] / diagonal * precision - (residuals / diagonal) @ weights.T)
     links = (pull + pull.T) * slope
     gradient = 4 * (links.sum(axis=1) @ seen**2 - (seen * (links @ seen)).sum(axis=0))
-    half = (len(u) - 1) / 2
+    half = min(len(u) - 1, _EVIDENCE) / 2
     return half * np.log(error) + scales @ scales / (2 * _PRIOR**2), half * gradient / error + scales / _PRIOR**2

@@ -39,7 +39,9 @@ METHODS = {
     ),
     "sc": Method("Combines fine runs to match the coarse field.", collocation.train_sc, "ends"),
     "rna": Method("Each level is a nonlinear function of the design and the level below.", rna.train),
-    "stacking": Method("Adds up each mesh's difference from the last.", stacking.train, "all", True, ("matern52",)),
+    "stacking": Method(
+        "Adds up each mesh's difference from the last.", stacking.train, "all", True, ("matern52",), logarithms=False
+    ),
     "lar": Method("A multiple of the coarse field, plus a correction.", autoregressive.train_lar, transfers=True),
     "resgp": Method("The coarse field plus a correction.", autoregressive.train_resgp, transfers=True),
     "nargp": Method("A nonlinear function of the coarse field, plus a correction.", nargp.train_nargp),

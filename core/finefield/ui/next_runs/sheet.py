@@ -1,0 +1,44 @@
+"""Advice on screen, and as files to take to the solver."""
+
+import streamlit as st
+
+from finefield.advice import Advice
+from finefield.io import export
+from finefield.ui import widgets
+from finefield.ui.widgets import md
+
+
+def show(advice: Advice) -> None:
+    if not advice:
+        return
+    table, heading = advice.table, advice.heading
+    table[heading("level")] = [advice.level_names[row.level] for row in advice.suggestions]
+    if not any(len(row.levels) > 1 for row in advice.suggestions):
+        table = table.drop(columns=heading("also_run"))
+    config = {
+        each.name: st.column_config.NumberColumn(f"{each.name} ({each.unit})" if each.unit else each.name, format="%g")
+        for each in advice.inputs
+    }
+    also = "The cheaper levels that lack this design. Run them too: the cost includes them."
+    config[heading("also_run")] = st.column_config.TextColumn("also run at", help=also)
+    config[heading("cost")] = st.column_config.NumberColumn(format="%.4g")
+    st.dataframe(table, hide_index=True, column_config=config, height="auto" if len(table) < 8 else 280)
+
+
+def downloads(advice: Advice) -> None:
+    st.caption(f"The run sheet has a row for each of the solver's runs: {md(advice.tally)}.")
+    with st.container(horizontal=True):
+        widgets.table_downloads(advice.sheet, "run sheet", "next_runs.sheet", advice.units)
+    with st.container(horizontal=True):
+        for level, designs in advice.sweeps.items():
+            with widgets.guard():
+                name = advice.level_names[level]
+                st.download_button(
+                    f"COMSOL sweep: {md(name)}",
+                    export.to_comsol_sweep(designs, advice.units),
+                    widgets.file_name(f"sweep {name}", ".txt"),
+                    "text/plain",
+                    f"next_runs.sweep.{level}",
+                    on_click="ignore",
+                    icon=":material/download:",
+                )

@@ -1,0 +1,100 @@
+"""A stacking design: the runs that bring one output within a tolerance of the exact solution."""
+
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from finefield.advice import NORMS, Advice, Stacking, stacking_step
+from finefield.plots.advice import bound_figure
+from finefield.plots.fields import field_figure
+from finefield.study import Study
+from finefield.ui import state, widgets
+from finefield.ui.next_runs import sheet
+from finefield.ui.widgets import md
+
+
+def choices(study: Study) -> dict[str, Any] | None:
+    """The arguments for `stacking_step`, once there is a tolerance."""
+    which, limit, measure, finer = st.columns(4)
+    with which:
+        output = widgets.field_picker(study, "next_runs.output", label="Output") if study.outputs else None
+    unit = study.units.get(output or "")
+    label = f"Tolerance ({md(unit)})" if unit else "Tolerance"
+    # Each output has its own unit, so each keeps its own tolerance. One typed before any run carries over.
+    key = state.kept(f"next_runs.tolerance.{output}", st.session_state[state.kept("next_runs.tolerance.None", None)])
+    tolerance = limit.number_input(label, 0.0, value=None, key=key, format="%g", placeholder="In the output's unit")
+    names = {name: f"The {meaning} error" for name, meaning in NORMS.items()}
+    norm = measure.selectbox("Applies to", list(NORMS), format_func=names.get, key=state.kept("next_runs.norm", "l2"))
+    refinement = finer.number_input(
+        "Mesh refinement",
+        1.05,
+        step=0.5,
+        key=state.kept("next_runs.refinement", 2.0),
+        format="%g",
+        help="How many times smaller each level's cells are than the last's, along one side.",
+    )
+    if tolerance is None:
+        widgets.prompt(
+            "Type the error that you can accept against the exact solution, the mesh's own error included. "
+            "This page then says how many runs each level needs, and whether a finer mesh is needed."
+        )
+        return None
+    return {"tolerance": tolerance, "output": output, "norm": norm, "refinement": refinement}
+
+
+def step_for(study: Study, request: dict[str, Any]) -> Stacking:
+    with st.spinner("Estimating the errors"):
+        return state.memo(study, ("stacking", *request.items()), lambda: stacking_step(study, **request))
+
+
+def show(study: Study, step: Stacking) -> Advice | None:
+    """Returns the advice, unless it needs a level that the study lacks."""
+    (st.success if step.done else st.info)(md(step.summary))
+    if step.errors is not None:
+        unit = study.units[step.errors.output]
+        figures = {
+            "Error between runs, at most": (step.emulation_bound, unit),
+            "Finest mesh's error": (step.mesh_bound, unit),
+            "Order of convergence": (step.order, ""),
+        }
+        for column, (label, (value, suffix)) in zip(st.columns(3), figures.items(), strict=True):
+            column.metric(label, "not known" if value is None or np.isinf(value) else md(f"{value:.3g} {suffix}"))
+    if step.verdict:
+        st.markdown(md(step.verdict))
+    if step.new_level_cost is None:
+        sheet.show(step.advice)
+        return step.advice
+    st.caption(f"The finer level starts with {md(step.advice.tally)} by the estimate below.")
+    if study.test is not None:
+        st.warning("The test runs are on today's finest mesh, so adding a finer level takes them out of this study.")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        cost = st.number_input("Cost of a run there", 0.0, value=step.new_level_cost, format="%g", width=200)
+        if st.button("Add the finer level", type="primary"):
+            count = len(study.levels)
+            state.update(
+                lambda p: p if len(p.need_study().levels) > count else p.with_study(p.need_study().with_level(cost))
+            )
+            st.rerun()
+    return None
+
+
+def draw_bounds(study: Study, step: Stacking) -> None:
+    if step.errors is None or np.isinf(step.bound):
+        return
+    output, free = step.errors.output, [each for each in study.inputs if not each.fixed]
+    mesh, unit = step.errors.emulator.study.mesh(output), study.units[output]
+    st.subheader("Bound on the error at each point")
+    along = st.selectbox("Along", free, format_func=lambda each: each.name, width=240) if free[1:] else free[0]
+    x = study.from_unit(np.full((101, len(study.inputs)), 0.5))
+    values = x[:, study.inputs.index(along)] = np.linspace(along.low, along.high, len(x))
+    largest = np.array([np.nanmax(step.pointwise(design[None])) for design in x])
+    figures = [bound_figure(along, values, largest, output, unit)]
+    text = "The other inputs are at mid-range. " * (len(free) > 1)
+    if mesh is not None:
+        figures.append(field_figure(mesh, step.pointwise(x[None, largest.argmax()])[0], "bound", unit))
+        text += "The curve is the largest bound in the field, and beside it is the whole field at the curve's peak."
+    for index, (column, figure) in enumerate(zip(st.columns(len(figures)), figures, strict=True)):
+        with column:
+            widgets.chart(figure, f"next_runs.bound.{index}")
+    st.caption(text)

@@ -1,0 +1,81 @@
+"""The most useful runs: a first plan, pivoting or active learning, as the study allows."""
+
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from finefield.advice import CRITERIA, DEFAULT_CRITERION, MAX_BATCH, Advice, criterion_map, phase, suggest
+from finefield.advice.plans import counts_for
+from finefield.emulators import Emulator
+from finefield.plots.advice import criterion_figure
+from finefield.study import Study
+from finefield.ui import state, widgets
+from finefield.ui.next_runs import sheet
+from finefield.ui.widgets import md
+
+_BUDGET = "In the same unit as the levels' costs."
+
+
+def first_runs(study: Study) -> Advice:
+    """Advice for a study with too few fine runs to train on."""
+    with st.container(horizontal=True):
+        if phase(study) == "plan":
+            usual = sum(n * level.cost for n, level in zip(counts_for(study, None, None), study.levels, strict=True))
+            key = state.kept(f"next_runs.plan.{usual}", usual)
+            request: dict[str, Any] = {
+                "budget": st.number_input("Budget", 0.0, key=key, format="%g", help=_BUDGET, width=200)
+            }
+        else:
+            key = state.kept("next_runs.pivots", 10)
+            request = {"n": st.number_input("Fine runs to choose", 1, MAX_BATCH, key=key, width=200)}
+    advice = state.memo(study, ("suggest", *request.items()), lambda: suggest(study, **request))
+    st.markdown(md(advice.summary))
+    sheet.show(advice)
+    return advice
+
+
+def choices(study: Study) -> dict[str, Any]:
+    """The arguments for `suggest`."""
+    outputs = state.kept("next_runs.outputs", [])
+    st.session_state[outputs] = [name for name in st.session_state[outputs] if name in study.outputs]
+    count, limit, rule, which = st.columns([1, 1, 1, 2])
+    n = count.number_input("Designs", 1, MAX_BATCH, key=state.kept("next_runs.n", 4))
+    key = state.kept("next_runs.budget", None)
+    budget = limit.number_input("Budget", 0.0, value=None, key=key, format="%g", placeholder="No limit", help=_BUDGET)
+    meanings = "\n".join(f"- **{name}**: {meaning}" for name, meaning in CRITERIA.items())
+    key = state.kept("next_runs.criterion", DEFAULT_CRITERION)
+    criterion = rule.selectbox("Criterion", list(CRITERIA), key=key, help=f"If in doubt, keep the first.\n\n{meanings}")
+    names = which.multiselect("Outputs to learn", study.outputs, key=outputs, placeholder="All")
+    return {"n": n, "budget": budget, "criterion": criterion, "outputs": tuple(names) or None}
+
+
+def learn(study: Study, emulator: Emulator, request: dict[str, Any]) -> Advice:
+    key = ("suggest", state.token(emulator), *request.items())
+    # Costs and failed designs can change without putting the emulator out of date.
+    advice = state.memo(study, key, lambda: suggest(replace(emulator, study=study), **request))
+    st.markdown(md(advice.summary))
+    sheet.show(advice)
+    return advice
+
+
+def draw_map(study: Study, emulator: Emulator, request: dict[str, Any], advice: Advice) -> None:
+    criterion, outputs = request["criterion"], request["outputs"]
+    st.subheader(f"Where a run would help most, by {criterion}")
+    free = [each.name for each in study.inputs if not each.fixed]
+    across, first = free, advice.suggestions[0].design if advice else None
+    if len(free) > 2:
+        key = state.kept("next_runs.across", free[:2])
+        st.session_state[key] = [name for name in st.session_state[key] if name in free]
+        across = st.multiselect("Across", free, key=key, max_selections=2, width=480) or free[:2]
+    key_of_map = ("map", state.token(emulator), criterion, outputs, *across, first is None or first.tobytes())
+    found = state.memo(
+        study,
+        key_of_map,
+        lambda: criterion_map(replace(emulator, study=study), criterion, across, first, outputs=outputs),
+    )
+    widgets.chart(criterion_figure(found, study, advice), "next_runs.map")
+    text = f"The {found.meaning}, for a new design and before any of these runs is made."
+    if len(across) < len(free):
+        text += f" The other inputs are {'as in the first row' if advice else 'at mid-range'}; the marks ignore them."
+    st.caption(md(text))
