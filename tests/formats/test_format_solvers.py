@@ -162,6 +162,12 @@ def test_tecplot_blocks_repeats_and_shared_times():
     assert (data.parameters[0].values.tolist(), data.fields[0].values.tolist()) == ([1, 2], [T.tolist(), [7] * 6])
 
 
+@pytest.mark.parametrize(("names", "zone", "axes"), [("R Z T", "I=3 J=2", ["R", "Z"]), ("x T Y", "I=6", ["x"])])
+def test_tecplot_coordinates_need_not_be_x_and_y(names, zone, axes):
+    (data,) = parse(f"VARIABLES = {names}\nZONE {zone}\n{rows(POINTS, T)}").point_data
+    assert [column.name for column in data.coordinates] == axes
+
+
 def test_tecplot_zones_side_by_side_are_one_region():
     zones = [f"ZONE I=3 J=2\n{rows(POINTS + shift, T)}" for shift in ((0, 0), (1.5, 0))]
     (data,) = parse(TECPLOT + "".join(zones)).point_data

@@ -72,6 +72,9 @@ def test_a_bare_matrix_comes_back_to_the_last_digit(matrix, delimiter):
         ("run,0.0,0.5\nr1,3,4\nr2,5,6\n", {"run": ["r1", "r2"], "0.0": [3, 5], "0.5": [4, 6]}),
         (",0,1\n0,0.5,0.6\n1,0.7,0.8\n", {"column 1": [0.5, 0.7], "column 2": [0.6, 0.8]}),
         ("1,1\n1,2\n", {"column 1": [1, 1], "column 2": [1, 2]}),
+        ("0 1 2\n1 2 3\n", {"column 1": [0, 1], "column 2": [1, 2], "column 3": [2, 3]}),
+        ("run,a\nmin,1\nmid,2\nmax,3\n", {"run": ["min", "mid", "max"], "a": [1, 2, 3]}),
+        ("a,Status\n1,failed\n2,\n", {"a": [1, 2], "Status": ["failed", ""]}),
         ("T\n1,5\n2,25\n", {"T": [1.5, 2.25]}),
         ("Plate study\nExported 2 March\nT\n1.5\n2.5\n", {"T": [1.5, 2.5]}),
         ("run,a\n1_1,5\n1_2,6\n", {"run": ["1_1", "1_2"], "a": [5, 6]}),
@@ -98,11 +101,12 @@ def test_headers_keys_and_gaps(text, expected):
         ("a,b\n1,2\n3,4\n5\n", "line 4: there are 1 values where other rows have 2"),
         ("a,b\n1,2x\n3,4\n5,6\n", "line 2: '2x' in 'b' is not a number"),
         ("a,b\n1,2 mm\n3,4 m\n", "line 3: 'b' is in mm but this cell is in m"),
+        ("a,b,c\nells,stone,knots\n1,2,3\n", "line 2: this row or the one above could be the header"),
         ("a,b\n", "no table of numbers"),
         (workbook(runs=[["a", "b"], [1, "=A2*2"]]), "sheet 'runs', row 2: a formula has no stored value"),
         (written(lambda file: np.save(file, np.array([{}]))), "pickled"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_doubt_is_named_not_guessed(text, message):
     with pytest.raises(FinefieldError, match=message):

@@ -131,9 +131,9 @@ def field_to_vtu(emulator: "Emulator", design: Any, output: str, coarse: Coarse 
     x, mean, std, outside = _predicted(emulator, design, output, coarse)
     if len(x) != 1:
         raise FinefieldError(f"A VTU file holds the field at one design, not {len(x)}. Export each, or use CSV.")
+    mesh = emulator.study.mesh(output)
     if mesh is None:
         raise FinefieldError(f"{output!r} is one number a design, so it has no mesh. Export it as CSV.")
-    mesh = emulator.study.mesh(output)
     size, dimension = mesh.points.shape
     # An x-z plane stays in the x-z plane, so that it lies on the solver's own geometry.
     axes = [axis.lower() for axis in mesh.axes]

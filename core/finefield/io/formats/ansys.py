@@ -72,6 +72,8 @@ def read_workbench(lines: Lines) -> Contents:
         elif start := re.match(r'"?Name"?([,;\t])', line):
             delimiter = start[1]
             header = split_row(line.rstrip(delimiter), delimiter)
+        elif re.match(r'"?Units\b', line):  # the comments give them too
+            continue
         elif header and any(cells := split_row(line, delimiter)):
             if len(cells) < len(header) or any(cells[len(header) :]):
                 raise lines.error(f"there are {len(cells)} values where the header has {len(header)}. {AGAIN}")

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from finefield import limits
+from finefield.io.formats.body import names_of, read_body, table_of
 from finefield.io.formats.contents import Column, Table
-from finefield.io.formats.layout import COMMENT, SAMPLE_ROWS, Layout, Row, find_layout, names_of, read_body, table_of
+from finefield.io.formats.layout import COMMENT, SAMPLE_ROWS, Layout, Row, find_layout
 from finefield.io.formats.lines import AGAIN, extended, lines_of, quick_numbers, real_if_possible
 from finefield.io.formats.source import Source
 from finefield.io.formats.values import is_number

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from finefield.errors import FinefieldError
+from finefield.io.formats.body import read_body
 from finefield.io.formats.contents import Contents, Table
-from finefield.io.formats.layout import SAMPLE_ROWS, Row, find_layout, read_body
+from finefield.io.formats.layout import SAMPLE_ROWS, Row, find_layout
 from finefield.io.formats.source import Source
 
 MAX_CELLS = 10_000_000

@@ -1,25 +1,19 @@
-"""Finding the table among rows of cells: titles, the header, a row of units, the body and what follows it."""
+"""Finding the table among rows of cells: titles, the header, a row of units and where the body starts."""
 
-import itertools
 import re
+import statistics
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import numpy as np
-
-from finefield.io.formats.contents import Column, Table
-from finefield.io.formats.headings import distinct, looks_like_unit, name_and_unit, numbered
-from finefield.io.formats.lines import AGAIN
-from finefield.io.formats.values import KEYS, Cells, Complain, as_text, is_missing, is_number
+from finefield.io.formats.headings import looks_like_unit
+from finefield.io.formats.values import KEYS, Complain, is_missing, is_number
 
 Row = tuple[int, list[str]]  # a line's number and its stripped cells
 
 SAMPLE_ROWS = 200
 COMMENT = re.compile(r"(?:#+|%|//|!)(?:\s+|$)|#(?=[A-Za-z_]\w*(?:$|[\s(\[]))")
-_SAMPLE_COLUMNS = 30
-_NAMELESS = "\0"  # stands for a column past the end of the header, which must turn out to be empty
-_SUMMARY = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum|mean|average|avg|min(?:imum)?|max(?:imum)?|std|stdev):?")
+SAMPLE_COLUMNS = 30
+NAMELESS = "\0"  # stands for a column past the end of the header, which must turn out to be empty
 
 
 @dataclass(frozen=True)
@@ -37,144 +31,91 @@ def find_layout(sample: list[Row], complain: Complain, spaced: bool = False) -> 
     if not rows:
         return None
     late = [cells for _, cells in rows[len(rows) // 3 :]]
-    width = Counter(map(len, late)).most_common(1)[0][0]
+    width = max(statistics.multimode(map(len, late)))
     late = [cells for cells in late if len(cells) == width]
     # Of a wide table, the first columns and a spread of the rest tell enough.
-    probes = sorted({*range(min(width, _SAMPLE_COLUMNS)), *range(0, width, width // _SAMPLE_COLUMNS + 1)})
-    tallies = {i: Counter(_kind(cells[i]) for cells in late) for i in probes}
+    probes = sorted({*range(min(width, SAMPLE_COLUMNS)), *range(0, width, width // SAMPLE_COLUMNS + 1)})
+    tallies = {i: Counter(kind_of(cells[i]) for cells in late) for i in probes}
     numeric = [i for i, tally in tallies.items() if tally["number"] >= max(tally["text"], 1)]
-
-    def count(cells: list[str], kind: str) -> int:
-        return sum(_kind(cells[i]) == kind for i in numeric if i < len(cells))
 
     def is_body(cells: list[str]) -> bool:
         named = 0 not in numeric and cells[0] and KEYS.fullmatch(cells[0])
-        return not (is_comment(cells) or named or count(cells, "text"))
+        return not (is_comment(cells) or named or _count(cells, numeric, "text"))
 
-    full = (i for i, (_, cells) in enumerate(sample) if is_body(cells) and 2 * count(cells, "number") > len(numeric))
+    full = (
+        i
+        for i, (_, cells) in enumerate(sample)
+        if is_body(cells) and 2 * _count(cells, numeric, "number") > len(numeric)
+    )
     start = next(full, sample.index(rows[-1]))
     # The first runs may have failed, or be damaged: neither makes them a title.
     while start and is_body(cells := sample[start - 1][1]):
-        if not (count(cells, "number") or _is_failed_run(sample, start - 1)):
+        if not (_count(cells, numeric, "number") or _is_failed_run(sample, start - 1)):
             break
         start -= 1
-    above = [(line, _uncommented(cells)) for line, cells in sample[:start] if not _is_rule(cells)]
+    above = [(line, _uncommented(cells)) for line, cells in sample[:start] if not is_rule(cells)]
     above = [row for row in above if any(row[1])]
-    first = sample[start][0]
-    units: list[str] = []
     columns = sum(any(cells[i] for cells in late) for i in probes)
-    while above:
-        upper, (line, lower) = above[-2][1] if len(above) > 1 else [], above[-1]
-        named = _filled(upper) >= max(_filled(lower) - (upper[:1] == [""]), columns - 1, 1)
-        # A stray word makes a row of numbers look like a header with coordinates for headings.
-        numbers = count(lower, "number")
-        stray = any(re.search(r"\d[.,]\d", cell) and not is_number(cell) for cell in lower[:_SAMPLE_COLUMNS])
-        numerical = 2 * numbers >= len(numeric) or (stray and len(numeric) == 1 and " (" not in lower[0])
-        if named and not units and _are_units(upper, lower):
-            units = [re.sub(r"^\[(.*)\]$|^\((.*)\)$|(?i:^units?:?$)", r"\1\2", cell).strip() for cell in lower]
-            if spaced and len(units) != width:
-                raise complain(f"there are {len(units)} units for {width} columns. Write - for no unit.", line)
-        elif numerical and not units and len(lower) == width and (named or (stray and numbers > 1)):
-            first = line
-        else:
-            break
-        above.pop()
-    header = _header(above, width, complain, spaced, keyed=0 not in numeric, lone=columns == 1)
+    damaged, units = _under_header(above, numeric, columns, complain, None if spaced else width)
+    if spaced and units and len(units) != width:
+        raise complain(f"there are {len(units)} units for {width} columns. Write - for no unit.", sample[start - 1][0])
+    first = damaged or sample[start][0]
+    counted = spaced and len(late) > 1 and [row[0] for row in late[1:]] == [_successor(row[0]) for row in late[:-1]]
+    header = _header(above, width, complain, spaced, keyed=counted or 0 not in numeric, lone=columns == 1)
     notes = [f"Text above the table was skipped, from line {above[0][0]}."] if len(above) > bool(header) else []
     cells = sample[start][1]
-    if not header and start + 1 < len(sample) and _counts_columns(cells):
+    whole = all(re.fullmatch(r"-?\d+", cell) for cell in late[-1])
+    if not header and counts_columns(cells) and start + 1 < len(sample) and not (whole and cells[0]):
         first, header = sample[start + 1][0], cells
         notes.append(f"Line {sample[start][0]} only numbers the columns, so it was read as the header.")
     return Layout(first, max(width, len(header)), header, units, tuple(notes))
 
 
+def _under_header(
+    above: list[Row], numeric: list[int], columns: int, complain: Complain, width: int | None
+) -> tuple[int | None, list[str]]:
+    """Take from the end of `above` what lies under the header: the first line of damaged rows, and a row of units.
+
+    `columns` counts those in use. `width` is None where cells are split at spaces, as titles then are too.
+    """
+    damaged = None
+    while above:
+        (before, upper), (line, lower) = above[-2] if len(above) > 1 else (0, []), above[-1]
+        named = filled(upper) >= max(filled(lower) - (upper[:1] == [""]), columns - 1, 1)
+        if named and _are_units(upper, lower):
+            above.pop()
+            return damaged, [re.sub(r"^\[(.*)\]$|^\((.*)\)$|(?i:^units?:?$)", r"\1\2", cell).strip() for cell in lower]
+        # A stray word makes a row of numbers look like a header with coordinates for headings.
+        numbers = _count(lower, numeric, "number")
+        words = [cell for cell in lower[:SAMPLE_COLUMNS] if kind_of(cell) == "text"]
+        stray = bool(words) and all(re.search(r"\d[.,]\d", word) for word in words)
+        numerical = 2 * numbers >= len(numeric) or (stray and len(numeric) == 1 and " (" not in lower[0])
+        if not (numerical and len(lower) == (width or len(upper)) and (named or (stray and numbers > 1))):
+            if before == line - 1 and len(set(upper) - {""}) == filled(lower) == width and filled(lower) > 2:
+                message = "this row or the one above could be the header. Put units in [brackets], or delete one."
+                raise complain(message, line)
+            break
+        damaged = above.pop()[0]
+    return damaged, []
+
+
+def _count(cells: list[str], columns: list[int], kind: str) -> int:
+    return sum(kind_of(cells[i]) == kind for i in columns if i < len(cells))
+
+
 def _header(above: list[Row], width: int, complain: Complain, spaced: bool, keyed: bool, lone: bool) -> list[str]:
     """The row above the body that names its columns: the nearest, or one with a remark or two below it."""
     for _, cells in reversed(above[-3:]):
-        if len(cells) >= width and not any(cells[width:]) and (_filled(cells) > 1 or lone or not cells[0]):
+        if len(cells) >= width and not any(cells[width:]) and (filled(cells) > 1 or lone or not cells[0]):
             return cells[:width]
         if keyed and len(cells) == width - 1 > 1:
-            return ["", *cells]  # R gives row names no heading
-    if not above or spaced or _filled(above[-1][1]) < 2:
+            return ["", *cells]  # R and pandas print no heading over row names
+    if not above or spaced or filled(above[-1][1]) < 2:
         return []
     line, cells = above[-1]
     if len(cells) > width:
         raise complain(f"the header has {len(cells)} names but the rows have {width} values. Make them match.", line)
-    return [*cells, *[_NAMELESS] * (width - len(cells))]
-
-
-def read_body(rows: Iterable[Row], layout: Layout, complain: Complain, semicolons: bool) -> tuple[Table, list[str]]:
-    """The table from all the rows, cell by cell, and notes."""
-    notes = list(layout.notes)
-    body = _body(rows, layout, complain, notes)
-    blocks, lines = [], []
-    while batch := list(itertools.islice(body, max(1, 100_000 // layout.width))):
-        blocks.append(np.array([cells for _, cells in batch], np.dtypes.StringDType()))
-        lines.append(np.array([line for line, _ in batch]))
-    if not blocks:
-        raise complain("there are no rows of numbers. Check that this is the right file.", layout.first)
-    text = np.concatenate(blocks)
-    blocks.clear()
-    cells = Cells(text, np.concatenate(lines), complain, semicolons)
-    used = (text != "").any(axis=0)
-    if not layout.header:  # a gap within a bare matrix is a missing point, not a margin
-        used[used.argmax() : len(used) - used[::-1].argmax()] = True
-        if len(used) > _SAMPLE_COLUMNS:  # too wide to have been laid out by hand: at most a trailing separator
-            used[:-1], used[-1] = True, used[-1] or not used[-2]
-    columns = [cells.column(i, name, unit) for i, (name, unit) in enumerate(names_of(layout))]
-    return table_of(columns, layout, complain, used), notes
-
-
-def names_of(layout: Layout) -> list[tuple[str, str]]:
-    """Each column's name and unit."""
-    names = []
-    for heading, unit, default in itertools.zip_longest(layout.header, layout.units, numbered(layout.width)):
-        name, stated = name_and_unit(" ".join(as_text((heading or "").strip(_NAMELESS)).split()))
-        if default:
-            names.append((name or default, next((text for text in (stated, unit) if text and text != "-"), "")))
-    return names
-
-
-def table_of(columns: list[Column], layout: Layout, complain: Complain, used: np.ndarray | None = None) -> Table:
-    """Less empty margins, and with the row numbers that pandas writes marked as such."""
-    kept: list[Column] = []
-    for i, column in enumerate(columns):
-        heading = layout.header[i] if layout.header else ""
-        if used is not None and not used[i] and heading in ("", _NAMELESS):
-            continue
-        if heading == _NAMELESS:
-            message = f"the rows have {layout.width} values but the header has {i} names. Give each column a name."
-            raise complain(f"{message} If numbers have decimal commas, separate columns with semicolons.", layout.first)
-        if layout.header and not kept and heading in ("", "Unnamed: 0"):
-            whole = column.numeric and len(set(column.values)) == len(column.values) and not np.any(column.values % 1)
-            column = replace(column, role="ignored" if whole else "" if column.numeric else "key")
-        kept.append(column)
-    if layout.header and not _counts_columns(layout.header):
-        return Table(distinct(kept))
-    kept = [column for column in kept if column.role != "ignored"]
-    return Table(tuple(replace(c, name=name) for c, name in zip(kept, numbered(len(kept)), strict=True)), headed=False)
-
-
-def _body(rows: Iterable[Row], layout: Layout, complain: Complain, notes: list[str]) -> Iterator[Row]:
-    """Rows of the table's width. Remarks and totals may follow the table, but not interrupt it."""
-    held: list[Row] = []
-    keyed = None
-    for line, cells in rows:
-        if line < layout.first or is_comment(cells) or _is_rule(cells) or cells == layout.header:
-            continue
-        lead = next(at for at, cell in enumerate(cells) if cell)
-        keyed = _kind(cells[lead]) == "text" if keyed is None else keyed
-        remark = _filled(cells) == 1 < layout.width and _kind(cells[lead]) == "text"
-        if _SUMMARY.fullmatch(cells[lead]) or (remark and (not keyed or len(cells) == 1 or " " in cells[lead])):
-            held.append((line, cells))
-            continue
-        for at, row in (*held, (line, cells)):
-            if (len(row) < layout.width and layout.header[len(row) :] != [_NAMELESS]) or any(row[layout.width :]):
-                raise complain(f"there are {len(row)} values where other rows have {layout.width}. {AGAIN}", at)
-            yield at, [*row, ""][: layout.width]
-        held.clear()
-    if held:
-        notes.append(f"From line {held[0][0]} ({max(held[0][1], key=len)[:40]!r}) on, rows are not part of the table.")
+    return [*cells, *[NAMELESS] * (width - len(cells))]
 
 
 def is_comment(cells: list[str]) -> bool:
@@ -187,23 +128,27 @@ def _uncommented(cells: list[str]) -> list[str]:
     return [cells[0][mark.end() :], *cells[1:]] if mark and (mark[0] != cells[0] or len(cells) == 1) else cells
 
 
-def _kind(cell: str) -> str:
+def kind_of(cell: str) -> str:
     return "missing" if is_missing(cell) and cell.lower() != "nan" else "number" if is_number(cell) else "text"
 
 
-def _filled(cells: list[str]) -> int:
+def _successor(cell: str) -> str:
+    return str(int(cell) + 1) if re.fullmatch(r"[0-9]{1,9}", cell) else ""
+
+
+def filled(cells: list[str]) -> int:
     return len(cells) - cells.count("")
 
 
-def _is_rule(cells: list[str]) -> bool:
+def is_rule(cells: list[str]) -> bool:
     return not cells[0].strip("-=:+_") and bool(re.fullmatch(r"[-=:+_]*[-=_]{3}[-=:+_]*", max(cells, key=len)))
 
 
 def _is_failed_run(sample: list[Row], at: int) -> bool:
     """Whether a row without numbers is a run with at most a name, just under a header."""
     cells = sample[at][1]
-    empty = all(map(is_missing, cells[1:])) and len(cells) == len(sample[at + 1][1]) and not _is_rule(cells)
-    headed = any(_filled(row) > max(len(cells) - 2, 1) for _, row in sample[:at])
+    empty = all(map(is_missing, cells[1:])) and len(cells) == len(sample[at + 1][1]) and not is_rule(cells)
+    headed = any(filled(row) > max(len(cells) - 2, 1) for _, row in sample[:at])
     return empty and set(cells) - {"", "-"} != set() and (headed or is_missing(cells[0]))
 
 
@@ -211,12 +156,12 @@ def _are_units(names: list[str], cells: list[str]) -> bool:
     words = [cell for cell in cells if cell not in ("", "1")]
     # "T" or "m" alone under a title is a name.
     title = r"[:=]| .* .* " if len(words) > 1 or "".join(words).startswith(("[", "(")) else r"[:= ]"
-    titled = _filled(names) <= 2 and any(re.search(title, name) for name in names)
+    titled = filled(names) <= 2 and any(re.search(title, name) for name in names)
     known = sum(map(looks_like_unit, words))
     return 2 * known > len(words) - (len(words) > 2) and not titled and not any(map(is_number, words))
 
 
-def _counts_columns(cells: list[str]) -> bool:
+def counts_columns(cells: list[str]) -> bool:
     """0, 1, 2, as pandas heads a bare matrix, perhaps after the empty heading of its index."""
     numbers = cells[1:] if cells[0] == "" else cells
     return (len(cells) > 2 or numbers != cells) and bool(numbers) and numbers == [str(i) for i in range(len(numbers))]

@@ -17,7 +17,7 @@ SIGNATURE = re.compile(r"(?im)^[ \t]*(?:TITLE\s*=.*)?VARIABLES\s*=|^[ \t]*ZONE\b
 _WORDS = re.compile(r'\s*(?:"|\(|(?!nan\b|inf\b|infinity\b)[a-z])', re.IGNORECASE)
 _RECORD = re.compile(r"(?i)\s*(ZONE|TEXT|GEOMETRY|CUSTOMLABELS|DATASETAUXDATA|VARAUXDATA)\b(?!\s*=)")
 _SETTING = re.compile(r'(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|\([^)]*\)|[^\s,]+)')
-_AXIS = re.compile(r"(?i)(?:coordinate[ _]?)?([xyz])(?:[-_ ]?coord\w*|/\w|\(\w+\))?")
+_AXIS = re.compile(r"(?i)(?:coordinate[ _]?)?[xyz](?:[-_ ]?coord\w*|/\w|\(\w+\))?")
 _ELEMENTS = {"LINESEG": ("line", 2), "TRIANGLE": ("triangle", 3), "QUADRILATERAL": ("quad", 4)}
 _ELEMENTS |= {"TETRAHEDRON": ("tetra", 4), "BRICK": ("hexahedron", 8)}
 
@@ -49,8 +49,7 @@ def read_tecplot(lines: Lines) -> Contents:
     if not zones:
         raise lines.error(f"there are no zones of data. {AGAIN}")
     named = [name_and_unit(name) for name in names]
-    found = {axis[1].lower(): i for i, (name, _) in reversed(list(enumerate(named))) if (axis := _AXIS.fullmatch(name))}
-    axes = sorted(found.values()) or list(range(min(max(zones[0].dimension, 1), len(names))))
+    axes = _axes([name for name, _ in named], max(zone.dimension for zone in zones))
     if any(zone.centred & set(axes) or zone.centred != zones[0].centred for zone in zones):
         raise lines.error("coordinates or only some zones are cell-centred. Export every variable at the nodes.")
     data = [one for group in _groups(zones, axes) for one in _point_data(lines, group, named, axes)]
@@ -58,6 +57,15 @@ def read_tecplot(lines: Lines) -> Contents:
     if len(axes) == len(names):
         notes.append(NO_RESULTS)
     return Contents(lines.source.name, "tecplot", point_data=tuple(data), notes=tuple(notes))
+
+
+def _axes(names: list[str], dimension: int) -> list[int]:
+    """Nothing marks the coordinates: they are X, Y and Z side by side, or else the first variables."""
+    axes: list[int] = []
+    for i, name in enumerate(names):
+        if _AXIS.fullmatch(name) and (not axes or axes[-1] == i - 1) and len(axes) < 3:
+            axes.append(i)
+    return axes if len(axes) >= max(dimension, 1) else list(range(min(max(dimension, 1), len(names))))
 
 
 def _header(lines: Lines) -> str:

@@ -70,12 +70,13 @@ class Cells:
                 return Column(name, np.where(cells == "", "nan", plain).astype(float), unit)
         # Keys and coordinates repeat, so each spelling is looked at once.
         texts = cells.tolist()
-        filled = {text: _bare(text) for text in dict.fromkeys(texts) if not is_missing(text)}
+        label = KEYS.fullmatch(name)  # where "failed" is a word to keep, not a missing number
+        filled = {text: _bare(text) for text in dict.fromkeys(texts) if text and (label or not is_missing(text))}
         words = {text: None for text in filled if not is_number(text)}
         if words:
             wordy = sum(text in words for text in texts)
             lettered = len(words) == len(filled) or any(re.search(r"[^\W\deE]", word) for word in words)
-            if KEYS.fullmatch(name) or (lettered and 2 * wordy > sum(text in filled for text in texts)):
+            if label or (lettered and 2 * wordy > sum(text in filled for text in texts)):
                 return Column(name, np.array([as_text(text) for text in texts], object), unit)
             word = next(iter(words))
             message = f"{word[:40]!r} in {name!r} is not a number. Correct it, or empty the cell if the run failed."

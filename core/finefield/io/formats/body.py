@@ -1,0 +1,104 @@
+"""The rows of a table as named columns, without the totals and remarks that follow them."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from finefield.io.formats.contents import Column, Table
+from finefield.io.formats.headings import distinct, name_and_unit, numbered
+from finefield.io.formats.layout import (
+    NAMELESS,
+    SAMPLE_COLUMNS,
+    Layout,
+    Row,
+    counts_columns,
+    filled,
+    is_comment,
+    is_rule,
+    kind_of,
+)
+from finefield.io.formats.lines import AGAIN
+from finefield.io.formats.values import Cells, Complain, as_text
+
+_SUMMARY = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum|mean|average|avg|min(?:imum)?|max(?:imum)?|std|stdev):?")
+
+
+def read_body(rows: Iterable[Row], layout: Layout, complain: Complain, semicolons: bool) -> tuple[Table, list[str]]:
+    """The table from all the rows, cell by cell, and notes."""
+    notes = list(layout.notes)
+    body = _body(rows, layout, complain, notes)
+    blocks, lines = [], []
+    while batch := list(itertools.islice(body, max(1, 100_000 // layout.width))):
+        blocks.append(np.array([cells for _, cells in batch], np.dtypes.StringDType()))
+        lines.append(np.array([line for line, _ in batch]))
+    if not blocks:
+        raise complain("there are no rows of numbers. Check that this is the right file.", layout.first)
+    text = np.concatenate(blocks)
+    blocks.clear()
+    cells = Cells(text, np.concatenate(lines), complain, semicolons)
+    used = (text != "").any(axis=0)
+    if not layout.header:  # a gap within a bare matrix is a missing point, not a margin
+        used[used.argmax() : len(used) - used[::-1].argmax()] = True
+        if len(used) > SAMPLE_COLUMNS:  # too wide to have been laid out by hand: at most a trailing separator
+            used[:-1], used[-1] = True, used[-1] or not used[-2]
+    columns = [cells.column(i, name, unit) for i, (name, unit) in enumerate(names_of(layout))]
+    return table_of(columns, layout, complain, used), notes
+
+
+def names_of(layout: Layout) -> list[tuple[str, str]]:
+    """Each column's name and unit."""
+    names = []
+    for heading, unit, default in itertools.zip_longest(layout.header, layout.units, numbered(layout.width)):
+        name, stated = name_and_unit(" ".join(as_text((heading or "").strip(NAMELESS)).split()))
+        if default:
+            names.append((name or default, next((text for text in (stated, unit) if text and text != "-"), "")))
+    return names
+
+
+def table_of(columns: list[Column], layout: Layout, complain: Complain, used: np.ndarray | None = None) -> Table:
+    """Less empty margins, and with the row numbers that pandas writes marked as such."""
+    kept: list[Column] = []
+    for i, column in enumerate(columns):
+        heading = layout.header[i] if layout.header else ""
+        if used is not None and not used[i] and heading in ("", NAMELESS):
+            continue
+        if heading == NAMELESS:
+            message = f"the rows have {layout.width} values but the header has {i} names. Give each column a name."
+            raise complain(f"{message} If numbers have decimal commas, separate columns with semicolons.", layout.first)
+        if layout.header and not kept and heading in ("", "Unnamed: 0"):
+            whole = column.numeric and len(set(column.values)) == len(column.values) and not np.any(column.values % 1)
+            column = replace(column, role="ignored" if whole else "" if column.numeric else "key")
+        kept.append(column)
+    if layout.header and not counts_columns(layout.header):
+        return Table(distinct(kept))
+    kept = [column for column in kept if column.role != "ignored"]
+    return Table(tuple(replace(c, name=name) for c, name in zip(kept, numbered(len(kept)), strict=True)), headed=False)
+
+
+def _body(rows: Iterable[Row], layout: Layout, complain: Complain, notes: list[str]) -> Iterator[Row]:
+    """Rows of the table's width. Remarks and totals may follow the table, but not interrupt it."""
+    held: list[Row] = []
+    keyed = None
+    totals = True  # until a run called "min" shows that such words are names here
+    for line, cells in rows:
+        if line < layout.first or is_comment(cells) or is_rule(cells) or cells == layout.header:
+            continue
+        lead = next(at for at, cell in enumerate(cells) if cell)
+        keyed = kind_of(cells[lead]) == "text" if keyed is None else keyed
+        remark = filled(cells) == 1 < layout.width and kind_of(cells[lead]) == "text"
+        if (totals and _SUMMARY.fullmatch(cells[lead])) or (
+            remark and (not keyed or len(cells) == 1 or " " in cells[lead])
+        ):
+            held.append((line, cells))
+            continue
+        for at, row in (*held, (line, cells)):
+            if (len(row) < layout.width and layout.header[len(row) :] != [NAMELESS]) or any(row[layout.width :]):
+                raise complain(f"there are {len(row)} values where other rows have {layout.width}. {AGAIN}", at)
+            yield at, [*row, ""][: layout.width]
+        totals = totals and not held
+        held.clear()
+    if held:
+        notes.append(f"From line {held[0][0]} ({max(held[0][1], key=len)[:40]!r}) on, rows are not part of the table.")
