@@ -26,7 +26,7 @@ if (study := project.study) is not None:
         st.warning(
             f"Out of date, since the data has changed: {md(', '.join(stale))}. Train again.", icon=":material/history:"
         )
-    summary.notes(study.notes, expanded=False)
+    summary.notes(study.notes, "data.study", expanded=False)
     summary.show(study, "data.study")
     summary.costs(study)
     with st.expander("Add more runs to this study"), widgets.guard():

@@ -62,13 +62,16 @@ class Arrays:
 
     def results(self, designs: Sequence[Solution]) -> list[Solution]:
         """A solution, with no inputs, for each run in each array of values."""
-        results = []
+        results, counts = [], {}
+        for group, level in self._of("values"):
+            counts[group] = set(Counter(e.source for e in designs if e.level in (level, "") or not level).values())
+        # A square array could be read either way, and is then read like the others.
+        turned = any(len(g.first.matrix) not in own and g.first.matrix.shape[-1] in own for g, own in counts.items())
         for group, level in self._of("values"):
             found = self._parts[group].output or "output"
             name = self._names.name("output", found)
             array = self._names.convert("output", found, group.first.matrix, group.first.unit, group.label)
-            counts = Counter(each.source for each in designs if each.level in (level, "") or not level)
-            array = _runs_first(array, set(counts.values()), group.label)
+            array = _runs_first(array, counts[group], turned, group.label)
             flat = array.reshape(len(array), -1)
             sampling = self.locate(level, name, flat.shape[1], array.shape[1:]) if flat.shape[1] > 1 else None
             for row, values in enumerate(flat):
@@ -145,9 +148,9 @@ class Arrays:
         return {level: (g.label, np.atleast_2d(rows)[0].astype(int) - start) for level, (g, rows) in lists.items()}
 
 
-def _runs_first(array: np.ndarray, counts: set[int], label: str) -> np.ndarray:
+def _runs_first(array: np.ndarray, counts: set[int], turned: bool, label: str) -> np.ndarray:
     """Turn an array whose runs are along its last axis, or which is a single run."""
-    if len(array) not in counts and array.shape[-1] in counts:
+    if (turned or len(array) not in counts) and array.shape[-1] in counts:
         return np.moveaxis(array, -1, 0)
     if len(array) not in counts and 1 in counts:
         return array[None]

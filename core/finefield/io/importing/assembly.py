@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ from finefield.io.formats import Source
 from finefield.io.importing import alignment, joining
 from finefield.io.importing.arrays import Arrays
 from finefield.io.importing.cutting import Cutter
-from finefield.io.importing.files import Files, read_files
+from finefield.io.importing.files import Files, Group, read_files
 from finefield.io.importing.joining import Run
+from finefield.io.importing.levels import has_results, named_levels
 from finefield.io.importing.proposals import propose
-from finefield.io.importing.recipe import TEST, Recipe
+from finefield.io.importing.recipe import TEST, Part, Recipe
 from finefield.io.importing.solutions import Sampling
 from finefield.io.importing.stacking import Stack, settle_times, stack
 from finefield.io.importing.units import Names
@@ -59,6 +61,7 @@ def build(files: Files, recipe: Recipe, study: Study | None = None) -> Study:
     arrays.check_all_used()
     runs = joining.join(solutions, arrays.longer_lists)
     notes = [*files.notes, *_pairings(recipe), *(Note("converted", text) for text in names.converted)]
+    notes += _unstated_levels(parts, labels) if len(levels) > 1 else []
     notes += joining.absent(solutions, runs, "" if study or not levels else levels[0])
     runs = _placed(runs, levels, notes)
     if lists := arrays.selections():
@@ -81,13 +84,24 @@ def _pairings(recipe: Recipe) -> list[Note]:
     ]
 
 
+def _unstated_levels(parts: dict[Group, Part], labels: dict[str, str]) -> list[Note]:
+    stated = named_levels(list(parts), adding=True)
+    return [
+        Note("assumed", f"The name of {group.label} gives no level. It is taken as {labels[part.level]}.")
+        for group, part in parts.items()
+        if has_results(part) and part.level in labels and stated[group] == "" and not part.having("level")
+    ]
+
+
 def _placed(runs: list[Run], levels: Sequence[str], notes: list[Note]) -> list[Run]:
     """The runs that have a level. Numbers in a run table for all levels have none, and are left out."""
     stray = [run for run in runs if run.level not in (*levels, TEST)]
     sizes = [len(each.array) for run in stray for series in run.outputs.values() for each in series.values()]
     if stray and (len(stray) == len(runs) or max(sizes, default=0) > 1 or any(run.level for run in stray)):
         level = f"the level '{stray[0].level}'" if stray[0].level else "no level"
-        raise FinefieldError(f"{stray[0].name} has {level}. Say which it is, of {listing(levels)} (--level).")
+        raise FinefieldError(
+            f"{stray[0].name} has {level}. Say which it is, of {listing(levels or ['coarse', 'fine'])} (--level)."
+        )
     if stray:
         outputs = listing(list({name: None for run in stray for name in run.outputs}))
         names = listing([run.name for run in stray], 3)
@@ -193,6 +207,14 @@ def _stacks(study: Study, level: int, runs: Sequence[Run], outputs: Sequence[str
             f"{listing(_outputs(runs))}. Add the missing results, or give both spellings one name."
         )
     meshes = study.levels[level].meshes
+    for run, output in product(runs, outputs):
+        size = next((len(values.array) for values in run.outputs.get(output, {}).values()), 0)
+        fitting = [each for each in study.levels if len(each.meshes.get(output) or ()) == size > 0]
+        if fitting and output in meshes and study.levels[level] not in fitting:
+            raise FinefieldError(
+                f"{run.name} is given as a {run.level} run, but '{output}' has the {size:,} points of level "
+                f"'{fitting[0].name}'. Correct its level."
+            )
     return {output: stack(runs, output, names, _target(meshes.get(output))) for output in outputs}
 
 

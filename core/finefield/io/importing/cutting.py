@@ -10,7 +10,6 @@ from finefield.errors import FinefieldError
 from finefield.io.formats import Column, PointData, Table
 from finefield.io.importing import paths, wide, words
 from finefield.io.importing.files import Group, Item
-from finefield.io.importing.levels import cell_text
 from finefield.io.importing.recipe import TEST, Kind, Part, Role
 from finefield.io.importing.solutions import Sampling, Solution, Values
 from finefield.io.importing.units import Names
@@ -41,9 +40,12 @@ class Cutter:
             found = list(self._long(data, base))
         else:
             found = list(self._by_run(data, base) if self._having("coordinate") else self._rows(data, base))
-        if len({(each.key, *each.inputs.values()) for each in found}) > 1:
+        several = len({(each.key, *each.inputs.values()) for each in found}) > 1
+        rows = any(each.row is not None for each in found)
+        listing = bool(self._having("input", "key")) and not self.item.of_a_run
+        if several or (rows and (listing or (len(found) > 1 and not self._having("time")))):
             return found
-        return [replace(each, name=self.item.source, path=self.item.path) if not each.row else each for each in found]
+        return [replace(each, name=self.item.source, path=self.item.path) for each in found]
 
     def _having(self, *roles: Role) -> list[Column]:
         return [column for column in self.item.columns if self.part.columns.get(column.name) in roles]
@@ -56,7 +58,7 @@ class Cutter:
         return self.names.name(kind, found), self.names.convert(kind, found, column.values, unit, self.item.label)
 
     def _level(self, cell: object, default: str) -> str:
-        label = words.level_label(cell_text(cell))
+        label = words.level_label(words.cell_text(cell))
         return default if default == TEST or not label else self.levels.get(label, label)
 
     def _from_path(self, group: Group) -> Solution:
@@ -88,7 +90,7 @@ class Cutter:
         for row in rows:
             own = {name: float(values[row]) for name, values in inputs.items()}
             slack = {name: _LABEL_ROUNDING * abs(value) for name, value in own.items() if rounded}
-            key = cell_text(keys[0].values[row]) if keys else base.key
+            key = words.cell_text(keys[0].values[row]) if keys else base.key
             label = ", ".join(f"{name}={value:.6g}" for name, value in list(own.items())[:6])
             yield replace(
                 base,

@@ -15,6 +15,7 @@ from finefield.io.formats import Column, Contents, PointData, Source, Table, rea
 from finefield.io.importing import paths, words
 from finefield.io.importing.paths import Slot
 from finefield.io.importing.recipe import matches
+from finefield.limits import MAX_RUNS
 from finefield.study import Note
 from finefield.study.arrays import listing
 
@@ -32,6 +33,7 @@ class Item:
     format: str
     data: Table | PointData | np.ndarray
     unit: str = ""
+    of_a_run: bool = False  # the file is named for one run
 
     @property
     def path(self) -> str:
@@ -85,7 +87,7 @@ class Group:
     def plain(self) -> bool:
         """Whether this is a bare array, with no headings to say what it holds."""
         data = self.first.data
-        return isinstance(data, np.ndarray) or (isinstance(data, Table) and not data.headed and len(self.items) == 1)
+        return isinstance(data, np.ndarray) or (isinstance(data, Table) and not data.headed and not self.first.of_a_run)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,18 +143,35 @@ def _groups(contents: list[Contents]) -> list[Group]:
     for each in contents:
         alike[paths.template(each.source)].append(each)
     sets: dict[tuple[object, ...], list[Item]] = defaultdict(list)
+    listed = _listed_runs(contents)
     for template, siblings in alike.items():
-        one_per_run = _one_per_run([each.source for each in siblings])
+        one_per_run = _one_per_run([each.source for each in siblings], listed)
         for each in siblings:
             for item in _items(each, one_per_run):
-                alone = not one_per_run and Group("", (item,)).plain
+                alone = Group("", (item,)).plain
                 headings = frozenset(column.name for column in item.columns)
                 sets[item.source if alone else template, item.name, type(item.data), headings].append(item)
     return [_group(items) for items in sets.values()]
 
 
-def _one_per_run(names: list[str]) -> bool:
-    """Whether numbered files are runs rather than levels."""
+def _listed_runs(contents: list[Contents]) -> set[tuple[str, ...]]:
+    """The names that run tables give their runs. A bare 7 under the heading `case` stands for `case 7`."""
+    listed = set()
+    for each in contents:
+        own = set(map(words.tokens, words.stem(each.source).split("/")))
+        for column in (c for table in each.tables if len(table) <= _MOST_LEVELS * MAX_RUNS for c in table.columns):
+            if words.named_role(column.name) == "key":
+                cells = [words.tokens(words.stem(words.cell_text(value))) for value in set(column.values)]
+                listed |= {(*words.tokens(column.name)[:1], *cell) if column.numeric else cell for cell in cells} - own
+    return listed - {()}
+
+
+def _one_per_run(names: list[str], listed: set[tuple[str, ...]]) -> bool:
+    """Whether files that differ only in their numbers are runs, rather than levels or batches."""
+    if any(words.tokens(segment) in listed for segment in words.stem(names[0]).split("/")):
+        return True
+    if "=" in names[0].rpartition("/")[2] and not words.INPUT_WORDS.intersection(words.tokens(names[0])) - {"x"}:
+        return True
     slots = [slot for slot in paths.dissect(names)[1] if slot.varies and slot.name.lower() not in words.LEVEL_WORDS]
     return any(len(names) > _MOST_LEVELS or slot.assigned or slot.name.lower() in words.KEY_WORDS for slot in slots)
 
@@ -179,7 +198,9 @@ def _items(contents: Contents, one_per_run: bool) -> list[Item]:
     parts = [*contents.tables, *contents.point_data]
     items = [Item(contents.source, part.name if len(parts) > 1 else "", contents.format, part) for part in parts]
     if contents.arrays and one_per_run:
-        return [*items, Item(contents.source, "", contents.format, _run_table(contents))]
+        items.append(Item(contents.source, "", contents.format, _run_table(contents)))
+    if one_per_run:
+        return [replace(item, of_a_run=True) for item in items]
     for name, array in _stacked(contents.arrays).items():
         own = "" if contents.format == "npy" else name
         items.append(Item(contents.source, own, contents.format, array, contents.units.get(name, "")))

@@ -149,6 +149,8 @@ def _with_designs(solutions: Sequence[Solution], longer: Collection[str]) -> Ite
         listed = result.row is not None and bool(result.inputs) and not result.path
         row = None if listed else table.by_key(result)
         row = row or (None if listed and result.level else table.by_inputs(result))
+        if row is None and result.row == 0 and not (result.inputs or result.key) and table.rows:
+            row = table.by_position([result], ())[0]
         if row is None and not result.inputs:
             where = f"is in no row of {table.rows[0].source}" if table.rows else "does not give its inputs"
             raise FinefieldError(

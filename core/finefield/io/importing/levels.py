@@ -16,11 +16,6 @@ from finefield.study import Study
 _DEFAULT_NAMES = {1: ["fine"], 2: ["coarse", "fine"], 3: ["coarse", "middle", "fine"]}
 
 
-def cell_text(value: object) -> str:
-    """A key or level as text, whether the table holds it as text or as a number."""
-    return ("" if np.isnan(value) else f"{value:.15g}") if isinstance(value, float) else str(value).strip()
-
-
 def numbered_level(group: Group, groups: Sequence[Group]) -> str:
     """The level of `Y{2}`, or of `inputs2` beside `inputs1`."""
     name = group.segments[-1]
@@ -110,7 +105,7 @@ def _tallies(parts: Mapping[Group, Part]) -> dict[str, _Tally]:
         for index, item in enumerate(group.items):
             cells = [slot.texts[index] for slot in group.slots if slot.name in named]
             cells = cells or [value for column in item.columns if column.name in named for value in column.values]
-            for cell, count in Counter(map(cell_text, cells) if cells else [""]).items():
+            for cell, count in Counter(map(words.cell_text, cells) if cells else [""]).items():
                 tallies[words.level_label(cell) or part.level or ""].add(item, part, count / max(len(cells), 1))
     return {label: tally for label, tally in tallies.items() if label not in ("", TEST)}
 
@@ -143,6 +138,8 @@ def inferred_levels(parts: Mapping[Group, Part], study: Study | None) -> dict[Gr
         label = labels[group] = homes[0] if homes else words.stem(group.label)
         home = tallies.setdefault(label, _Tally())
         home.runs, home.sizes, home.templates = home.runs + tally.runs, home.sizes | tally.sizes, tally.templates
+    if not named and len({(tally.size, tally.count) for tally in tallies.values()}) < len(tallies):
+        return parts  # nothing shows which is the finer, so the user must say
     renamed = {} if named else dict(zip(_ordered(tallies), _default_names(len(tallies)), strict=True))
     return parts | {group: replace(parts[group], level=renamed.get(label, label)) for group, label in labels.items()}
 
@@ -168,7 +165,8 @@ def _ordered(tallies: Mapping[str, _Tally]) -> list[str]:
     def fineness(label: str) -> tuple[float, ...]:
         # Whole numbers count up from the coarsest. Fractions are cell sizes, which count down.
         number = _rank(label) if label.startswith("level ") else 0.0
-        return tallies[label].size, number if number.is_integer() else -number, -tallies[label].count
+        end = np.sign(_rank(label) - words.RANKS.index("middle")) if label in words.RANKS else 0
+        return end, tallies[label].size, number if number.is_integer() else -number, -tallies[label].count
 
     return sorted(tallies, key=fineness)
 

@@ -21,7 +21,13 @@ def propose(files: Files, recipe: Recipe | None = None, study: Study | None = No
     groups = files.groups
     chosen = {g: recipe.chosen(g.pattern, g.first.name, [item.path for item in g.items]) for g in groups}
     use = {group: chosen[group].use or uses.named_use(group) for group in groups}
-    lone = len(groups) == 1 and isinstance(groups[0].first.data, Table)
+    # Narrow tables of one width, with no inputs beside them, must each hold inputs and results together.
+    widths = {len(g.first.columns) if g.plain and use[g] in (None, "values") else 0 for g in groups}
+    lone = (
+        len(widths) == 1
+        and 1 < widths.pop() <= 12
+        and (len(groups) == 1 or len({len(g.first.matrix) for g in groups}) > 1)
+    )
     tabular = [g for g in groups if use[g] == "columns" or (lone and not chosen[g].use)]
     arrays = [group for group in groups if group.plain and group not in tabular]
     has_arrays = any(use[group] in (None, "values") for group in arrays)

@@ -56,17 +56,24 @@ def is_one_run(group: Group, known: Known, alone: bool) -> bool:
     """Whether each file of a group of tables holds a single run, rather than a row for each of many."""
     first = group.first
     names = [column.name for column in first.columns]
-    if first.format in RUN_TABLES or any(words.named_role(name) == "key" for name in names if _counts_runs(name)):
+    if first.format in RUN_TABLES or any(_plain_role(c) == "key" for c in first.columns if _counts_runs(c.name)):
         return False
     axes = [name for name in names if words.named_role(name) == "coordinate" and known.role(name) != "input"]
     if any(np.ptp(c.values) > 0 for c in first.columns if c.numeric and known.role(c.name, names) == "input"):
         return False
-    if axes and isinstance(first.data, Table) and _repeats(first.data.frame(), [*axes, *_times(first.columns)]) > 2:
+    frame = pd.DataFrame(
+        {column.name: column.values for column in first.columns if column.name in axes + _times(first.columns)}
+    )
+    if axes and len(frame.drop_duplicates()) <= len(frame) / 2:
+        return False
+    if isinstance(first.data, Table) and any(family.counts_runs for family in wide.families(first.data)):
         return False
     numbered = [slot for slot in group.slots if slot.name.lower() not in (*words.LEVEL_WORDS, MESH_SIZE)]
     if any(slot.assigned or slot.name.lower() in words.KEY_WORDS - {"number"} for slot in numbered):
         return bool(axes) or not alone or len(group.items) > 1
     if any(known.role(slot.name) == "input" for slot in numbered):
+        return True
+    if first.of_a_run:
         return True
     if len(group.items) > 1 and any(slot.varies for slot in numbered):
         return len(group.items) > 3 or (bool(axes) and known.has_inputs)
@@ -75,7 +82,7 @@ def is_one_run(group: Group, known: Known, alone: bool) -> bool:
 
 def _counts_runs(name: str) -> bool:
     """`id` or `index` may as well number points."""
-    return words.tokens(name) not in [("id",), ("index",), ("no",), ("number",)]
+    return words.named_role(name) == "key" and words.tokens(name) not in [("id",), ("index",), ("no",), ("number",)]
 
 
 def _times(columns: Collection[Column]) -> list[str]:
@@ -92,10 +99,12 @@ def _plain_role(column: Column) -> Role | None:
     named = words.named_role(column.name)
     if column.role:
         return column.role
+    if column.numeric:  # NO may be a gas, and level a height
+        counts = named == "key" and not np.nansum(column.values.real % 1)
+        few = named == "level" and len(np.unique(column.values)) <= 6
+        return named if counts or few or named == "status" else None
     if named in ("key", "level", "status"):
         return named
-    if column.numeric:
-        return None
     cells = pd.Series(column.values)
     # Mostly numbers, with a typing slip: ignoring it would lose an input or a result in silence.
     if pd.to_numeric(cells, errors="coerce").notna().mean() > 0.5:
@@ -117,7 +126,13 @@ def one_run_roles(group: Group, known: Known) -> dict[str, Role]:
             roles[column.name] = "input"
         elif named in ("coordinate", "time", "weight") and len(column.values) > 1:
             roles[column.name] = named
-        elif steady and (len(column.values) == 1 or len({each[0] for each in values if len(each)}) > 1):
+        elif steady and known.role(column.name) in ("scalar", "field") and len(column.values) > 1:
+            roles[column.name] = known.role(column.name) or "field"
+        elif (
+            len(column.values) == 1
+            or not column.values.strides[0]
+            or (steady and len({each[0] for each in values if len(each)}) > 1)
+        ):  # one number, repeated to fill the column
             roles[column.name] = "scalar"
         else:
             roles[column.name] = "field"
@@ -161,7 +176,7 @@ def table_roles(table: Table, known: Known, cautious: bool, run_table: bool) -> 
     hidden = set[str]()
     for family in wide.families(table):
         members = [member.name for member in family.members]
-        by_run = bool(axes) and family.prefix.strip(" _-").lower() in words.KEY_WORDS
+        by_run = bool(axes) and family.counts_runs
         if not any(known.role(name) for name in members) and (
             by_run or known.role(family.name) == "field" or wide.looks_like_field(family)
         ):

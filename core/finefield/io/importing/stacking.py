@@ -131,7 +131,7 @@ def _through_time(
     short = [row for row, own in own_times.items() if own[0] > times[0] + slack or own[-1] < times[-1] - slack]
     if len(short) > 0.25 * len(series) or len(times) < 2:
         raise FinefieldError(
-            f"The runs cover different ranges of '{axis}' in '{output}', as {runs[(short or [*series])[0]].name} shows. "
+            f"'{output}' of {runs[(short or [*series])[0]].name} covers another range of '{axis}' than other runs. "
             f"Export one range, keep only the last (--times last), or mark '{axis}' as an input."
         )
     complete = {row: own for row, own in series.items() if row not in short}

@@ -84,6 +84,7 @@ def output_name(group: Group, use: Use, numbered_level: bool) -> str:
     for segment in reversed(segments):
         segment = re.sub(r"\d+$", "", segment) if numbered_level else segment
         segment = re.sub(r"[^\W_]*[=_-]?\*[^\W_]*", " ", segment) if "=*" in segment else segment
+        segment = re.sub(rf"(?i)({'|'.join(sorted(words.KEY_WORDS))})[ _-]?\d+", " ", segment)
         name = words.subject(segment, without)
         if name or use in ("coordinates", "weights"):
             return name

@@ -32,6 +32,10 @@ class Family:
         return "" if name.lower() in {"point", "node", "column", "col", "cell", *words.KEY_WORDS} else name
 
     @property
+    def counts_runs(self) -> bool:
+        return self.prefix.strip(" _-").lower() in words.KEY_WORDS
+
+    @property
     def axis(self) -> str:
         """The coordinate that the numbers give; "" if they merely count."""
         if named := re.search(r"([^\W_]+) ?= ?$", self.prefix):
@@ -55,7 +59,7 @@ def families(table: Table) -> list[Family]:
     return [
         Family(prefix, tuple(column for _, column in members), np.array([number for number, _ in members]))
         for prefix, members in ordered.items()
-        if len(members) >= (4 if prefix and "=" not in prefix else 2)
+        if len(members) >= (4 if prefix.strip(" _-").lower() not in {"", *words.KEY_WORDS} and "=" not in prefix else 2)
     ]
 
 

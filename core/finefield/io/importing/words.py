@@ -1,5 +1,6 @@
 """What the names of files, arrays and columns suggest."""
 
+import math
 import re
 
 from finefield.io.importing.recipe import Role
@@ -53,6 +54,11 @@ def pieces(text: str) -> list[str]:
 def tokens(text: str) -> tuple[str, ...]:
     """Pieces in a form that compares equal for `Run_007` and `run 7`."""
     return tuple(piece.casefold().lstrip("0") or "0" for piece in pieces(text))
+
+
+def cell_text(value: object) -> str:
+    """A key or level as text, whether the table holds it as text or as a number."""
+    return ("" if math.isnan(value) else f"{value:.15g}") if isinstance(value, float) else str(value).strip()
 
 
 def level_in(segments: list[str], numbered: bool = True) -> str:

@@ -167,7 +167,9 @@ class Corrections:
         st.caption("A recipe holds these choices, and no results. Replay it on other files, here or in a script:")
         st.code("finefield import study.h5 FILES... --recipe recipe.json", language=None)
         with st.container(horizontal=True):
-            st.download_button("Download the recipe", self.recipe.to_json(), "recipe.json", on_click="ignore")
+            st.download_button(
+                "Download the recipe", self.recipe.to_json(), "recipe.json", key=f"{key}.save", on_click="ignore"
+            )
             st.button("Undo my corrections", f"{key}.undo", on_click=self.tray.choose, args=(Recipe(),))
         st.file_uploader("Use a saved recipe", "json", key=key, on_change=load)
 

@@ -22,12 +22,14 @@ def headline(study: Study) -> str:
     return (f"{', '.join(counts[:-1])} and " if len(counts) > 1 else "") + f"{counts[-1]} runs"
 
 
-def notes(found: Sequence[Note], expanded: bool) -> None:
+def notes(found: Sequence[Note], key: str, expanded: bool = True) -> None:
     if found:
         with st.expander(f"What was found, and what was done about it ({len(found):,})", expanded and len(found) < 9):
             st.markdown("\n".join(f"- {md(note.text)}" for note in found[:_MOST_NOTES]))
             if len(found) > _MOST_NOTES:
-                st.download_button("Download them all", "\n".join(note.text for note in found), "notes.txt")
+                st.download_button(
+                    "Download them all", "\n".join(note.text for note in found), "notes.txt", key=f"{key}.notes"
+                )
 
 
 def show(study: Study, key: str) -> None:

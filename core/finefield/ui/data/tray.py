@@ -20,14 +20,15 @@ class Tray:
 
     @property
     def _folder(self) -> Path:
-        return self.handle.folder / "uploads" / self.key
+        return self.handle.folder_path / "uploads" / self.key
 
     def _path(self, name: str) -> Path:
         return self._folder / hashlib.sha256(name.encode()).hexdigest()[:32]
 
     def _prepared(self) -> Path:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        return self._folder
+        folder = self.handle.folder / "uploads" / self.key
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
 
     def sources(self) -> list[Source]:
         names = sorted(path.read_text("utf-8") for path in self._folder.glob("*.name"))

@@ -8,6 +8,7 @@ from io import BytesIO
 
 import joblib
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from finefield.errors import FinefieldError
 from finefield.io.formats import Source
@@ -50,9 +51,9 @@ def new_study_panel() -> None:
                 st.button("Replace this project's runs", on_click=_save, args=(tray, study, recipe, False))
             if apart:
                 st.caption("It opens as a new project, and this one is kept.")
-            elif project.emulators:
-                st.caption("Until then, the other pages use the earlier data.")
-        summary.notes(study.notes, expanded=True)
+            elif project.study is not None:
+                st.caption("It replaces this project's study. Until then, the other pages use the earlier data.")
+        summary.notes(study.notes, "data.preview")
         summary.show(study, "data.preview")
 
 
@@ -76,7 +77,7 @@ def add_runs_panel(key: str) -> None:
         st.session_state[f"{key}.added"] = f"The runs were added. The study has {summary.headline(now.need_study())}."
 
     st.markdown(f"The study has {summary.headline(study)}. With these files it will have {summary.headline(grown)}.")
-    summary.notes(grown.notes[len(study.notes) :], expanded=True)
+    summary.notes(grown.notes[len(study.notes) :], key)
     st.button("Add these runs", f"{key}.add", type="primary", on_click=save)
 
 
@@ -86,18 +87,13 @@ def _uploader(tray: Tray, levels: list[str], after: Callable[[], None] | None = 
     key = f"{tray.key}.upload.{turn}"
 
     def store() -> None:
-        uploads, level = st.session_state[key], st.session_state[f"{tray.key}.level"]
+        level = st.session_state[f"{tray.key}.level"]
         st.session_state[f"{tray.key}.turn"] += 1
-        folder = "" if level == _AUTOMATIC else f"{level}/"
-        if twice := [name for name, count in Counter(upload.name for upload in uploads).items() if count > 1]:
-            raise FinefieldError(f"Several files are called {listing(twice)}. Zip their folders, and upload the zip.")
-        for upload in uploads:
-            Source(upload.name, upload.size, BytesIO).check_size()
-        before = {source.name for source in tray.sources()}
-        for upload in uploads:
-            tray.put(folder + upload.name, upload)
-        if after is not None and before.issuperset(folder + upload.name for upload in uploads):
-            after()
+        try:
+            if _store(tray, st.session_state[key], "" if level == _AUTOMATIC else f"{level}/") and after is not None:
+                after()
+        except FinefieldError as error:
+            st.session_state[f"{tray.key}.refusal"] = str(error)
 
     st.file_uploader(
         "Solver exports, tables or arrays, singly or in a zip",
@@ -106,6 +102,8 @@ def _uploader(tray: Tray, levels: list[str], after: Callable[[], None] | None = 
         on_change=store,
         help="COMSOL, Fluent, Workbench, OpenFOAM, ParaView, Tecplot, VTU, CSV, text, Excel, NPY, NPZ, MAT or HDF5.",
     )
+    if refusal := st.session_state.pop(f"{tray.key}.refusal", None):
+        st.error(md(refusal), icon=":material/error:")
     st.radio(
         "Level of the next files that you drop",
         [_AUTOMATIC, *levels],
@@ -114,6 +112,18 @@ def _uploader(tray: Tray, levels: list[str], after: Callable[[], None] | None = 
         horizontal=True,
         help="Names such as coarse_inputs.csv say it already, and so do meshes of different sizes.",
     )
+
+
+def _store(tray: Tray, uploads: list[UploadedFile], folder: str) -> bool:
+    """Keep all of the uploads or none. True if they are all new versions of files that were there."""
+    if twice := [name for name, count in Counter(upload.name for upload in uploads).items() if count > 1]:
+        raise FinefieldError(f"Several files are called {listing(twice)}. Zip their folders, and upload the zip.")
+    for upload in uploads:
+        Source(upload.name, upload.size, BytesIO).check_size()
+    before = {source.name for source in tray.sources()}
+    for upload in uploads:
+        tray.put(folder + upload.name, upload)
+    return before.issuperset(folder + upload.name for upload in uploads)
 
 
 def _read(tray: Tray, chosen: Recipe) -> Files:
@@ -183,28 +193,37 @@ def _removal(tray: Tray) -> None:
         st.button("Remove all files", f"{key}.all", on_click=tray.clear)
 
 
+def _contents(study: Study) -> str:
+    """Changes with any run. The study's own fingerprint overlooks test runs and failures."""
+    test = [] if study.test is None else [study.test.inputs, *study.test.values.values()]
+    arrays = [*test, *(level.failed for level in study.levels)]
+    return state.memo(study, "contents", lambda: joblib.hash([study.fingerprint, *(a.tobytes() for a in arrays)]))
+
+
 def _came_from_files(project: Project) -> bool:
-    """Whether the project has no runs but those of its last import, so that replacing them loses nothing else."""
+    """Whether the project has no runs but those of its last upload, so that replacing them loses nothing else."""
     if project.study is None or not any(len(level) for level in project.study.levels):
         return True
-    saved = project.saved("recipe").get("data")
-    return saved is not None and not project.out_of_date(saved)
+    return project.result("recipe", "contents") == _contents(project.study)
 
 
 def _is_saved(project: Project, study: Study, recipe: Recipe) -> bool:
-    """Whether this is what was last imported. The project's study may have gained runs since."""
-    return project.result("recipe", "stamp") == _stamp(study, recipe)
-
-
-def _stamp(study: Study, recipe: Recipe) -> str:
-    test = [] if study.test is None else [study.test.inputs, *study.test.values.values()]
-    return state.memo(study, "stamp", lambda: joblib.hash((study.fingerprint, recipe.to_json(), test)))
+    """Whether this is what was last saved. The project's study may have gained runs since."""
+    saved = project.result("recipe", "data"), project.result("recipe", "contents")
+    return saved == (recipe.to_json(), _contents(study))
 
 
 def _save(tray: Tray, study: Study, recipe: Recipe, apart: bool) -> None:
+    given = {level.name: level.cost for level in recipe.levels}
+
     def change(project: Project) -> Project:
-        project = project.with_study(study).with_result("recipe", "data", recipe.to_json())
-        return project.with_result("recipe", "stamp", _stamp(study, recipe))
+        # A cost entered beside the study stands until the recipe gives a new one.
+        earlier = {each.name: each.cost for each in Recipe.from_json(project.result("recipe", "data", "{}")).levels}
+        own = {level.name: level.cost for level in (project.study.levels if project.study else ())}
+        kept = {name: cost for name, cost in own.items() if given.get(name) == earlier.get(name)}
+        levels = tuple(replace(level, cost=kept.get(level.name, level.cost)) for level in study.levels)
+        project = project.with_study(replace(study, levels=levels)).with_result("recipe", "data", recipe.to_json())
+        return project.with_result("recipe", "contents", _contents(study))
 
     if not apart:
         state.update(change)
@@ -217,14 +236,9 @@ def _save(tray: Tray, study: Study, recipe: Recipe, apart: bool) -> None:
 def _refresh(tray: Tray) -> None:
     """New versions of the study's own files take effect at once, so that no page goes on with the old ones."""
     project, chosen = state.project(), tray.choices() or Recipe()
-    if project.result("recipe", "stamp") is None or not _came_from_files(project):
+    if project.study is None or not _came_from_files(project):
         return
     files = _read(tray, chosen)
     recipe = propose(files, chosen)
     if recipe.to_json() == project.result("recipe", "data") and isinstance(study := _built(files, recipe, None), Study):
-        old = project.need_study().levels
-        if len(old) == len(study.levels):
-            study = replace(
-                study, levels=tuple(replace(a, cost=b.cost) for a, b in zip(study.levels, old, strict=True))
-            )
         _save(tray, study, recipe, apart=False)
