@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 # Perceptually uniform scales: values, errors about zero, and uncertainty.
 SEQUENTIAL = "Viridis"
 DIVERGING = "Balance"
-SPREAD = "Magma"
+SPREAD = "Plasma"  # Streamlit takes the darkest colour of Magma and Inferno for a placeholder, and swaps it
 
 # Mid-toned, so that each can be read on a light and on a dark page.
 ACCENT = "#14919b"
