@@ -24,6 +24,9 @@ if not running.is_current(study, on, validation.fingerprint):
     )
     st.stop()
 
+if missing := [name for name in state.project().emulators if name not in validation.methods]:
+    st.info(widgets.md(f"Trained, but not scored below: {', '.join(missing)}. Choose it above and validate again."))
+
 left, right = st.columns(2)
 with left:
     output = widgets.field_picker(study, "validate.output", label="Output")

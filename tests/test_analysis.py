@@ -153,6 +153,7 @@ def test_calibration_says_when_nothing_fits_and_when_little_is_learnt(plate_emul
     impossible = calibrate(plate_emulator, {"max(F)": (400, 1)}, samples=128)
     assert not impossible.explained
     assert "No design" in impossible.summary
+    assert "near an end of the range" in calibrate(plate_emulator, {"max(F)": (345.5, 0.5)}, samples=256).notes[0]
     assert "say little about b" in calibrate(plate_emulator, {"at(F, s=0.25)": (305.6, 0.1)}, samples=256).summary
 
 

@@ -161,7 +161,7 @@ def test_learning_curves_fall_to_the_error_of_the_whole_study(study):
 def test_learning_curves_hold_runs_out_when_there_are_no_test_runs(plate):
     curves = learning_curves(plate, "fine-only", steps=2, repeats=2, jobs=1)
     assert curves.on == "folds"
-    assert curves.table["runs"].tolist() == [3, 7]
+    assert curves.table["runs"].tolist() == [3, 8]
 
 
 def test_the_command_prints_json_and_saves_its_result(study, validation, tmp_path, capsys):

@@ -186,4 +186,8 @@ def _report(evidence: _Evidence, box: Box, x: np.ndarray, dof: float) -> Posteri
     else:
         summary = "The measurements can be explained, and they narrow down every input sought."
     notes = ranges.extrapolation_note(study.outside(x).mean()) + ranges.unjudged_note(estimates)
+    # The true value may lie just beyond a range's end, where the posterior cannot follow it.
+    room = np.minimum(best[0] - box.low, box.high - best[0])
+    if pressed := [name for name in table.index[room < 0.1 * (high - low)] if name in sought and name not in loose]:
+        notes += (f"The best fit is near an end of the range of {', '.join(pressed)}. The truth may lie beyond it.",)
     return Posterior(table, pd.DataFrame(x[:, box.free], columns=list(sought)), fit, explained, summary, notes)

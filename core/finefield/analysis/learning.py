@@ -117,9 +117,8 @@ def _splits(study: Study, on: str, repeats: int, seed: int) -> list[tuple[Study,
     count = len(scored_runs(study, on))
     if on == "test":
         return [(study, np.arange(count))] * repeats
-    held = [
-        np.flatnonzero(holdout.assign_folds(count, _FOLDS, seed + r // _FOLDS) == r % _FOLDS) for r in range(repeats)
-    ]
+    order, size = np.random.default_rng(seed).permutation(count), count // _FOLDS
+    held = [np.sort(np.roll(order, -repeat * size)[:size]) for repeat in range(repeats)]
     return [(holdout.without(study, rows), rows) for rows in held]
 
 

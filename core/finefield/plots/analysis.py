@@ -20,7 +20,7 @@ def sensitivity_figure(result: Sensitivity) -> go.Figure:
     figure = theme.figure(
         150 + 44 * len(table),
         xaxis={"title": theme.text(f"Share of the variance of {result.quantity} (%)"), "range": [0, 102]},
-        yaxis={"autorange": "reversed", "type": "category"},
+        yaxis={"autorange": "reversed", "type": "category", "showgrid": False},
     )
     for column, name in (("total", "With its interactions"), ("first_order", "Alone")):
         share = table[column].to_numpy()
@@ -44,9 +44,11 @@ def spread_figure(values: np.ndarray, name: str, unit: str, nominal: float, limi
     """A quantity's histogram over the builds, with its nominal value and any limits."""
     figure = theme.figure(320, xaxis_title=theme.label(name, unit), yaxis_title="Share of builds (%)", bargap=0.04)
     figure.add_trace(_histogram(values))
-    figure.add_vline(nominal, line={"color": theme.MUTED, "dash": "dot"}, annotation_text="nominal")
+    figure.add_vline(
+        nominal, line={"color": theme.MUTED, "dash": "dot"}, annotation_text="nominal", annotation_position="top"
+    )
     for limit in limits:
-        figure.add_vline(limit, line_color=theme.BAD, annotation_text="limit", annotation_position="top")
+        figure.add_vline(limit, line_color=theme.BAD, annotation_text="limit")
     return figure
 
 

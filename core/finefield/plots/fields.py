@@ -35,13 +35,15 @@ def field_figure(
     values = np.where(mesh.present, values, np.nan)
     if limits is None and (centred or kind != "curve"):
         limits = _limits(_shown(mesh, values, cut), centred)
-    figure = theme.figure(title={"text": theme.text(title), "font": {"size": 15}})
+    figure = theme.figure(380 if kind == "curve" else 420, title={"text": theme.text(title), "font": {"size": 15}})
     if kind == "curve":
         _add_curve(figure, mesh, values, label, band=band)
         padded = None if limits is None else np.add(limits, np.array([-0.05, 0.05]) * np.ptp(limits)).tolist()
         return figure.update_layout(showlegend=False, yaxis={"title": label, "range": padded})
     assert limits is not None
-    bar = {"title": {"text": label, "side": "right"}, "thickness": 12, "exponentformat": "power"}
+    # Underneath, the bar leaves three maps in a row enough width.
+    below = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "ypad": 2, "xpad": 0}
+    bar = {"title": {"text": label, "side": "bottom"}, "thickness": 10, "exponentformat": "power", "nticks": 5, **below}
     scale = {"colorscale": theme.DIVERGING if centred else colours, "colorbar": bar}
     if kind == "points":
         _add_points(figure, mesh, values, label, {"cmin": limits[0], "cmax": limits[1], **scale})

@@ -22,7 +22,9 @@ def _colour(method: str) -> str:
 def leaderboard_figure(validation: Validation, output: str) -> go.Figure:
     """Each method's error, best at the top."""
     rows = validation.table[validation.table["output"] == output].dropna(subset="error_percent")
-    figure = theme.figure(340, xaxis_title=_ERROR, yaxis_autorange="reversed", title="Error of each method")
+    figure = theme.figure(
+        340, xaxis_title=_ERROR, yaxis={"autorange": "reversed", "showgrid": False}, title="Error of each method"
+    )
     figure.add_bar(
         x=rows["error_percent"].to_numpy(),
         y=[theme.text(method) for method in rows["method"]],
@@ -100,4 +102,6 @@ def learning_figure(curves: LearningCurves, output: str) -> go.Figure:
         )
     for column, level in enumerate(levels, 1):
         figure.update_xaxes(title=theme.text(f"Number of {level} runs"), col=column)
-    return theme.style(figure, yaxis_title=_ERROR).update_yaxes(type="log", dtick="D2", minorloglabels="complete")
+    return theme.style(figure, yaxis_title=_ERROR).update_yaxes(
+        type="log", minorloglabels="complete", exponentformat="none"
+    )

@@ -62,5 +62,5 @@ def _maps(emulator: Emulator, output: str, bounds: Bounds) -> None:
         for number, (name, values) in enumerate(shares.items()):
             with columns[number % len(columns)]:
                 figure = field_figure(mesh, values, "Share", "%", cut=cut, limits=(0, 100), title=name)
-                widgets.chart(figure.update_layout(height=300), key=f"analyse.shares.{output}.{number}")
+                widgets.chart(figure.update_layout(height=340), key=f"analyse.shares.{output}.{number}")
     st.caption("Shares include interactions, so they can add up to more than 100%. Points that never vary are blank.")

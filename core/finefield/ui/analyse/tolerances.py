@@ -1,5 +1,7 @@
 """Widgets for each input's distribution, nominal value and range."""
 
+import math
+
 import streamlit as st
 
 from finefield.analysis.distributions import KINDS, Scatter
@@ -67,7 +69,7 @@ def design_with_scatter(study: Study, key: str) -> tuple[dict[str, float], dict[
     design, found = dict(zip(study.input_names, map(float, study.run_range[0]), strict=True)), {}
     for item, low, high in _varying(study):
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            middle = float(f"{low + (high - low) / 2:.12g}")
+            middle = round((low + high) / 2, 2 - math.floor(math.log10(high - low)))
             design[item.name] = _number(_title(item), f"{key}.{item.name}.nominal", middle, high - low)
             found[item.name] = _scatter(item, high - low, f"{key}.{item.name}")
     return design, {name: scatter for name, scatter in found.items() if scatter is not None}

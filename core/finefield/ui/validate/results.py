@@ -50,7 +50,7 @@ def held_out_run(validation: Validation, study: Study, output: str, method: str)
     design = scored_runs(study, validation.on).inputs[row]
     values = [f"{item.name} = {x:.5g} {item.unit}".strip() for item, x in zip(study.inputs, design, strict=True)]
     inputs = ", ".join(values[:12]) + ", …" * (len(values) > 12)
-    st.caption(md(f"{run} ({inputs}) was missed by {errors[run]:.3g} {unit}".strip() + "."))
+    st.caption(md(f"Missed by {errors[run]:.3g} {unit}".strip() + f": {run} ({inputs})."))
     with st.spinner("Predicting this run without its help…"):
         key = (
             "fold",

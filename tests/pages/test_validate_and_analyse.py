@@ -1,0 +1,64 @@
+from dataclasses import replace
+
+import pytest
+
+import finefield as ff
+from finefield.io import project as files
+
+
+def labelled(elements, label):
+    return next(element for element in elements if element.label.replace("\\", "").startswith(label))
+
+
+def words(at):
+    return " ".join(each.value for kind in (at.markdown, at.caption, at.warning, at.error) for each in kind).replace(
+        "\\", ""
+    )
+
+
+def test_validation_starts_by_itself_survives_a_reload_and_goes_out_of_date(open_page, plate):
+    at = open_page.settle(open_page("validate", emulator=ff.fit(plate, "sc")))
+    saved = open_page.project().result("validation", "folds")
+    assert saved.methods == ("sc", "fine-only")
+    labelled(at.radio, "Run").set_value("Worst").run()
+    at = open_page("validate")
+    assert saved.verdict("F").accuracy in words(at)
+    assert f"{saved.run_errors('F', 'sc').index[-1]} (a = " in words(at)
+
+    fine = plate.levels[1]
+    hotter = replace(plate, levels=(plate.levels[0], replace(fine, values={"F": fine.values["F"] + 100})))
+    files.update(open_page.handle.path, lambda project: project.with_study(hotter))
+    at.run()
+    assert "out of date" in words(at)
+    assert not at.metric
+
+
+def test_trial_too_few_fine_runs_on_the_page(open_page, curves):
+    at = open_page("validate", study=curves.subset([None, [2, 3]]))
+    labelled(at.button, "Validate").click().run()
+    at = open_page.settle(at)
+    assert "cannot be judged" in at.warning[0].value
+    assert not at.metric
+
+
+def test_learning_curves_are_saved(open_page, curves):
+    at = open_page.settle(open_page("validate", emulator=ff.fit(curves, "fine-only")))
+    labelled(at.button, "Draw learning curves").click().run()
+    at = open_page.settle(at)
+    assert open_page.project().result("learning", "H").table["runs"].min() == 3
+    assert "Bars span" in words(at)
+    assert "out of date" not in words(at)
+
+
+def test_sensitivity_follows_the_ranges_and_tolerances_give_a_chance(open_page, plate_emulator):
+    at = open_page("analyse", emulator=plate_emulator)
+    assert "a has the most effect on mean(F)" in words(at)
+    labelled(at.number_input, "a to").set_value(1.0).run()
+    assert "b has the most effect" in words(at)
+
+    at.session_state["analyse.question"] = "Tolerances"
+    at.run()
+    mean = float(labelled(at.metric, "Mean").value.replace("\\", "").split()[0])
+    assert mean == pytest.approx(300 + 20 * 0.5 + 10 * 0.34375, abs=0.02)
+    labelled(at.number_input, "Must be at most").set_value(300.0).run()
+    assert labelled(at.metric, "Chance").value.startswith("over 99")
