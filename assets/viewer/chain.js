@@ -12,7 +12,10 @@ export function believe({ links, rank, logarithm }, u) {
     const total = sum(parts);
     const pushed = STAGES[link.stage.$type].push(link.stage, design, { mean, total, spread });
     const gain = pushed.carried / Math.max(total, 1e-300);
-    parts = joined(parts.map((part, j) => part * gain * link.carry[j]), [link.scale * pushed.own]);
+    parts = joined(
+      parts.map((part, j) => part * gain * link.carry[j]),
+      [link.scale * pushed.own],
+    );
     [mean, spread] = [pushed.mean, link.spread];
   }
   if (!logarithm) return { mean: mean.slice(0, rank), parts };

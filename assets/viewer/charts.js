@@ -2,7 +2,12 @@
 
 function drawCharts() {
   const { color, fontFamily } = getComputedStyle(document.body);
-  const config = { responsive: true, displaylogo: false, showSendToCloud: false, modeBarButtonsToRemove: ["sendChartToCloud"] };
+  const config = {
+    responsive: true,
+    displaylogo: false,
+    showSendToCloud: false,
+    modeBarButtonsToRemove: ["sendChartToCloud"],
+  };
   for (const chart of document.querySelectorAll("[data-figure]")) {
     const { data, layout } = JSON.parse(chart.dataset.figure);
     Plotly.newPlot(chart, data, { ...layout, font: { color, family: fontFamily } }, config);

@@ -17,7 +17,9 @@ export default function mount({ data, parentElement, setStateValue }) {
     }
     current?.viewer.remove();
     current = { token };
-    current.viewer = new Viewer(parentElement, held.scene, state, (now) => current.send("view", structuredClone({ ...now, token })));
+    current.viewer = new Viewer(parentElement, held.scene, state, (now) =>
+      current.send("view", structuredClone({ ...now, token })),
+    );
     mounted.set(parentElement, current);
   }
   current.send = setStateValue;

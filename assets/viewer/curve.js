@@ -7,13 +7,19 @@ import { Plot } from "./plot.js";
 export class Curve extends Plot {
   constructor(kind, title, events) {
     super(kind, title, events);
-    [this.shade, this.behind, this.line] = ["ff-band", "ff-pinned", "ff-line"].map((name) => svg("path", { class: name }));
+    [this.shade, this.behind, this.line] = ["ff-band", "ff-pinned", "ff-line"].map((name) =>
+      svg("path", { class: name }),
+    );
     this.marks.append(this.shade, this.behind, this.line);
   }
 
   /** Everything that holds still while a slider moves. `scale` is {name, unit, range}. */
   arrange({ x }, zoom, scale) {
-    this.frame({ ...x, range: zoom?.x ?? widened(extent(x.nodes)) }, { ...scale, range: zoom?.y ?? scale.range }, { grid: true });
+    this.frame(
+      { ...x, range: zoom?.x ?? widened(extent(x.nodes)) },
+      { ...scale, range: zoom?.y ?? scale.range },
+      { grid: true },
+    );
     this.columns = Float64Array.from(x.nodes, (node) => this.toColumn(node));
   }
 
@@ -22,8 +28,15 @@ export class Curve extends Plot {
     setAttributes(this.line, { d: path(values).join("") });
     setAttributes(this.behind, { d: pinned ? path(pinned).join("") : "" });
     if (!margins) return;
-    const [below, above] = [-1, 1].map((side) => this.pieces(values.map((value, i) => value + side * margins[i]), side));
-    setAttributes(this.shade, { d: below.map((piece, i) => `M${[...piece, ...above[i].reverse()].join("L")}Z`).join("") });
+    const [below, above] = [-1, 1].map((side) =>
+      this.pieces(
+        values.map((value, i) => value + side * margins[i]),
+        side,
+      ),
+    );
+    setAttributes(this.shade, {
+      d: below.map((piece, i) => `M${[...piece, ...above[i].reverse()].join("L")}Z`).join(""),
+    });
   }
 
   /**

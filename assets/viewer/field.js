@@ -13,7 +13,11 @@ function meanAt({ offset, vectors }, coefficients, point) {
   const rank = coefficients.length;
   const start = point * rank;
   // Four running sums, because each addition would otherwise wait for the one before.
-  let a = 0, b = 0, c = 0, d = 0, k = 0;
+  let a = 0,
+    b = 0,
+    c = 0,
+    d = 0,
+    k = 0;
   for (; k + 3 < rank; k += 4) {
     a += coefficients[k] * vectors[start + k];
     b += coefficients[k + 1] * vectors[start + k + 1];
@@ -57,28 +61,28 @@ export class Sheet {
     const needed = new Uint8Array(output.offset.length);
     for (const corner of this.corners) for (const point of corner) needed[point] = 1;
     this.points = Int32Array.from(needed.keys()).filter((point) => needed[point]);
-    this.scratch = new Float64Array(needed.length);
+    this.atPoints = new Float64Array(needed.length); // the values last worked out, before they go to the nodes
   }
 
   means(belief, into = new Float64Array(this.size)) {
-    const { points, scratch, output } = this;
-    for (let i = 0; i < points.length; i++) scratch[points[i]] = meanAt(output, belief.mean, points[i]);
+    const { points, atPoints, output } = this;
+    for (let i = 0; i < points.length; i++) atPoints[points[i]] = meanAt(output, belief.mean, points[i]);
     return this.gather(into);
   }
 
   margins(belief, into = new Float64Array(this.size)) {
-    const { points, scratch, output } = this;
-    for (let i = 0; i < points.length; i++) scratch[points[i]] = marginAt(output, belief.parts, points[i]);
+    const { points, atPoints, output } = this;
+    for (let i = 0; i < points.length; i++) atPoints[points[i]] = marginAt(output, belief.parts, points[i]);
     return this.gather(into);
   }
 
   /** Nodes off the domain have NaN weights, and so NaN values. */
   gather(into) {
-    const { scratch } = this;
+    const { atPoints } = this;
     into.fill(0);
     this.corners.forEach((corner, c) => {
       const weight = this.weights[c];
-      for (let i = 0; i < into.length; i++) into[i] += weight[i] * scratch[corner[i]];
+      for (let i = 0; i < into.length; i++) into[i] += weight[i] * atPoints[corner[i]];
     });
     return into;
   }

@@ -5,7 +5,7 @@ import { button, choice, html, setAttributes } from "./dom.js";
 import { atPoint, Sheet } from "./field.js";
 import { Heatmap } from "./heatmap.js";
 import { LineCut } from "./linecut.js";
-import { changeText, estimate, extent, figure, positionIn, spanText, widened, withUnit } from "./numbers.js";
+import { changeText, estimate, extent, figure, placeText, positionIn, spanText, widened, withUnit } from "./numbers.js";
 
 const TITLES = { prediction: "Prediction", margin: "Uncertainty", difference: "Change from the pinned design" };
 
@@ -31,10 +31,15 @@ export class FieldView {
     const panels = [prediction, difference, margin, ...(this.flat ? [] : [this.lineCut.plot])];
     const slicer = cut ? this.slicer({ ...cut }) : [];
     this.element = html(
-      "div", { class: "ff-field" },
+      "div",
+      { class: "ff-field" },
       html("div", { class: "ff-panels" }, ...panels.map((plot) => plot.element)),
       html("div", { class: "ff-tools" }, "Scale", scales, ...slicer, this.reset),
-      html("p", { class: "ff-hint" }, `Drag a box to zoom. ${this.flat ? "" : "Drag the white handles to move the line. "}${note}`),
+      html(
+        "p",
+        { class: "ff-hint" },
+        `Drag a box to zoom. ${this.flat ? "" : "Drag the white handles to move the line. "}${note}`,
+      ),
     );
     this.slice(cut);
   }
@@ -45,8 +50,8 @@ export class FieldView {
     const readout = html("output", {});
     const slider = html("input", { type: "range", min: 0, "aria-label": "Position of the slice" });
     const label = () => {
-      const { name, unit, nodes } = axes[cut.axis];
-      readout.textContent = withUnit(`${name} = ${figure(nodes[cut.index], (nodes.at(-1) - nodes[0]) / 500)}`, unit);
+      const { nodes } = axes[cut.axis];
+      readout.textContent = placeText(axes[cut.axis], nodes[cut.index]);
       setAttributes(slider, { max: nodes.length - 1, "aria-valuetext": readout.textContent });
       slider.value = cut.index;
     };
@@ -62,7 +67,17 @@ export class FieldView {
     };
     setAttributes(slider, { oninput: () => move({ index: slider.valueAsNumber }), onchange: () => this.settle() });
     label();
-    return ["Slice", choice("Slice across", axes.map(({ name }) => name), cut.axis, turn), slider, readout];
+    return [
+      "Slice",
+      choice(
+        "Slice across",
+        axes.map(({ name }) => name),
+        cut.axis,
+        turn,
+      ),
+      slider,
+      readout,
+    ];
   }
 
   slice(cut) {
@@ -92,6 +107,8 @@ export class FieldView {
     const { prediction, margin, difference } = this.images;
     const pinned = this.pinnedImage;
     this.sheet.means(this.belief, prediction);
+    // A peak can fall between nodes, so the mesh's own points give the extremes, unless some are off the slice.
+    this.extremes = extent(this.output.lattice.cut ? prediction : this.sheet.atPoints);
     this.sheet.margins(this.belief, margin);
     if (pinned) for (let i = 0; i < pinned.length; i++) difference[i] = prediction[i] - pinned[i];
   }
@@ -102,7 +119,7 @@ export class FieldView {
     const { prediction, margin, difference } = this.images;
     const holding = (...parts) => extent(parts.flat().filter(Number.isFinite));
     const largest = (image, usual) => holding(extent(image).map(Math.abs), this.fitted ? [] : usual)[1] || usual || 1;
-    const values = holding(extent(prediction), this.fitted ? [] : typical);
+    const values = holding(this.extremes, this.fitted ? [] : typical);
     const band = [-1, 1].map((side) => extent(prediction.map((mean, i) => mean + side * margin[i])));
     const curves = { name, unit, range: widened(holding(values, ...band, extent(this.pinnedImage ?? [])), 0.05) };
     const room = this.flat ? 1.05 : 1;
@@ -142,10 +159,11 @@ export class FieldView {
   paint() {
     const { images, pinnedImage: pinned } = this;
     for (const [kind, plot] of this.shown) {
-      const [least, most] = extent(images[kind]);
+      const [least, most] = kind === "prediction" ? this.extremes : extent(images[kind]);
       if (this.flat) plot.paint(images[kind], kind === "prediction" ? { margins: images.margin, pinned } : {});
       else plot.paint(images[kind], [least, most]);
-      plot.note.textContent = withUnit(kind === "margin" ? `up to ± ${figure(most, most / 10)}` : spanText([least, most]), this.output.unit);
+      const span = kind === "margin" ? `up to ± ${figure(most, most / 10)}` : spanText([least, most]);
+      plot.note.textContent = withUnit(span, this.output.unit) + (this.output.lattice.cut ? " in this slice" : "");
       plot.showTip();
     }
     this.lineCut?.paint(images.prediction, images.margin, pinned);
@@ -161,10 +179,10 @@ export class FieldView {
     if (point === null) return null;
     const predicted = atPoint(output, this.belief, point);
     const { value, interval } = estimate(predicted, output.unit);
-    const place = output.lattice.axes.map(({ name, unit, nodes, coordinates }) =>
-      withUnit(`${name} = ${figure(coordinates[point], (nodes.at(-1) - nodes[0]) / 1000)}`, unit),
-    );
-    const against = this.pinned ? [changeText(predicted.mean - atPoint(output, this.pinned, point).mean, output.unit)] : [];
+    const place = output.lattice.axes.map((axis) => placeText(axis, axis.coordinates[point]));
+    const against = this.pinned
+      ? [changeText(predicted.mean - atPoint(output, this.pinned, point).mean, output.unit)]
+      : [];
     const spot = { x: sheet.x.coordinates[point], y: this.flat ? this.images[kind][node] : sheet.y.coordinates[point] };
     return { ...spot, lines: [value, interval, ...against, place.join(", ")] };
   }

@@ -15,7 +15,9 @@ export class Heatmap extends Plot {
     this.shades = new Uint32Array(bytes.buffer);
     this.canvas = html("canvas", { role: "img", "aria-label": title });
     this.bar = html("canvas", { width: 1, height: 256 });
-    this.bar.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(this.shades.toReversed().buffer), 1), 0, 0);
+    this.bar
+      .getContext("2d")
+      .putImageData(new ImageData(new Uint8ClampedArray(this.shades.toReversed().buffer), 1), 0, 0);
     this.scale = svg("g", { class: "ff-axes ff-scale" });
     // Arrowheads on the bar say that some values are past its ends.
     const fill = (shade) => `rgb(${bytes.slice(4 * shade, 4 * shade + 3).join()})`;
@@ -65,7 +67,8 @@ export class Heatmap extends Plot {
       const below = Math.floor(rows[j]) || 0;
       const share = rows[j] - below;
       const step = share > 0 ? line.length : 0;
-      for (let i = 0; i < line.length; i++) line[i] = 256 * shareOf(between(values, below * line.length + i, step, share));
+      for (let i = 0; i < line.length; i++)
+        line[i] = 256 * shareOf(between(values, below * line.length + i, step, share));
       for (let i = 0; i < columns.length; i++, pixel++) {
         const left = columns[i] | 0;
         const shade = between(line, left, columns[i] > left ? 1 : 0, columns[i] - left);

@@ -3,7 +3,7 @@
 import { Curve } from "./curve.js";
 import { setAttributes, svg } from "./dom.js";
 import { sampleImage } from "./field.js";
-import { clamp, estimate, extent, figure, positionIn, withUnit } from "./numbers.js";
+import { clamp, estimate, extent, placeText, positionIn } from "./numbers.js";
 
 const CUT_SAMPLES = 241;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
@@ -13,10 +13,17 @@ export class LineCut {
   constructor(map, moved) {
     this.map = map;
     this.moved = moved;
-    this.ends = [[0, 0.5], [1, 0.5]]; // as shares of the sheet's width and height
+    this.ends = [
+      [0, 0.5],
+      [1, 0.5],
+    ]; // as shares of the sheet's width and height
     this.plot = new Curve("cut", "Along the line", { hover: (x) => this.hover(x) });
     this.trace = svg("path", { class: "ff-trace" });
-    this.handles = [this.handle("Start of the line", [0]), this.handle("Whole line", [0, 1]), this.handle("End of the line", [1])];
+    this.handles = [
+      this.handle("Start of the line", [0]),
+      this.handle("Whole line", [0, 1]),
+      this.handle("End of the line", [1]),
+    ];
     map.marks.append(this.trace);
     map.drawing.append(...this.handles);
   }
@@ -24,18 +31,28 @@ export class LineCut {
   handle(label, ends) {
     const position = () => [0, 1].map((a) => ends.reduce((sum, end) => sum + this.ends[end][a], 0) / ends.length);
     const handle = svg("circle", {
-      class: "ff-handle", r: 6, tabindex: 0, role: "button", "aria-label": `${label}: drag, or use the arrow keys`,
+      class: "ff-handle",
+      r: 6,
+      tabindex: 0,
+      role: "button",
+      "aria-label": `${label}: drag, or use the arrow keys`,
       onpointerdown: (event) => handle.setPointerCapture(event.pointerId),
       onpointermove: (event) => {
         if (!handle.hasPointerCapture(event.pointerId)) return;
         const [column, row] = this.map.pixelOf(event);
         const target = [this.map.toX(column), this.map.toY(row)];
-        this.shift(ends, this.bounds.map(([low, high], a) => (target[a] - low) / (high - low) - position()[a]));
+        this.shift(
+          ends,
+          this.bounds.map(([low, high], a) => (target[a] - low) / (high - low) - position()[a]),
+        );
       },
       onkeydown: (event) => {
         if (!ARROWS[event.key]) return;
         event.preventDefault();
-        this.shift(ends, ARROWS[event.key].map((step) => step / 50));
+        this.shift(
+          ends,
+          ARROWS[event.key].map((step) => step / 50),
+        );
       },
     });
     return handle;
@@ -67,7 +84,7 @@ export class LineCut {
     this.positions = this.places.map((place) => place.map((value, a) => positionIn(this.axes[a].nodes, value)));
     this.nodes = this.places.map((place) => place[main]);
     this.plot.arrange({ x: { ...this.axes[main], nodes: this.nodes } }, null, scale);
-    this.plot.note.textContent = reach[1 - main] ? "" : this.coordinate(1 - main, this.places[0][1 - main]);
+    this.plot.note.textContent = reach[1 - main] ? "" : placeText(this.axes[1 - main], this.places[0][1 - main]);
     this.drawOnMap();
   }
 
@@ -77,7 +94,11 @@ export class LineCut {
     setAttributes(this.trace, { d: `M${pixels[0]}L${pixels[2]}` });
     pixels.forEach(([column, row], i) => {
       const seen = column > -1 && column < map.box.width + 1 && row > -1 && row < map.box.height + 1;
-      setAttributes(this.handles[i], { cx: map.box.x + column, cy: map.box.y + row, display: seen ? "inline" : "none" });
+      setAttributes(this.handles[i], {
+        cx: map.box.x + column,
+        cy: map.box.y + row,
+        display: seen ? "inline" : "none",
+      });
     });
   }
 
@@ -90,17 +111,12 @@ export class LineCut {
     this.plot.showTip();
   }
 
-  coordinate(a, value) {
-    const { name, unit } = this.axes[a];
-    return withUnit(`${name} = ${figure(value, (this.bounds[a][1] - this.bounds[a][0]) / 500)}`, unit);
-  }
-
   hover(x) {
     const i = Math.round(positionIn(this.nodes, x));
     const [mean, margin] = [this.means[i], this.margins[i]];
     if (!Number.isFinite(mean)) return null;
     const { value, interval } = estimate({ mean, low: mean - margin, high: mean + margin }, this.unit);
-    const place = this.places[i].map((coordinate, a) => this.coordinate(a, coordinate)).join(", ");
+    const place = this.places[i].map((coordinate, a) => placeText(this.axes[a], coordinate)).join(", ");
     return { x: this.nodes[i], y: mean, lines: [value, interval, place] };
   }
 }

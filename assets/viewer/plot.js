@@ -3,7 +3,7 @@
 import { html, setAttributes, svg } from "./dom.js";
 import { clamp, labelled, ticks } from "./numbers.js";
 
-const CHARACTER = 6.6; // pixels, in a tick label
+const CHARACTER = 7; // pixels, in a tick label
 
 export const labelWidth = (marks) => CHARACTER * Math.max(4, ...marks.map(({ text }) => text.length));
 

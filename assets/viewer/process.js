@@ -36,17 +36,22 @@ function seenBy({ terms, warp, tilt }, x) {
 
 function kernelBetween({ terms }, a, b) {
   let total = 0;
-  for (let t = 0; t < terms.length; t++) total += terms[t].amplitude * similarity(terms[t].shape, a.views[t], b.views[t]);
+  for (let t = 0; t < terms.length; t++)
+    total += terms[t].amplitude * similarity(terms[t].shape, a.views[t], b.views[t]);
   return total * a.envelope * b.envelope;
 }
 
 export const prepared = remembered(({ kernel, points, noise, lower }) => ({
   runs: points.map((point) => seenBy(kernel, point)),
-  ones: solveLower(lower, noise.map(() => 1)),
+  ones: solveLower(
+    lower,
+    noise.map(() => 1),
+  ),
   leastNoise: noise.reduce((a, b) => Math.min(a, b)),
 }));
 
-const toRuns = (process, seen) => Float64Array.from(prepared(process).runs, (run) => kernelBetween(process.kernel, seen, run));
+const toRuns = (process, seen) =>
+  Float64Array.from(prepared(process).runs, (run) => kernelBetween(process.kernel, seen, run));
 
 /** The mean, given the kernel between a point and each run. */
 export const meanFrom = (process, row) => plus(process.constant, times(row, process.weights));

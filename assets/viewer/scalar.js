@@ -7,9 +7,16 @@ import { changeText, clamp, estimate, widened } from "./numbers.js";
 export class ScalarView {
   constructor(output) {
     this.output = output;
-    [this.value, this.interval, this.change] = ["ff-value", "ff-note", "ff-note"].map((name) => html("div", { class: name }));
+    [this.value, this.interval, this.change] = ["ff-value", "ff-note", "ff-note"].map((name) =>
+      html("div", { class: name }),
+    );
     [this.band, this.mark] = [html("i", {}), html("b", {})];
-    const gauge = html("div", { class: "ff-gauge", title: "The interval, against the range of the runs" }, this.band, this.mark);
+    const gauge = html(
+      "div",
+      { class: "ff-gauge", title: "The interval, against the range of the runs" },
+      this.band,
+      this.mark,
+    );
     const name = html("div", { class: "ff-name" }, output.name);
     this.element = html("div", { class: "ff-scalar" }, name, this.value, gauge, this.interval, this.change);
   }
@@ -26,7 +33,9 @@ export class ScalarView {
     this.interval.textContent = interval;
     this.change.textContent = this.pinned === null ? "" : changeText(predicted.mean - this.pinned, unit);
     const [least, most] = widened(range);
-    const [mean, low, high] = [predicted.mean, predicted.low, predicted.high].map((at) => clamp((100 * (at - least)) / (most - least), 0, 100));
+    const [mean, low, high] = [predicted.mean, predicted.low, predicted.high].map((at) =>
+      clamp((100 * (at - least)) / (most - least), 0, 100),
+    );
     this.mark.style.left = `${mean}%`;
     Object.assign(this.band.style, { left: `${low}%`, width: `${high - low}%` });
   }

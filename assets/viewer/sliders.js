@@ -13,7 +13,9 @@ export function inputControl(input, value, move, release) {
     return { element: html("div", { class: "ff-input" }, name, shown), set() {} };
   }
   const step = roundStep((high - low) / 400);
-  const [min, max] = [Math.floor(low / step + 1e-6), Math.ceil(high / step - 1e-6)].map((count) => Number((count * step).toPrecision(14)));
+  const [min, max] = [Math.floor(low / step + 1e-6), Math.ceil(high / step - 1e-6)].map((count) =>
+    Number((count * step).toPrecision(14)),
+  );
   const slider = html("input", { type: "range", min, max, step, "aria-label": label });
   const typed = html("input", { type: "number", step: "any", "aria-label": label });
   const set = (to) => {

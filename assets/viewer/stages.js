@@ -32,7 +32,9 @@ const Stage = {
     const mean = this.mean(stage, u, below.mean);
     let carried = 0;
     for (const direction of below.spread.slice(0, DIRECTIONS)) {
-      const [up, down] = [1, -1].map((side) => this.mean(stage, u, plus(below.mean, direction, side * Math.sqrt(3 * below.total))));
+      const [up, down] = [1, -1].map((side) =>
+        this.mean(stage, u, plus(below.mean, direction, side * Math.sqrt(3 * below.total))),
+      );
       carried += squaredDistance(up, down) / 12 + squaredDistance(plus(up, down), scaled(mean, 2)) / 18;
     }
     return { mean, carried, own: this.variance(stage, u, below.mean) };
@@ -52,10 +54,21 @@ const Collocation = {
   ...Stage,
   arguments({ offset, vectors, gains, centre, axes }, u, w) {
     const field = plus(offset, times(w, vectors));
-    const parts = Object.entries(gains).map(([name, gain]) => scaled(name === "linear" ? w : field.map(FEATURES[name]), gain));
+    const parts = Object.entries(gains).map(([name, gain]) =>
+      scaled(name === "linear" ? w : field.map(FEATURES[name]), gain),
+    );
     const features = plus(joined(...parts), centre, -1);
     const within = times(features, axes);
-    return shifted(joined(within, [Math.sqrt(squaredDistance(features, axes.map((row) => dot(row, within))))]));
+    return shifted(
+      joined(within, [
+        Math.sqrt(
+          squaredDistance(
+            features,
+            axes.map((row) => dot(row, within)),
+          ),
+        ),
+      ]),
+    );
   },
 };
 
@@ -63,9 +76,14 @@ const Sampled = {
   ...Regression,
   push(stage, u, below) {
     const step = (draw) => times(draw.subarray(0, below.spread.length), below.spread);
-    const samples = stage.draws.map((draw) => (below.spread.length ? plus(below.mean, step(draw), Math.sqrt(below.total)) : below.mean));
+    const samples = stage.draws.map((draw) =>
+      below.spread.length ? plus(below.mean, step(draw), Math.sqrt(below.total)) : below.mean,
+    );
     const means = samples.map((w) => this.mean(stage, u, w));
-    const mean = scaled(means.reduce((total, one) => plus(total, one)), 1 / samples.length);
+    const mean = scaled(
+      means.reduce((total, one) => plus(total, one)),
+      1 / samples.length,
+    );
     const carried = sum(means.map((one) => squaredDistance(one, mean))) / samples.length;
     return { mean, carried, own: sum(samples.map((w) => this.variance(stage, u, w))) / samples.length };
   },
@@ -92,9 +110,13 @@ const Blend = {
   ...Stage,
   mean({ members, weights }, u, w) {
     const means = members.map((member) => STAGES[member.$type].mean(member, u, w));
-    return means[0].map((_, r) => means.reduce((total, mean, k) => total + weights[k][r] * mean[r], 0));
+    return means[0].map((_, r) => means.reduce((total, mean, k) => total + weights[k] * mean[r], 0));
   },
-  variance: ({ members, shares }, u, w) => dot(shares, members.map((member) => STAGES[member.$type].variance(member, u, w))),
+  variance: ({ members, shares }, u, w) =>
+    dot(
+      shares,
+      members.map((member) => STAGES[member.$type].variance(member, u, w)),
+    ),
 };
 
 export const STAGES = { Regression, Collocation, Sampled, Recursive, Stretched, Blend };

@@ -43,7 +43,16 @@ export class Viewer {
     const inputs = html("div", { class: "ff-inputs" }, ...this.controls.map((control) => control.element));
     this.readings = html("div", { class: "ff-readings" });
     // Warnings go below the sliders, so that nothing moves under the pointer when one appears.
-    return html("div", { class: "ff-side" }, inputs, this.pinning, this.pinNote, this.outside, this.unjudged, this.readings);
+    return html(
+      "div",
+      { class: "ff-side" },
+      inputs,
+      this.pinning,
+      this.pinNote,
+      this.outside,
+      this.unjudged,
+      this.readings,
+    );
   }
 
   main() {
@@ -79,7 +88,8 @@ export class Viewer {
   read(design, readings) {
     this.readAt = design;
     const line = (name, text) => html("div", { class: name }, text);
-    const card = ({ name, value, interval }) => html("div", {}, line("ff-name", name), line("ff-value", value), line("ff-note", interval));
+    const card = ({ name, value, interval }) =>
+      html("div", {}, line("ff-name", name), line("ff-value", value), line("ff-note", interval));
     this.readings.replaceChildren(...readings.map(card));
     this.fadeReadings();
   }
@@ -103,7 +113,9 @@ export class Viewer {
     const { pinned } = this.state;
     const { inputs, coverage } = this.scene;
     this.pinning.textContent = pinned ? "Unpin" : "Pin this design";
-    const values = inputs.map(({ name, unit, low, high }, i) => pinned && withUnit(`${name} ${figure(pinned[i], (high - low) / 1000)}`, unit));
+    const values = inputs.map(
+      ({ name, unit, low, high }, i) => pinned && withUnit(`${name} ${figure(pinned[i], (high - low) / 1000)}`, unit),
+    );
     this.pinNote.textContent = pinned
       ? `Pinned${isOutside(coverage, pinned) ? ", outside the runs" : ""}: ${values.join(", ")}.`
       : "Pin a design to see what changes as you leave it.";
@@ -113,7 +125,10 @@ export class Viewer {
   }
 
   belief(output, design) {
-    return believe(output, Float64Array.from(this.scene.inputs, ({ origin, span }, i) => (design[i] - origin) / span));
+    return believe(
+      output,
+      Float64Array.from(this.scene.inputs, ({ origin, span }, i) => (design[i] - origin) / span),
+    );
   }
 
   /** One frame: predict at the sliders' design, and paint. */
@@ -131,10 +146,12 @@ export class Viewer {
     this.element.classList.toggle("ff-extrapolating", outside);
     this.outside.hidden = !outside;
     const beyond = isBeyond(this.scene.coverage, design);
-    const reasons = this.scene.inputs.filter((_, i) => beyond[i]).map(({ name, unit, runLow, runHigh }) => {
-      const ends = [runLow, runHigh].map((end) => figure(end, (runHigh - runLow) / 1000));
-      return `The runs have ${name} from ${withUnit(ends.join(" to "), unit)}.`;
-    });
+    const reasons = this.scene.inputs
+      .filter((_, i) => beyond[i])
+      .map(({ name, unit, runLow, runHigh }) => {
+        const ends = [runLow, runHigh].map((end) => figure(end, (runHigh - runLow) / 1000));
+        return `The runs have ${name} from ${withUnit(ends.join(" to "), unit)}.`;
+      });
     const text = `Outside the runs. ${reasons.join(" ") || "No run is near this design."} The prediction and its interval may be far off.`;
     if (outside && this.outside.textContent !== text) this.outside.textContent = text;
   }

@@ -193,7 +193,8 @@ def test_hover_line_cut_and_pinned_difference(show, plane):
     assert numbers(tab.locator(".ff-cut .ff-tip").inner_text())[0] == pytest.approx(value, abs=high - low)
 
 
-def test_an_l_shape_keeps_its_notch(show):
+def test_an_l_shape_keeps_its_notch(show, monkeypatch):
+    monkeypatch.setattr("finefield.report.nodes._SIZES", {2: 40})
     square = np.stack(np.meshgrid(*[np.linspace(0, 1, 13)] * 2), axis=-1).reshape(-1, 2)
     points = square[(square <= 0.5).any(axis=1)]
     emulator = ff.fit(study_on(points), "resgp")

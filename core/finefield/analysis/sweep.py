@@ -69,15 +69,17 @@ def _margins(constraint: Constraint, estimate: Estimate) -> np.ndarray:
 
 
 def middle(study: Study) -> np.ndarray:
-    """A design to start from: the centre of the runs' range, or else the fine run closest to it."""
+    """A design to start from: the centre of the runs' range in round numbers, or else the fine run closest to it."""
     centre = np.mean(study.run_range, axis=0)
-    if not study.outside(centre[None])[0]:
-        span = np.array([each.high - each.low for each in study.inputs])
-        places = [17 if width == 0 else 2 - int(np.floor(np.log10(4 * width))) for width in span]
-        rounded = np.array([round(value, digits) for value, digits in zip(centre.tolist(), places, strict=True)])
-        return centre if study.outside(rounded[None])[0] else rounded
+    rounded = [
+        value if each.fixed else round(value, 2 - int(np.floor(np.log10(4 * (each.high - each.low)))))
+        for each, value in zip(study.inputs, centre.tolist(), strict=True)
+    ]
     runs = next(level.inputs for level in study.levels[::-1] if len(level))
-    return runs[np.linalg.norm(study.to_unit(runs) - study.to_unit(centre[None]), axis=1).argmin()]
+    closest = runs[np.linalg.norm(study.to_unit(runs) - study.to_unit(centre[None]), axis=1).argmin()]
+    choices = np.array([rounded, centre, closest])
+    chosen = choices[study.outside(choices).argmin()]
+    return np.where([each.fixed for each in study.inputs], [each.low for each in study.inputs], chosen)
 
 
 def by_effect(emulator: Emulator, quantity: Quantity) -> list[str]:

@@ -22,15 +22,15 @@ def pack(value: Any) -> bytes:
 
     A dataclass becomes an object with its fields, and its class's name under `$type`.
     """
-    blocks: list[bytes] = []
-    starts: dict[int, tuple[np.ndarray, int]] = {}
+    body = bytearray()
+    starts: dict[int, tuple[np.ndarray, int]] = {}  # holding each array keeps its id from being used again
 
     def place(array: np.ndarray) -> dict[str, Any]:
         kind = "int32" if array.dtype.kind in "biu" else array.dtype.name
         if id(array) not in starts:
-            starts[id(array)] = array, sum(map(len, blocks))
-            blocks.append(array.astype(np.dtype(kind).newbyteorder("<"), copy=False).tobytes())
-            blocks.append(bytes(-len(blocks[-1]) % 8))
+            starts[id(array)] = array, len(body)
+            body.extend(array.astype(np.dtype(kind).newbyteorder("<"), copy=False).tobytes())
+            body.extend(bytes(-len(body) % 8))
         return {"$array": kind, "shape": array.shape, "start": starts[id(array)][1]}
 
     def plain(item: Any) -> Any:
@@ -49,7 +49,7 @@ def pack(value: Any) -> bytes:
 
     header = json.dumps(plain(value)).encode()
     header += b" " * (-len(header) % 8)
-    return b"".join([len(header).to_bytes(8, "little"), header, *blocks])
+    return b"".join([len(header).to_bytes(8, "little"), header, body])
 
 
 def _derived(item: Any) -> dict[str, Any]:

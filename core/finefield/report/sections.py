@@ -3,8 +3,6 @@
 import json
 from collections.abc import Iterator
 
-import numpy as np
-
 from finefield.analysis.scoreboard import Validation, data_mark
 from finefield.analysis.validation import validate
 from finefield.emulators import Emulator
@@ -121,13 +119,15 @@ def _posed(result: Result) -> str:
 
 
 def _candidates(result: Result, study: Study) -> Markup:
-    """The whole table. Each design's number is a button that moves the sliders to it."""
-    headings = [f"{name} ({unit})" if (unit := result.units.get(name)) else name for name in result.table]
+    """The whole table, with its flags first. Each design's number is a button that moves the sliders to it."""
+    flags = ["feasible", "extrapolated"]
+    columns = result.table[[*flags, *result.table.columns.drop(flags)]]
+    headings = [f"{name} ({unit})" if (unit := result.units.get(name)) else name for name in columns]
     rows = []
-    for row, cells in enumerate(result.table.itertuples(index=False)):
+    for row, cells in enumerate(columns.itertuples(index=False)):
         label: str = f"{row + 1}, knee" if row == result.knee else str(row + 1)
         if result.inputs == study.input_names:
-            design = json.dumps(np.array(cells[: len(result.inputs)], dtype=float).tolist())
+            design = json.dumps(result.designs([row]).to_numpy(float)[0].tolist())
             label = tag("button", label, data_design=design, title="Move the sliders to this design")
         rows.append([label, *cells])
     return table(["Design", *headings], rows)

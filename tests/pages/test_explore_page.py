@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+import finefield as ff
+from finefield.report import scene
+
+
+def charts(at):
+    return len(at.get("plotly_chart"))
+
+
+def test_quantities_are_plotted_against_one_input_or_two(open_page, plate_emulator):
+    at = open_page("explore", emulator=plate_emulator)
+    assert charts(at) == 2
+    assert at.selectbox(key="explore.across").value == "a"
+    at.selectbox(key="explore.builder").select("std(F)").run()
+    next(button for button in at.button if button.label == "Add it").click().run()
+    assert charts(at) == 3
+    at.selectbox(key="explore.up").select("b").run()
+    at.number_input(key="explore.constraint.1.limit").set_value(313).run()
+    assert charts(at) == 1
+    assert "Infeasible" in at.get("plotly_chart")[0].proto.spec
+    assert "Run the solver here" not in [button.label for button in at.button]
+
+
+def test_remembered_quantities_of_other_data_are_dropped(open_page, plate_emulator):
+    at = open_page("explore", emulator=plate_emulator)
+    at.session_state["explore.quantities"] = ["mean(gone)", "min(F)"]
+    assert at.run().multiselect(key="explore.quantities").value == ["min(F)"]
+
+
+def test_the_solver_is_compared_only_at_the_design_that_it_solved(open_page):
+    at = open_page("explore", emulator=ff.fit(ff.example("plate"), "resgp"))
+    before = charts(at)
+    at.button(key="explore.solve").click().run()
+    assert charts(at) == before + 3
+    assert any("RMS error" in text.value for text in at.markdown)
+    assert charts(at.run()) == before + 3
+    at.session_state["explore.view"] = {"design": {"power": 6, "cooling": 100, "position": 50}}
+    assert charts(at.run()) == before
+
+
+def test_a_model_too_large_for_the_browser_is_explored_through_python(open_page, plate, monkeypatch):
+    monkeypatch.setattr(scene, "MODEL_BYTES", 100)
+    at = open_page("explore", emulator=ff.fit(plate, "resgp"))
+    at.slider[0].set_value(1.5)
+    at.slider[1].set_value(2.5).run()
+    assert np.float64(at.metric[1].value.replace("\\", "").split()[0]) == pytest.approx(327.5, abs=0.2)

@@ -1,0 +1,65 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import finefield as ff
+from finefield.cli import main
+from finefield.io.project import Project
+from finefield.report import render, sections
+from finefield.report.nodes import nodes
+
+
+@pytest.fixture(scope="module")
+def emulator(plate):
+    return ff.fit(plate, "resgp")
+
+
+def test_the_command_validates_and_writes_beside_the_project(emulator, tmp_path, capsys):
+    ff.save(emulator, tmp_path / "plate.h5")
+    assert main(["report", str(tmp_path / "plate.h5"), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["report"] == str(tmp_path / "plate.html")
+    text = (tmp_path / "plate.html").read_text("utf-8")
+    assert "This file contains the model" in text
+    assert "Scored on 9 fine runs, held out in 5 folds" in text
+
+
+@pytest.mark.parametrize("out", ["plate.h5", "runs.csv", "missing/plate.html"])
+def test_the_command_writes_over_nothing_but_a_report(emulator, tmp_path, out):
+    ff.save(emulator, tmp_path / "plate.h5")
+    (tmp_path / "runs.csv").write_text("a,b")
+    assert main(["report", str(tmp_path / "plate.h5"), "-o", str(tmp_path / out)]) == 1
+    assert ff.load(tmp_path / "plate.h5").method == "resgp"
+    assert (tmp_path / "runs.csv").read_text() == "a,b"
+
+
+def test_only_a_validation_of_this_emulator_on_these_runs_is_reported(plate, emulator, monkeypatch):
+    monkeypatch.setattr(sections, "MOST_TO_VALIDATE", 0)
+    project, found = Project().with_emulator(emulator), ff.validate(plate, ["resgp"], folds=3)
+    assert "held out in 3 folds" in render(project.with_result("validation", "folds", found))
+    for other in replace(found, fingerprint="other"), replace(found, entries=found.entries[1:]):
+        assert "has not been validated" in render(project.with_result("validation", "folds", other))
+
+
+def test_results_from_other_data_are_marked(plate, emulator, monkeypatch):
+    monkeypatch.setattr(sections, "MOST_TO_VALIDATE", 0)
+    result = ff.optimize(emulator, minimize=["b"], subject_to=["max(F) <= 310"])
+    project = Project().with_emulator(emulator).with_result("optimization", "1", result)
+    assert "No feasible design was found" in render(project)
+    assert "out of date" not in render(project)
+    fewer = plate.subset([None, range(8)])
+    assert "This report is about the earlier data" in render(project.with_study(fewer))
+    assert "is out of date" in render(project.with_study(fewer).with_emulator(ff.fit(fewer, "resgp")))
+
+
+def test_a_bent_line_is_drawn_where_it_is_and_nowhere_else():
+    angle = np.linspace(0, 2 * np.pi, 200, endpoint=False)
+    ring = ff.Mesh.of(
+        np.column_stack([np.cos(angle), np.sin(angle)]), cells=np.column_stack([range(199), range(1, 200)])
+    )
+    drawn = nodes(ring, 10_000)
+    x, y = np.meshgrid(*(axis["nodes"] for axis in drawn.description["axes"]), indexing="ij")
+    inked = np.isfinite(drawn.description["weights"][0])
+    assert len(drawn.points) == 200
+    np.testing.assert_allclose(np.hypot(x, y).ravel()[inked], 1, atol=0.03)
