@@ -56,11 +56,12 @@ def describe(method: str, emulator: Emulator) -> None:
                 st.button(
                     "Train again", key=f"again.{method}", on_click=training.again, args=(emulator,), disabled=busy
                 )
-            if not active:
-                use = (lambda latest: replace(latest, active=method),)
-                st.button("Use", key=f"use.{method}", on_click=state.update, args=use)
-            remove = (lambda latest: latest.without_emulator(method),)
-            st.button("Remove", key=f"remove.{method}", type="tertiary", on_click=state.update, args=remove)
+            if not active and st.button("Use", key=f"use.{method}"):
+                state.update(lambda latest: replace(latest, active=method))
+                st.rerun()
+            if st.button("Remove", key=f"remove.{method}", type="tertiary"):
+                state.update(lambda latest: latest.without_emulator(method))
+                st.rerun()
         runs = ", ".join(f"{len(level)} {level.name}" for level in emulator.study.levels)
         st.caption(md(f"Runs: {runs}. Seed {emulator.seed}." + " The data has changed since." * stale))
         for note in emulator.notes:

@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -20,8 +19,7 @@ def application() -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(invoke_without_command=True)(dashboard.command)
     for module in _COMMANDS:
-        if find_spec(f"finefield.cli.{module}"):
-            app.command(module.rstrip("_"))(import_module(f"finefield.cli.{module}").command)
+        app.command(module.rstrip("_"))(import_module(f"finefield.cli.{module}").command)
     return app
 
 

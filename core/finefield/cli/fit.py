@@ -13,9 +13,16 @@ def command(
     project: ProjectFile,
     methods: Annotated[
         list[str] | None,
-        typer.Option("--method", "-m", help="By default auto. Repeat it to train several; the first becomes active."),
+        typer.Option(
+            "--method",
+            "-m",
+            metavar="METHOD",
+            help="By default auto. Repeat it to train several; the first becomes active.",
+        ),
     ] = None,
-    kernel: Annotated[str | None, typer.Option(help="By default each method's own.")] = None,
+    kernel: Annotated[
+        str | None, typer.Option(help="sqexp, matern32 or matern52, for the methods that take one.")
+    ] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:

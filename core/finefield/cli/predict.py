@@ -27,11 +27,18 @@ def command(
     at: Annotated[list[str] | None, typer.Option(metavar="INPUT=VALUE", help="One design. Give it per input.")] = None,
     coarse: Annotated[
         list[Path] | None,
-        typer.Option(help="Predict from real coarse runs: their files, as for `finefield import`. Repeatable."),
+        typer.Option(
+            metavar="FILE", help="Predict from real coarse runs: their files, as for `finefield import`. Repeatable."
+        ),
     ] = None,
     quantity: Annotated[
         list[str] | None,
-        typer.Option("--quantity", "-q", help='Such as "max(T)". By default each output\'s mean and extremes.'),
+        typer.Option(
+            "--quantity",
+            "-q",
+            metavar="QUANTITY",
+            help='Such as "max(T)". By default each output\'s mean and extremes.',
+        ),
     ] = None,
     field: Annotated[str | None, typer.Option(help="Give this output at every point, in place of quantities.")] = None,
     out: Annotated[
@@ -41,6 +48,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Predict quantities or a whole field, with their uncertainty, at new designs."""
+    from finefield.cli.designs import listed_designs
     from finefield.io import export
     from finefield.io.project import read
     from finefield.quantities import usual_quantities
@@ -55,16 +63,13 @@ def command(
         raise FinefieldError("Ask for --field or for --quantity, not both.")
     if suffix not in (None, ".csv", ".xlsx", *[".vtu"] * bool(field)):
         raise FinefieldError("End the name after --out in .csv or .xlsx, or in .vtu together with --field.")
-    if (
-        out
-        and out.exists()
-        and any(path.exists() and out.samefile(path) for path in (designs or project, *(coarse or ())))
-    ):
+    if out and out.resolve() in [path.resolve() for path in (designs or project, *(coarse or ()))]:
         raise FinefieldError(f"{out} is one of the files being read. Give --out another name.")
 
-    x, runs = (
-        _coarse_runs(emulator, coarse) if coarse else (_table(study, designs) if designs else _typed(study, at), None)
-    )
+    if coarse:
+        x, runs = _coarse_runs(emulator, coarse)
+    else:
+        x, runs = listed_designs(study, designs) if designs else _typed(study, at), None
     if field:
         table, units = export.field_table(emulator, x, field, runs)
     else:
@@ -82,12 +87,13 @@ def command(
     if out:
         emit(as_json, data | {"out": out}, f"Wrote {len(table):,} rows to {out}.", *notes)
     else:
-        shown = table.rename(columns=lambda name: f"{name} ({units[name]})" if units.get(name) else name)
-        # One design has many columns, which read better down the screen.
-        shown = (
-            shown.map("{:.6g}".format).assign(**{export.OUTSIDE: table[export.OUTSIDE]}) if len(shown) == 1 else shown
-        )
-        emit(as_json, data | {"table": table}, shown.T.to_string(header=False) if len(shown) == 1 else shown, *notes)
+        emit(as_json, data | {"table": table}, _for_reading(table, units), *notes)
+
+
+def _for_reading(table: pd.DataFrame, units: dict[str, str]) -> pd.DataFrame | str:
+    table = table.rename(columns=lambda name: f"{name} ({units[name]})" if units.get(name) else name)
+    # One design's many columns read better down the screen.
+    return table.iloc[0].to_string(float_format="{:.6g}".format) if len(table) == 1 else table
 
 
 def _typed(study: Study, pairs: Sequence[str] | None) -> np.ndarray:
@@ -101,19 +107,6 @@ def _typed(study: Study, pairs: Sequence[str] | None) -> np.ndarray:
         except ValueError:
             raise FinefieldError(f"--at {pair}: write the value as a plain number, such as 1.5 or 2e-3.") from None
     return study.designs({each.name: each.low for each in study.inputs if each.fixed} | design)
-
-
-def _table(study: Study, path: Path) -> np.ndarray:
-    from finefield.io.formats import read_designs
-
-    frame = read_designs(path)
-    stated = {str(name).casefold(): unit for name, unit in frame.attrs.get("units", {}).items()}
-    for each in study.inputs:
-        if each.unit and (unit := stated.get(each.name.casefold())) and unit != each.unit:
-            raise FinefieldError(
-                f"{path.name} gives {each.name} in {unit}, but the runs have it in {each.unit}. Convert it."
-            )
-    return study.designs(frame.to_numpy() if frame.columns.dtype.kind == "i" else frame)
 
 
 def _coarse_runs(emulator: Emulator, paths: Sequence[Path]) -> tuple[np.ndarray, dict[str, np.ndarray]]:

@@ -21,7 +21,7 @@ PAGES = {
 def page(name: str) -> st.Page:
     title, icon = PAGES[name]
     path = resource("pages") / f"{name}.py"
-    return st.Page(path if path.exists() else lambda: None, title=title, icon=f":material/{icon}:", url_path=name)
+    return st.Page(path, title=title, icon=f":material/{icon}:", url_path=name)
 
 
 def link(name: str, label: str | None = None) -> None:

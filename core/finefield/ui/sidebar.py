@@ -31,8 +31,14 @@ def draw() -> None:
         with suppress(FinefieldError):
             _emulator(state.project())
             _report(state.project())
-        for job in jobs.under_way(state.handle()):
-            st.caption(f":material/hourglass_top: {md(job.label)} in the background")
+        if jobs.under_way(state.handle()):
+            _background()
+
+
+@st.fragment(run_every=3)
+def _background() -> None:
+    for job in jobs.under_way(state.handle()):
+        st.caption(f":material/hourglass_top: {md(job.label)} in the background")
 
 
 def _projects() -> None:
