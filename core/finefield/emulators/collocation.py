@@ -11,7 +11,9 @@ from scipy.optimize import minimize
 
 from finefield.emulators import fine_only
 from finefield.emulators.stages import Fitted, Stage, Task
+from finefield.numerics.fitting import optimism
 from finefield.numerics.kernels import Kernel, Term
+from finefield.numerics.likelihood import independent_outputs
 from finefield.numerics.process import Process, factorise, precision_root
 from finefield.stored import stored
 
@@ -85,8 +87,9 @@ def _train(task: Task, names: list[str]) -> Fitted:
     points = 0.5 + np.column_stack([(features - centre) @ axes, np.zeros(len(features))])
     kernel = Kernel((Term("linear", 1.0, np.eye(points.shape[1])),))
     process = Process.condition(kernel, nugget + doubt, points, task.tier.coefficients)
-    optimism = 1 + (1 + np.count_nonzero(omega)) / len(features)
-    return Fitted(Collocation(process, offset, vectors, gains, centre, axes), *process.leave_one_out(), optimism)
+    tuned = 1 + (len(omega) if omega.any() else 0)
+    allowance = optimism(tuned, len(features), independent_outputs(task.tier.coefficients))
+    return Fitted(Collocation(process, offset, vectors, gains, centre, axes), *process.leave_one_out(), allowance)
 
 
 def misfit(gram: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

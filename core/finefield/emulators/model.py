@@ -10,7 +10,8 @@ from finefield.emulators.chain import Belief, Chain, Holdout, build
 from finefield.emulators.stages import Fitted, Task
 from finefield.emulators.tiers import Tier, make_tiers
 from finefield.numerics.basis import Runs, Span, blocks, principal
-from finefield.numerics.likelihood import Family, Part, train
+from finefield.numerics.fitting import train
+from finefield.numerics.likelihood import Family, Part
 from finefield.stored import stored
 from finefield.study import Study
 

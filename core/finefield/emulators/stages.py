@@ -6,7 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from finefield.emulators.tiers import Tier
-from finefield.numerics.likelihood import Family, Parameters, Trained, train
+from finefield.numerics.fitting import Trained, train
+from finefield.numerics.likelihood import Family, Parameters
 from finefield.numerics.process import Process
 from finefield.stored import stored
 
@@ -129,7 +130,7 @@ def regress(
             regressor = task.w @ tier.transfer
         else:
             values = values - rho * task.w @ tier.transfer
-    trained = train(family, points, values, start, regressor, task.doubt)
+    trained = train(family, points, values, start, tier.u.shape[1], regressor, task.doubt)
     share = trained.rho if rho is None else rho
     transfer = share * tier.transfer if tier.transfer is not None and share else None
     stage = Regression(trained.process, feed, transfer)

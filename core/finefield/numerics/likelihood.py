@@ -1,41 +1,25 @@
-"""Fitting a kernel's parameters by restricted likelihood, with weak priors and analytic gradients."""
+"""The restricted likelihood of a family of kernels, with weak priors and analytic gradients."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from finefield.numerics.basis import principal
 from finefield.numerics.kernels import PRODUCT, Kernel, Term, envelope, profile, warped
-from finefield.numerics.process import Process, factorise
+from finefield.numerics.process import factorise
 
 Parameters = dict[str, np.ndarray]
 
-_LEAST_NUGGET = 2e-13
-_MOST_RUNS = 256  # parameters are fitted on this many runs; all runs are then conditioned on
-P = dict(
-    scale=1.5,
-    spread=1.0,
-    rot=0.3,
-    tilt=1.0,
-    sharp=1.0,
-    centre=0.7,
-    amp=3.0,
-    nug=-14.0,
-    nugsd=8.0,
-    it=60,
-    ftol=1e-5,
-    power=1.0,
-    cap=8.0,
-)
+LEAST_NUGGET = 2e-13
+P = dict(short=0.7, opt=2.0, scale=1.5, starts=2)
 
 
 @dataclass(frozen=True)
 class Part:
-    """One term of a kernel. `groups` numbers each input's length scale; -1 leaves the input out."""
+    """One term of a kernel. `groups` numbers each column's length scale; -1 leaves the column out."""
 
     shape: str
     groups: Sequence[int]
@@ -43,91 +27,109 @@ class Part:
 
 @dataclass(frozen=True)
 class Family:
-    """The kernels to search among. The counts say how many leading inputs are warped, rotated and tilted."""
+    """The kernels to search among. The counts say how many leading columns are warped, rotated and tilted."""
 
     parts: Sequence[Part]
     warp: int = 0
     rotate: int = 0
     tilt: int = 0
 
+    def priors(self, doubt: bool) -> dict[str, tuple[int, float, float]]:
+        """Each normal prior's size, mean and deviation. Scales are log inverse lengths in the unit cube."""
+        priors = {}
+        for index, part in enumerate(self.parts):
+            count, linear = max(part.groups) + 1, part.shape == "linear"
+            priors[f"scale{index}"] = (count, 0.0 if linear else -np.log(count) / 2, P["scale"])
+            priors[f"amplitude{index}"] = (int(index > 0 and not linear), -2.0, 3.0)  # log
+        priors |= {
+            "nugget": (1, -14.0, 8.0),  # log
+            "doubt": (int(doubt), 0.0, 1.5),  # log
+            "centre": (self.warp, 0.5, 0.7),
+            "sharpness": (self.warp, 0.0, 1.0),  # log
+            "rotation": (self.rotate**2, 0.0, 0.3),
+            "tilt": (self.tilt, 0.0, 0.5),
+        }
+        return {name: prior for name, prior in priors.items() if prior[0]}
 
-@dataclass
+
+def independent_outputs(values: np.ndarray) -> float:
+    """How many independent outputs the columns of centred `values` are worth: 1 for a scalar, and at most 8.
+
+    Counting every point of a field would drown the priors, since neighbouring points say the same thing.
+    """
+    sizes = np.linalg.svd(values, compute_uv=False)
+    return min(float(sizes.sum() ** 2 / (sizes**2).sum()), 8.0) if sizes[0] > 0 else 1.0
+
+
 class Likelihood:
-    """Minus the log posterior of a family's parameters, given values (n, r) at points (n, inputs).
+    """Minus the log posterior of a family's parameters, given values (n, r) at points (n, columns).
 
     With `regressor` Z, the process models values - ρZ, and ρ takes its best value. `doubt` (n,) is each run's
-    extra noise, up to a fitted factor.
+    extra noise, up to a fitted factor. The first `design` columns are inputs, and the rest come from the level below.
     """
 
-    family: Family
-    points: np.ndarray
-    values: np.ndarray
-    regressor: np.ndarray | None = None
-    doubt: np.ndarray | None = None
-    priors: dict[str, tuple[np.ndarray, np.ndarray]] = field(init=False)  # name: mean and deviation
-
-    def __post_init__(self) -> None:
-        family, self.priors = self.family, {}
-        size = np.linalg.norm(self.values) or 1.0
-        self.values = self.values / size
-        shares = np.linalg.svd(self.values, compute_uv=False) + 1e-100
-        shares = shares ** P["power"]
-        self.outputs = min(float(shares.sum() ** 2 / (shares**2).sum()), P["cap"])  # how many independent ones
-        if self.regressor is not None:
-            self.regressor = self.regressor / size
-        elif self.values.shape[1] > len(self.values):
-            self.values = principal(self.values.T).T
-
-        def prior(name: str, count: int, mean: float, deviation: float) -> None:
-            if count:
-                self.priors[name] = np.full(count, mean), np.full(count, deviation)
-
-        for index, part in enumerate(family.parts):
-            count = max(part.groups) + 1
-            prior(f"scale{index}", count, 0.0 if part.shape == "linear" else -0.5 * np.log(count), P["scale"])
-            prior(f"amplitude{index}", int(index > 0 and part.shape != "linear"), -2.0, P["amp"])
-        prior("nugget", 1, P["nug"], P["nugsd"])
-        prior("doubt", int(self.doubt is not None), 0.0, 1.5)
-        prior("centre", family.warp, 0.5, P["centre"])
-        prior("sharpness", family.warp, 0.0, P["sharp"])
-        prior("rotation", family.rotate**2, 0.0, P["rot"])
-        prior("tilt", family.tilt, 0.0, P["tilt"])
-        self._mean, self._deviation = (np.concatenate(each) for each in zip(*self.priors.values(), strict=True))
-        ends = np.cumsum([len(mean) for mean, _ in self.priors.values()])
+    def __init__(
+        self,
+        family: Family,
+        points: np.ndarray,
+        values: np.ndarray,
+        design: int,
+        regressor: np.ndarray | None = None,
+        doubt: np.ndarray | None = None,
+    ) -> None:
+        values = values - values.mean(axis=0)
+        size = np.linalg.norm(values) or 1.0
+        self.family, self.points, self.values, self.doubt = family, points, values / size, doubt
+        self.outputs = independent_outputs(self.values)
+        self.regressor = None if regressor is None else (regressor - regressor.mean(axis=0)) / size
+        if regressor is None and values.shape[1] > len(values):
+            self.values = principal(self.values.T).T  # only YYᵀ matters
+        priors = family.priors(doubt is not None)
+        counts, means, deviations = zip(*priors.values(), strict=True)
+        self.mean, self.deviation = np.repeat(means, counts), np.repeat(deviations, counts)
         self._places = {
-            name: slice(end - len(self.priors[name][0]), end) for name, end in zip(self.priors, ends, strict=True)
+            name: slice(end - priors[name][0], end) for name, end in zip(priors, np.cumsum(counts), strict=True)
         }
-        self._members = [
-            np.equal.outer(part.groups, np.arange(max(part.groups) + 1)).astype(float) for part in family.parts
-        ]
+        self._members = [np.equal.outer(part.groups, np.arange(max(part.groups) + 1)) * 1.0 for part in family.parts]
+        # Length scales below the spacing of the runs would explain any data, so they pay a price.
+        self._spacing = P["short"] * len(points) ** (-1 / max(design, 1)) * self._members[0][:design].any(axis=0)
 
     def pack(self, given: Parameters) -> np.ndarray:
         """A vector of the given parameters, with the others at their prior means."""
-        return np.concatenate([given.get(name, mean) + 0 * mean for name, (mean, _) in self.priors.items()])
+        vector = self.mean.copy()
+        for name, place in self._places.items():
+            vector[place] = given.get(name, vector[place])
+        return vector
 
     def unpack(self, vector: np.ndarray) -> Parameters:
         return {name: vector[place] for name, place in self._places.items()}
 
-    def _views(self, theta: Parameters) -> list[np.ndarray]:
-        """Each term's view (inputs, inputs): scale every input, then mix the leading ones of the first term."""
-        views = [np.diag(member @ np.exp(theta[f"scale{index}"])) for index, member in enumerate(self._members)]
-        if count := self.family.rotate:
-            views[0][:count, :count] = views[0][:count, :count] @ (
-                np.eye(count) + theta["rotation"].reshape(count, count)
-            )
-        return views
-
     def kernel(self, theta: Parameters) -> Kernel:
-        terms = (
-            Term(part.shape, float(np.exp(theta.get(f"amplitude{index}", [0])[0])), view[:, view.any(axis=0)])
-            for index, (part, view) in enumerate(zip(self.family.parts, self._views(theta), strict=True))
-        )
+        terms = []
+        for index, (part, member) in enumerate(zip(self.family.parts, self._members, strict=True)):
+            scales = member @ np.exp(theta[f"scale{index}"])
+            view = np.diag(scales)
+            if index == 0 and (count := self.family.rotate):
+                view[:count, :count] += scales[:count, None] * theta["rotation"].reshape(count, count)
+            amplitude = np.exp(theta[f"amplitude{index}"][0]) if f"amplitude{index}" in theta else 1
+            terms.append(Term(part.shape, float(amplitude), view[:, scales > 0]))
         warp = np.array([theta["centre"], np.exp(theta["sharpness"])]) if self.family.warp else None
         return Kernel(tuple(terms), warp, theta.get("tilt"))
 
     def __call__(self, vector: np.ndarray) -> tuple[float, np.ndarray]:
-        theta, x, n = self.unpack(vector), self.points, len(self.points)
-        kernel, gradient = self.kernel(theta), np.zeros(len(vector))
+        """The loss and its gradient."""
+        loss, gradient = self._evidence(self.unpack(vector))
+        distance = (vector - self.mean) / self.deviation
+        tension, place = distance.copy(), self._places["scale0"]
+        tension[place] -= tension[place].sum() / (1 + len(self._spacing))  # length scales are long or short together
+        roughness = self._spacing * np.exp(vector[place])
+        gradient = self.outputs * gradient + tension / self.deviation
+        gradient[place] += roughness
+        return self.outputs * loss + distance @ tension / 2 + roughness.sum(), gradient
+
+    def _evidence(self, theta: Parameters) -> tuple[float, np.ndarray]:
+        """The data's part of the loss, with its gradient by the chain rule, from K back to the parameters."""
+        x, n, kernel, gradient = self.points, len(self.points), self.kernel(theta), np.zeros(len(self.mean))
         slope = self.unpack(gradient)
         bent = (x if kernel.warp is None else warped(x, kernel.warp)) - 0.5
         seen = [bent @ term.view for term in kernel.terms]
@@ -136,14 +138,13 @@ class Likelihood:
         if kernel.tilt is not None:
             swell = np.outer(*[envelope(x, kernel.tilt)] * 2)
             matrix = matrix * swell
-        floor = _LEAST_NUGGET * matrix.trace() / n
-        factor, _ = factorise(matrix, floor + self.noise(theta, self.doubt, n))
-        loss, pull = self._misfit(factor)
+        loss, pull = self._misfit(factorise(matrix, noise(theta, matrix.diagonal(), self.doubt))[0])
 
-        slope["nugget"][:] = np.exp(theta["nugget"]) * pull.trace()
+        trace = pull.trace()
+        slope["nugget"][:] = np.exp(theta["nugget"]) * trace
         if self.doubt is not None:
             slope["doubt"][:] = np.exp(theta["doubt"]) * pull.diagonal() @ self.doubt
-        pull.flat[:: n + 1] += _LEAST_NUGGET * pull.trace() / n
+        pull.flat[:: n + 1] += LEAST_NUGGET * trace / n
         if kernel.tilt is not None:
             slope["tilt"][:] = 2 * (pull * matrix).sum(axis=1) @ (x[:, : len(kernel.tilt)] - 0.5)
             pull *= swell
@@ -160,12 +161,7 @@ class Likelihood:
             along_bent += along_z @ term.view.T
         if kernel.warp is not None:
             slope["centre"][:], slope["sharpness"][:] = _warp_slopes(x, kernel.warp, bent + 0.5, along_bent)
-        distance = (vector - self._mean) / self._deviation
-        return self.outputs * loss + distance @ distance / 2, self.outputs * gradient + distance / self._deviation
-
-    @staticmethod
-    def noise(theta: Parameters, doubt: np.ndarray | None, count: int) -> np.ndarray:
-        return np.exp(theta["nugget"]) + (np.zeros(count) if doubt is None else np.exp(theta["doubt"]) * doubt)
+        return loss, gradient
 
     def _misfit(self, factor: np.ndarray) -> tuple[float, np.ndarray]:
         """½ ln|K| + ½ ln 1ᵀK⁻¹1 + ½ (n - 1) ln tr(YᵀQY) with Q the precision, and its derivative in K."""
@@ -181,21 +177,11 @@ class Likelihood:
         loss = np.log(factor.diagonal()).sum() + np.log(ones @ ones) / 2 + (n - 1) / 2 * np.log(energy)
         return float(loss), (root.T @ root - (n - 1) / energy * (weights @ weights.T)) / 2
 
-    def search(self, starts: Sequence[Parameters]) -> tuple[Parameters, float]:
-        """Climb from the most promising start. The search runs in units of the priors' deviations."""
-        step = np.minimum(self._deviation, 3.0)
 
-        def scaled(point: np.ndarray) -> tuple[float, np.ndarray]:
-            loss, gradient = self(point * step)
-            return loss, gradient * step
-
-        vectors = [self.pack(start) for start in starts]
-        first = min(vectors, key=lambda vector: self(vector)[0]) if len(vectors) > 1 else vectors[0]
-        reach = np.where(self._deviation > 5, 2.5, 6) * self._deviation
-        bounds = np.column_stack([self._mean - reach, self._mean + reach]) / step[:, None]
-        options = {"maxfun": P["it"], "maxiter": P["it"], "ftol": P["ftol"], "gtol": 1e-2, "maxls": 8, "maxcor": 20}
-        best = minimize(scaled, first / step, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        return self.unpack(best.x * step), float(best.fun)
+def noise(theta: Parameters, diagonal: np.ndarray, doubt: np.ndarray | None) -> np.ndarray:
+    """What each run adds to the kernel matrix's `diagonal`."""
+    nugget = LEAST_NUGGET * diagonal.sum() / len(diagonal) + np.exp(theta["nugget"])
+    return nugget + (np.zeros(len(diagonal)) if doubt is None else np.exp(theta["doubt"]) * doubt)
 
 
 def _piece(term: Term, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -230,42 +216,3 @@ def _warp_slopes(x: np.ndarray, warp: np.ndarray, bent: np.ndarray, pull: np.nda
     change = (rates[:, :-2] - (1 - share) * rates[:, -2:-1] - share * rates[:, -1:]) / span
     along_centre, along_sharpness = (change * pull[:, :count]).sum(axis=1)
     return along_centre, along_sharpness
-
-
-@dataclass(frozen=True)
-class Trained:
-    process: Process
-    parameters: Parameters
-    loss: float
-    rho: float
-    optimism: float
-
-
-def train(
-    family: Family,
-    points: np.ndarray,
-    values: np.ndarray,
-    start: Parameters | None = None,
-    regressor: np.ndarray | None = None,
-    doubt: np.ndarray | None = None,
-) -> Trained:
-    """Fit a process to values (n, r), from `start` or else from a few guesses. See `Likelihood` for the rest."""
-    rows = np.random.default_rng(0).permutation(len(points))[:_MOST_RUNS] if len(points) > _MOST_RUNS else slice(None)
-    likelihood = Likelihood(
-        family,
-        points[rows],
-        values[rows] - values[rows].mean(axis=0),
-        None if regressor is None else regressor[rows],
-        None if doubt is None else doubt[rows],
-    )
-    usual = likelihood.priors["scale0"][0]
-    guesses = [{"scale0": usual + step, "nugget": np.array([nugget])} for step in (-1, 0, 1, 2) for nugget in (-16, -6)]
-    theta, loss = likelihood.search(guesses if start is None else [start])
-    kernel = likelihood.kernel(theta)
-    noise = _LEAST_NUGGET * kernel.diagonal(points).mean() + likelihood.noise(theta, doubt, len(points))
-    rho = 0.0
-    if regressor is not None:
-        along = Process.condition(kernel, noise, points, regressor).weights
-        rho = float(np.vdot(along, values) / (np.vdot(along, regressor) + 1e-300))
-        values = values - rho * regressor
-    return Trained(Process.condition(kernel, noise, points, values), theta, loss, rho, 1.0)

@@ -1,0 +1,61 @@
+"""A weighted average of stages, with weights from their leave-one-out errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from finefield.emulators.stages import Fitted, Stage, Task
+from finefield.stored import stored
+
+_RESAMPLES = 16
+_LEAST_WEIGHT = 0.05  # lighter members cost more time than they repay
+
+
+@stored("Blend")
+@dataclass(frozen=True, eq=False)
+class Blend(Stage):
+    members: tuple[Stage, ...]
+    weights: np.ndarray  # (members,): not negative, and summing to one
+    shares: np.ndarray  # (members,): the weight of each one's variance factor
+
+    def mean(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.weights, [member.mean(u, w) for member in self.members], 1)
+
+    def variance(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
+        return self.shares @ [member.variance(u, w) for member in self.members]
+
+    def covariance(self, u: np.ndarray, w: np.ndarray, other_u: np.ndarray, other_w: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.shares, [member.covariance(u, w, other_u, other_w) for member in self.members], 1)
+
+
+def convex_weights(gram: np.ndarray) -> np.ndarray:
+    """The a ≥ 0 with Σa = 1 that minimises aᵀ gram a."""
+    sizes = np.sqrt(np.maximum(gram.diagonal(), 1e-12 * gram.diagonal().max() + 1e-300))
+    root = np.linalg.cholesky(gram / np.outer(sizes, sizes) + 1e-3 * np.eye(len(gram)))
+    scaled = nnls(root.T, np.linalg.solve(root, sizes.min() / sizes))[0] / sizes
+    return scaled / scaled.sum()
+
+
+def held_out_errors(task: Task, fitted: Fitted) -> np.ndarray:
+    """Each run's error (n, r) when it is left out at every level. A stage that leans on a doubtful level pays for it."""
+    errors, u = fitted.residuals * np.sqrt(fitted.optimism), task.tier.u
+    return errors if task.lower is None else errors + fitted.stage.mean(u, task.w) - fitted.stage.mean(u, task.held)
+
+
+def blend(task: Task, members: Sequence[Fitted]) -> Fitted:
+    """The weights are averaged over resamplings of the runs, so that no single run decides them."""
+    errors = np.array([held_out_errors(task, member) for member in members])
+    grams = np.einsum("knr,lnr->nkl", errors, errors)
+    draws = np.random.default_rng(task.seed).exponential(size=(_RESAMPLES, len(grams)))
+    weights = np.mean([convex_weights(gram) for gram in np.tensordot(draws, grams, 1)], axis=0)
+    kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
+    members, weights = [members[k] for k in kept], weights[kept] / weights[kept].sum()
+    shares = weights / [member.factors.mean() for member in members]
+    return Fitted(
+        Blend(tuple(member.stage for member in members), weights, shares),
+        np.tensordot(weights, [member.residuals for member in members], 1),
+        shares @ [member.factors for member in members],
+        float(weights @ [member.optimism for member in members]),
+    )

@@ -1,0 +1,76 @@
+"""A process fitted to asinh of the field, measured from its least or greatest value.
+
+That evens out fields which vary by factors or saturate. Measuring from the runs' own extreme, not from zero, keeps the
+result the same in any unit. The prediction is projected back on the basis, so that reductions stay dot products.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from finefield.emulators.stages import Fitted, Regression, Task
+from finefield.numerics.basis import Runs, decompose
+from finefield.numerics.fitting import train
+from finefield.numerics.likelihood import Family
+from finefield.stored import stored
+
+_POINTS = 256
+_KNEE = 0.1  # of the mean distance from the origin: the transform is linear below it and logarithmic above
+
+
+@stored("Stretch")
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """From coefficients z of the transformed field to the level's own: sinh(offset + z @ vectors) @ back + shift."""
+
+    offset: np.ndarray  # (s,), at a subset of the points
+    vectors: np.ndarray  # (k, s)
+    limit: float  # on the argument of sinh, a little beyond what any run reached
+    back: np.ndarray  # (s, r)
+    shift: np.ndarray  # (r,)
+
+    def _inner(self, z: np.ndarray) -> np.ndarray:
+        return np.clip(self.offset + z @ self.vectors, -self.limit, self.limit)
+
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        return np.sinh(self._inner(z)) @ self.back + self.shift
+
+    def gain(self, z: np.ndarray) -> np.ndarray:
+        """By how much the way back magnifies a variance, (n,): half way, in logarithms, to what its slope says."""
+        return np.sqrt((np.cosh(self._inner(z)) ** 2).mean(axis=1))
+
+
+@stored("Stretched")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Stretched(Regression):
+    stretch: Stretch
+
+    def mean(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
+        return self.stretch(super().mean(u, w))
+
+    def variance(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
+        return super().variance(u, w) * self.stretch.gain(super().mean(u, w))
+
+    def covariance(self, u: np.ndarray, w: np.ndarray, other_u: np.ndarray, other_w: np.ndarray) -> np.ndarray:
+        gains = self.stretch.gain(super().mean(u, w)), self.stretch.gain(super().mean(other_u, other_w))
+        return super().covariance(u, w, other_u, other_w) * np.sqrt(np.outer(*gains))
+
+
+def stretched_members(task: Task, family: Family) -> Iterator[Fitted]:
+    """One stage measured from the field's least value, and one from its greatest."""
+    values = task.tier.sample(_POINTS)[0]
+    centred = values - values.mean(axis=0)
+    if not centred.any():
+        return
+    back = np.linalg.lstsq(centred, task.tier.coefficients, rcond=1e-6)[0]
+    for origin in (values.min(), values.max()):
+        knee = _KNEE * np.abs(values - origin).mean()
+        inner = np.arcsinh((values - origin) / knee)
+        z, span = decompose(Runs(inner, centred=True), 1e-6)
+        limit, shift = float(np.abs(inner).max() + 1), (origin - values.mean(axis=0)) @ back
+        stretch = Stretch(inner.mean(axis=0), span.dense(), limit, knee * back, shift)
+        trained = train(family, task.tier.u, z)
+        residuals, factors = trained.process.leave_one_out()
+        held, stage = z - residuals, Stretched(trained.process, np.empty((0, 0)), stretch=stretch)
+        yield Fitted(stage, task.tier.coefficients - stretch(held), factors * stretch.gain(held), trained.optimism)

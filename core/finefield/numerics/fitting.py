@@ -1,0 +1,83 @@
+"""Choosing a process's parameters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from finefield.numerics.likelihood import Family, Likelihood, P, Parameters, noise
+from finefield.numerics.process import Process
+
+_MOST_RUNS = 256  # parameters are fitted on this many runs; all runs are then conditioned on
+_SEARCH = {"maxfun": 60, "maxiter": 60, "ftol": 1e-5, "gtol": 1e-2, "maxls": 8, "maxcor": 20}
+
+
+@dataclass(frozen=True)
+class Trained:
+    process: Process
+    parameters: Parameters
+    rho: float
+    optimism: float
+
+
+def optimism(parameters: int, runs: int, outputs: float) -> float:
+    """By how much squared errors on new runs exceed leave-one-out ones, which had a say in the parameters.
+
+    As in least squares, a share s of the data spent on parameters shrinks the residuals' variance by 1 - s, and
+    raises that of predictions by as much. Beyond a half, the priors hold the parameters.
+    """
+    return (1 - min(parameters / (max(runs - 1, 1) * outputs), 0.5)) ** -P["opt"]
+
+
+def train(
+    family: Family,
+    points: np.ndarray,
+    values: np.ndarray,
+    start: Parameters | None = None,
+    design: int | None = None,
+    regressor: np.ndarray | None = None,
+    doubt: np.ndarray | None = None,
+) -> Trained:
+    """Fit a process to values (n, r), from `start` or else from a few guesses. See `Likelihood` for the rest."""
+    rows = np.random.default_rng(0).permutation(len(points))[:_MOST_RUNS] if len(points) > _MOST_RUNS else slice(None)
+    likelihood = Likelihood(
+        family,
+        points[rows],
+        values[rows],
+        points.shape[1] if design is None else design,
+        None if regressor is None else regressor[rows],
+        None if doubt is None else doubt[rows],
+    )
+    theta = _search(likelihood, start)
+    kernel, rho = likelihood.kernel(theta), 0.0
+    nuggets = noise(theta, kernel.diagonal(points), doubt)
+    if regressor is not None:
+        along = Process.condition(kernel, nuggets, points, regressor).weights
+        rho = float(
+            np.vdot(along, values - values.mean(axis=0))
+            / (np.vdot(along, regressor - regressor.mean(axis=0)) or np.inf)
+        )
+        values = values - rho * regressor
+    allowance = optimism(len(likelihood.mean) + (regressor is not None), len(points), likelihood.outputs)
+    return Trained(Process.condition(kernel, nuggets, points, values), theta, rho, allowance)
+
+
+def _search(likelihood: Likelihood, start: Parameters | None) -> Parameters:
+    """Climb from the best guess, or from the best two when the data is so scant that there are often several peaks."""
+    step = np.minimum(likelihood.deviation, 3.0)  # the search runs in units of the priors' deviations
+    reach = np.minimum(6 * likelihood.deviation, 20)
+    bounds = np.column_stack([likelihood.mean - reach, likelihood.mean + reach]) / step[:, None]
+
+    def scaled(point: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = likelihood(point * step)
+        return loss, gradient * step
+
+    if start is None:
+        usual = likelihood.unpack(likelihood.mean)["scale0"]
+        guesses = [{"scale0": usual + k, "nugget": np.array([nugget])} for k in (-1, 0, 1, 2) for nugget in (-16, -6)]
+        vectors = sorted(map(likelihood.pack, guesses), key=lambda vector: likelihood(vector)[0])
+        vectors = vectors[: P["starts"] if len(likelihood.points) * likelihood.outputs < 40 else 1]
+    else:
+        vectors = [likelihood.pack(start)]
+    peaks = [minimize(scaled, v / step, jac=True, method="L-BFGS-B", bounds=bounds, options=_SEARCH) for v in vectors]
+    return likelihood.unpack(min(peaks, key=lambda peak: peak.fun).x * step)
