@@ -12,6 +12,7 @@ from finefield.optimization.result import KIND, Result
 from finefield.plots.front import front_figure
 from finefield.plots.validation import calibration_figure, leaderboard_figure
 from finefield.report.markup import Markup, chart, table, tag, warning
+from finefield.runners import confirmed
 from finefield.study import Study
 
 # A study with no more runs than this is validated for its report, if it has not been already.
@@ -97,7 +98,7 @@ def optimisation(project: Project, emulator: Emulator) -> Iterator[Markup]:
     if not saved:
         yield tag("p", "No optimisation has been saved. Run one on the Optimise page or with `finefield optimize`.")
     for name, each in reversed(saved.items()):
-        result: Result = each.value
+        result = confirmed(each.value, project.study)
         yield tag("h3", name)
         yield tag("p", _posed(result), class_="faint")
         if result.fingerprint != emulator.study.fingerprint:
@@ -120,7 +121,7 @@ def _posed(result: Result) -> str:
 
 def _candidates(result: Result, study: Study) -> Markup:
     """The whole table, with its flags first. Each design's number is a button that moves the sliders to it."""
-    flags = ["feasible", "extrapolated"]
+    flags = [name for name in ("feasible", "extrapolated", "confirmed", "truly feasible") if name in result.table]
     columns = result.table[[*flags, *result.table.columns.drop(flags)]]
     headings = [f"{name} ({unit})" if (unit := result.units.get(name)) else name for name in columns]
     rows = []
