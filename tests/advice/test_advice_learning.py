@@ -82,7 +82,8 @@ def test_rank_one_updates_agree_with_conditioning_afresh_and_weight_the_points()
         expected = average(emulator) - np.array([average(coarse), average(both)])
         assert outlook.falls()[:, index] == pytest.approx(expected, rel=0.02)
         assert outlook.add(1, index) == [0, 1]
-        assert outlook.average == pytest.approx(average(emulator := both), rel=0.02)
+        assert outlook.average == pytest.approx(average(both), rel=0.02)
+        emulator = both
 
 
 @pytest.mark.parametrize("method", ["rna", "auto"])

@@ -91,6 +91,12 @@ def test_levels_that_do_not_converge_are_never_called_done():
     assert np.isinf(step.pointwise(X)).all()
 
 
+def test_one_very_coarse_mesh_does_not_fake_a_small_mesh_error():
+    sizes = [8, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16]
+    _, step = follow(line(1), lambda x, level: x[:, 0] + sizes[level] ** 2, 0.1)
+    assert step.done and sizes[len(step.counts) - 1] ** 2 < 0.1
+
+
 def test_levels_that_agree_exactly_are_done():
     _, step = follow(line(1), lambda x, level: np.exp(-9 * x[:, 0]), 0.1)
     assert step.done and len(step.counts) == 3 and step.order is None and step.mesh_bound < 1e-9

@@ -13,6 +13,7 @@ from finefield.numerics.process import Process, factorise, solve
 from finefield.study import Study
 
 _ROUNDING = 1e-11  # of the output's size
+_USUAL_ORDER = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +104,9 @@ class ErrorBounds:
             return None
         if self.order is None or not len(self.orders[-1]):
             return 1.0 if self._last_size <= 100 * self._noise else np.inf
-        # If convergence has slowed at the finest levels, the mean over all of them would flatter it.
-        order = min(self.order, self.orders[-1].mean())
+        # If convergence has slowed at the finest levels, the mean over all of them would flatter it. Three levels give
+        # nothing to check a high order against, and one very coarse mesh is enough to fake it.
+        order = min(self.order, self.orders[-1].mean(), np.inf if self.orders[1:] else _USUAL_ORDER)
         return 1 / (self.refinement**order - 1) if order > 1e-3 else np.inf
 
     @property

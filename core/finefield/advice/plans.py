@@ -1,5 +1,6 @@
 """Nested Sobol plans: every level takes the first designs of one sequence, so each fine run has a coarse twin."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -34,7 +35,7 @@ def counts_for(study: Study, finest: int | None, budget: float | None) -> list[i
     shares = np.append(np.cumprod(steps[::-1])[::-1], 1.0)
     if budget is None:
         finest = finest or max(5, 3 * sum(not variable.fixed for variable in study.inputs))
-        return [min(int(finest * share), MAX_RUNS) for share in shares]
+        return [min(math.ceil(finest * share), MAX_RUNS) for share in shares]
     budget *= 1 + 1e-12
     if budget < FEWEST_RUNS * costs.sum():
         raise FinefieldError(

@@ -6,6 +6,7 @@ import numpy as np
 import streamlit as st
 
 from finefield.advice import NORMS, Advice, Stacking, stacking_step
+from finefield.examples import example_of
 from finefield.plots.advice import bound_figure
 from finefield.plots.fields import field_figure
 from finefield.study import Study
@@ -25,14 +26,18 @@ def choices(study: Study) -> dict[str, Any] | None:
     key = state.kept(f"next_runs.tolerance.{output}", st.session_state[state.kept("next_runs.tolerance.None", None)])
     tolerance = limit.number_input(label, 0.0, value=None, key=key, format="%g", placeholder="In the output's unit")
     names = {name: f"The {meaning} error" for name, meaning in NORMS.items()}
-    norm = measure.selectbox("Applies to", list(NORMS), format_func=names.get, key=state.kept("next_runs.norm", "l2"))
+    norm = measure.selectbox(
+        "Applies to", list(NORMS), format_func=names.__getitem__, key=state.kept("next_runs.norm", "l2")
+    )
+    example = example_of(study)
+    ratio = 2 if example is None else example.simulate.refinements[1] / example.simulate.refinements[0]
     refinement = finer.number_input(
         "Mesh refinement",
         1.05,
         step=0.5,
-        key=state.kept("next_runs.refinement", 2.0),
+        key=state.kept("next_runs.refinement", float(ratio)),
         format="%g",
-        help="How many times smaller each level's cells are than the last's, along one side.",
+        help="How many times smaller each level's cells are than the last's, along one side. The same at every step.",
     )
     if tolerance is None:
         widgets.prompt(
@@ -65,7 +70,7 @@ def show(study: Study, step: Stacking) -> Advice | None:
     if step.new_level_cost is None:
         sheet.show(step.advice)
         return step.advice
-    st.caption(f"The finer level starts with {md(step.advice.tally)} by the estimate below.")
+    st.caption(f"The finer level starts with {step.counts[-1]} runs. Its cost below is a guess: correct it if you can.")
     if study.test is not None:
         st.warning("The test runs are on today's finest mesh, so adding a finer level takes them out of this study.")
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -40,7 +40,7 @@ def form(study: Study | None) -> None:
 def empty_study(inputs: pd.DataFrame, levels: pd.DataFrame) -> Study:
     inputs, levels = (_filled(table) for table in (inputs, levels))
     bounds = {name: (low, high) for name, _, low, high in inputs.itertuples(index=False)}
-    units = dict(zip(inputs["input"], inputs["unit"].fillna(""), strict=True))
+    units = dict(zip(inputs["input"], inputs["unit"].astype(object).fillna(""), strict=True))
     if not levels["cost of a run"].is_monotonic_increasing:
         raise FinefieldError("Put the levels in order of cost, the cheapest first.")
     return Study.empty(bounds, levels["cost of a run"].tolist(), units, levels["level"].tolist())
