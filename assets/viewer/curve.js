@@ -21,6 +21,7 @@ export class Curve extends Plot {
       { grid: true },
     );
     this.columns = Float64Array.from(x.nodes, (node) => this.toColumn(node));
+    this.line.style.strokeWidth = x.nodes.length === 1 ? 8 : "";
   }
 
   paint(values, { margins = null, pinned = null }) {

@@ -21,7 +21,7 @@ export function figure(value, resolution = Math.abs(value) / 1000) {
 /** A position along an axis, such as "x = 2.5 mm". */
 export function placeText({ name, unit, nodes }, value) {
   const resolution = (nodes.at(-1) - nodes[0]) / 1000;
-  return withUnit(`${name} = ${figure(Math.abs(value) < resolution * 1e-6 ? 0 : value, resolution)}`, unit);
+  return withUnit(`${name} = ${figure(Math.abs(value) < resolution / 100 ? 0 : value, resolution)}`, unit);
 }
 
 /** "least to most", without the round-off that makes a zero look like a number. */
