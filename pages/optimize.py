@@ -20,7 +20,7 @@ if st.button("Optimise", type="primary", icon=":material/play_arrow:", disabled=
     with widgets.guard():
         running.start(emulator, problem)
         st.rerun()
-if jobs.watch(running.JOB, running.draw, every=0.3):
+if jobs.watch(running.JOB, running.draw):
     st.stop()
 if busy:
     st.rerun()
@@ -35,9 +35,9 @@ result = confirmed(result, state.project().study)
 for note in result.notes:
     st.warning(md(note), icon=":material/warning:")
 chosen = choosing.choose(name, result, others)
-confirm_panel(result, chosen)
 if chosen:
     candidates.show(result, chosen)
+confirm_panel(result, chosen)
 if len(result.history):
     with st.expander(f"Convergence over {result.evaluations:,} evaluations"):
         first = result.problem.objectives[0]

@@ -47,10 +47,10 @@ def command(
     from finefield.optimization import Problem, optimize_steps
     from finefield.optimization.result import KIND, unused_name
 
-    ranges: dict[str, Any] = {name: text.split(":") for name, text in _pairs(bounds, "--bound", "flow=0.5:2").items()}
+    ranges: dict[str, Any] = {name: text.split(":") for name, text in pairs(bounds, "--bound", "flow=0.5:2").items()}
     problem = Problem.of(
         maximize or (), minimize or (), subject_to or (), ranges, integers or (), confidence, seed,
-        scatter=_pairs(scatter, "--scatter", "flow=2%"), population=population, evaluations=evaluations,
+        scatter=pairs(scatter, "--scatter", "flow=2%"), population=population, evaluations=evaluations,
     )  # fmt: skip
     emulator = chosen_emulator(read(project), method)
     result = follow(optimize_steps(emulator, problem), "Optimising").result()
@@ -64,11 +64,12 @@ def command(
         raise FinefieldError(result.summary)
 
 
-def _pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
-    pairs = {}
+def pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
+    """NAME=VALUE options, by name."""
+    found = {}
     for text in given or ():
         name, _, value = (part.strip() for part in text.rpartition("="))
-        if not name or name in pairs:
+        if not name or name in found:
             raise FinefieldError(f"Cannot use {option} {text}. Name each input once, as in {option} {example}.")
-        pairs[name] = value
-    return pairs
+        found[name] = value
+    return found

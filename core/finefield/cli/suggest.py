@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from finefield.cli.common import AsJson, Method, ProjectFile, Seed, chosen_emulator, emit
-from finefield.cli.optimize import _pairs as pairs
+from finefield.cli.optimize import pairs
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:

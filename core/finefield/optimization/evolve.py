@@ -13,6 +13,7 @@ from finefield.optimization.landscape import Landscape, Points
 from finefield.optimization.polish import approach
 
 _OVERSHOOT = 0.05  # offspring may land this far beyond a bound and are put back on it, where optima often lie
+_HAIR = 1e-4  # of a range; so are those this close within it
 _LOOK_EVERY = 10  # generations between looks at the whole field
 _PATIENCE = 10  # generations with no new design
 _ARCHIVE = 40  # populations' worth of designs kept
@@ -38,7 +39,9 @@ def evolve(landscape: Landscape) -> Iterator[Points]:
     # Integer inputs may leave little that is new to try, so generations are limited as well as evaluations.
     generations = 3 * problem.evaluations // problem.population
     for generation in range(1, generations + 1):
-        bred = landscape.space.snap(landscape.space.designs(algorithm.ask().get("X")))
+        bred = algorithm.ask().get("X")
+        bred = np.where(np.abs(bred - 0.5) > 0.5 - _HAIR, bred > 0.5, bred)
+        bred = landscape.space.snap(landscape.space.designs(bred))
         fresh = {key: row for row in bred if (key := row.tobytes()) not in seen}
         seen.update(fresh)
         u = np.array(list(fresh.values())[: max(problem.evaluations - landscape.spent, 0)])

@@ -155,7 +155,7 @@ class Space:
 
         The emulator is surest at its runs, so a tight constraint may hold only there.
         """
-        size = np.count_nonzero(self.free)
+        size = int(self.free.sum())
         if not size:
             return np.empty((1, 0))
         corners = np.array(list(product((0.0, 1.0), repeat=size))) if 2**size <= count // 4 else np.empty((0, size))

@@ -137,7 +137,7 @@ def _shortfall(judge: Judge, table: pd.DataFrame, finished: bool) -> str:
     row, misses = table.iloc[0], []
     for constraint in judge.constraints:
         unit, margin = constraint.quantity.unit, row[f"margin: {constraint.text}"]
-        if (predicted := constraint.margin(row[constraint.quantity.text])) < 0:
+        if (predicted := float(constraint.margin(row[constraint.quantity.text]))) < 0:
             misses.append(f"misses '{constraint.text}' by {_amount(-predicted, unit, 3)}")
         elif margin < 0:
             misses.append(

@@ -1,5 +1,6 @@
 """Figures of an optimisation. A point's `customdata` starts with its row in the result's table."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -40,7 +41,7 @@ def front_figure(
     table = result.table
     kept = table if rows is None else table.loc[list(rows)]
     titles = {name: theme.label(name, result.units[name]) for name in (x, y, *colour)}
-    figure = theme.figure(420, xaxis_title=titles[x], yaxis_title=titles[y], showlegend=True, dragmode="select")
+    figure = theme.figure(400, xaxis_title=titles[x], yaxis_title=titles[y], showlegend=True)
     hover = f"Design %{{customdata[1]}}<br>{titles[x]}: %{{x:.5g}}<br>{titles[y]}: %{{y:.5g}}<extra></extra>"
 
     def add(part: pd.DataFrame, name: str, marker: dict[str, object], **options: object) -> None:
@@ -80,19 +81,16 @@ def parallel_figure(result: Result, rows: Sequence[int] | None = None, chosen: S
     values = table[names].to_numpy(float)
     low, high = values.min(axis=0), values.max(axis=0)
     heights = np.where(high > low, (values - low) / np.where(high > low, high - low, 1), 0.5)
-    ticks = [
-        theme.text(name) + (f"<br>({theme.text(result.units[name])})" * bool(result.units[name])) for name in names
-    ]
+    ticks = [_wrapped(name, result.units[name], max(10, 120 // len(names))) for name in names]
     figure = theme.figure(
-        420,
+        320,
         showlegend=False,
-        dragmode="select",
         xaxis={"tickvals": list(range(len(names))), "ticktext": ticks, "range": [-0.4, len(names) - 0.6]},
         yaxis={"visible": False, "range": [-0.1, 1.1]},
     )
-    figure.update_xaxes(showgrid=True, zeroline=False)
+    figure.update_xaxes(showgrid=True, tickangle=0, zeroline=False)
     kept = list(table.index if rows is None else rows)
-    knee = [result.knee] if result.knee in kept else []
+    knee = [row for row in kept if row == result.knee]
     layers = [(kept, theme.ACCENT, 1), (knee, theme.GOOD, 3), (chosen[1:], CHOSEN[1], 3), (chosen[:1], CHOSEN[0], 3)]
     for part, tint, width in layers:
         # One trace holds many lines, with a gap after each.
@@ -112,6 +110,10 @@ def parallel_figure(result: Result, rows: Sequence[int] | None = None, chosen: S
             x=list(range(len(names))), y=[height] * len(names), text=labels, mode="text", hoverinfo="skip"
         )
     return figure
+
+
+def _wrapped(name: str, unit: str, width: int) -> str:
+    return "<br>".join(map(theme.text, textwrap.wrap(f"{name} ({unit})" if unit else name, width)))
 
 
 def _end(value: float, span: float) -> str:

@@ -19,9 +19,11 @@ _KINDS = {
     "integral": "Integral",
     "at": "Value at a point",
 }
+_SIGNS = {"<=": "at most", ">=": "at least"}
 _HELP = (
     "Choose one, or type your own and press Enter. Combine inputs, outputs and `mean`, `max`, `min`, `std`, `integral` "
-    "or `at` of a field with `+ - * / ^` and `abs`. Back-quotes hold names with spaces."
+    "or `at` of a field with `+ - * / ^` and `abs`. Back-quotes hold names with spaces. Edit has menus for a box or "
+    "a point."
 )
 _COMPARISON = re.compile("[<>≤≥]")
 
@@ -43,12 +45,10 @@ def constraint_builder(
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         text = _choose(study, f"{key}.quantity", parts["quantity"], label)
         if not _compares(text):
-            signs = {"<=": "at most", ">=": "at least"}
-            sign = st.selectbox(
-                "Must be", list(signs), key=state.kept(f"{key}.sign", parts["sign"]), format_func=signs.get, width=115
-            )
+            sign_key = state.kept(f"{key}.sign", parts["sign"])
+            sign = st.selectbox("Must be", list(_SIGNS), key=sign_key, format_func=_SIGNS.__getitem__, width=115)
             limit_key = state.kept(f"{key}.limit", parts["limit"])
-            limit = st.number_input(_limit_label(study, text), value=None, key=limit_key, format="%g", width=130)
+            limit = st.number_input(_limit_label(study, text), value=None, key=limit_key, format="%g", width=190)
             text = text if limit is None else f"{text} {sign} {limit:.15g}"
     with widgets.guard():
         if _compares(text):
@@ -97,9 +97,9 @@ def _choose(study: Study, key: str, default: object, label: str) -> str:
     current = st.session_state[state.kept(key, default or offered[0])] or offered[0]
     options = offered if current in offered else [current, *offered]
     text = st.selectbox(md(label), options, key=key, accept_new_options=True, help=_HELP) or current
-    with st.popover("Edit", help="Edit the expression, or take it over a box or at a point"):
+    with st.popover("Edit"):
         st.session_state[f"{key}.typed"] = text
-        st.text_input("Expression", key=f"{key}.typed", on_change=_take_typed, args=(key,), width=360)
+        st.text_input("Expression", key=f"{key}.typed", on_change=_take_typed, args=(key,))
         if fields:
             _menus(study, fields, key)
     return text
@@ -117,14 +117,16 @@ def _menus(study: Study, fields: list[str], key: str) -> None:
     field = right.selectbox("Of", fields, key=f"{key}.field")
     mesh = study.mesh(field)
     assert mesh is not None
-    where = [_coordinate(mesh, axis, kind, f"{key}.{field}.{axis}") for axis in np.flatnonzero(np.ptp(mesh.points, 0))]
+    axes = np.flatnonzero(np.ptp(mesh.points, axis=0)).tolist()
+    where = [_coordinate(mesh, axis, kind, f"{key}.{field}.{axis}") for axis in axes]
     built = f"{kind}({', '.join([quote(field), *filter(None, where)])})"
     st.button(f"Use {md(built)}", key=f"{key}.use", on_click=st.session_state.__setitem__, args=(key, built))
 
 
 def _coordinate(mesh: Mesh, axis: int, kind: str, key: str) -> str:
     """One axis of a probe or a box, as text; "" for a box that spans the whole axis."""
-    name, low, high = mesh.axes[axis], float(mesh.points[:, axis].min()), float(mesh.points[:, axis].max())
+    name, along = mesh.axes[axis], mesh.points[:, axis]
+    low, high = (float(f"{end:.12g}") for end in (along.min(), along.max()))
     label = md(f"{name} ({mesh.units[axis]})" if mesh.units[axis] else name)
     if kind == "at":
         position = st.number_input(label, low, high, (low + high) / 2, (high - low) / 20, "%g", f"{key}.at")

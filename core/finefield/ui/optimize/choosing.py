@@ -1,6 +1,7 @@
 """Choosing from the candidates: filters, and a scatter, parallel coordinates and table that share one selection."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,25 +21,24 @@ def choose(name: str, result: Result, others: Mapping[str, Result]) -> list[int]
         return [0]
     # Choices belong to these very designs: they outlast a new name or a confirmation, but not another search.
     key = f"optimize.{pd.util.hash_pandas_object(result.designs()).sum():x}"
-    rows = _filters(result, key)
+    with st.expander("Filters and axes"):
+        rows, axes = _filters(result, key), _axes(result, key)
+    if len(rows) < len(result.table):
+        st.caption(f"The filters keep {len(rows)} of {len(result.table)} designs, in the table and its downloads too.")
     selection = state.kept(f"{key}.chosen", [result.knee or 0])
     chosen = st.session_state[selection] = [row for row in st.session_state[selection] if row in rows]
     # A widget keeps its own selection until its key changes, so the key follows the shared one.
     version = f"{key}.{hash((name, *chosen, None, *rows))}"
-    axes = _axes(result, key)
-    left, right = st.columns(2)
-    with left:
-        _clickable(front.front_figure(result, axes, rows, chosen, others), f"optimize.front.{version}", selection)
-    with right:
-        _clickable(front.parallel_figure(result, rows, chosen), f"optimize.parallel.{version}", selection)
+    _clickable(front.front_figure(result, axes, rows, chosen, others), f"optimize.front.{version}", selection)
+    _clickable(front.parallel_figure(result, rows, chosen), f"optimize.parallel.{version}", selection)
     st.multiselect(
         "Chosen designs",
         rows,
         key=selection,
         format_func=lambda row: f"Design {row + 1}" + " (knee)" * (row == result.knee),
-        placeholder="Click a point, drag a box, tick a row, or choose here",
-        help="Click a point to set it beside the first chosen design, or drag a box to choose afresh. The knee is the "
-        "best compromise. Bars on chosen designs are 95% intervals.",
+        placeholder="Click a point, tick a row, or choose here",
+        help="Click a point to set it beside the first chosen design, or use Box Select to choose afresh. "
+        "The knee is the best compromise. Bars on chosen designs are 95% intervals.",
     )
     _table(result, rows, chosen, selection, version)
     return chosen
@@ -57,11 +57,11 @@ def _axes(result: Result, key: str) -> list[str]:
             label, options, key=state.kept(f"{key}.{label}", default), format_func=lambda name: name or "None"
         )
         for box, label, options, default in zip(
-            st.columns(6),
+            st.columns(3, gap="large"),
             ("Across", "Up", "Colour"),
             (columns, columns, ["", *columns]),
             [default or "" for default in defaults],
-            strict=False,
+            strict=True,
         )
     ]
     return [pick for pick in picks if pick]
@@ -71,26 +71,23 @@ def _filters(result: Result, key: str) -> list[int]:
     table = result.table
     keep = np.ones(len(table), dtype=bool)
     names = [name for name in dict.fromkeys([*result.problem.objectives, *result.inputs]) if table[name].nunique() > 1]
-    with st.expander("Filters"):
-        boxes = st.columns(3, gap="large")
-        for number, name in enumerate(names):
-            step = 10.0 ** np.floor(np.log10(np.ptp(table[name]) / 50))
-            ends = float(np.floor(table[name].min() / step) * step), float(np.ceil(table[name].max() / step) * step)
-            digits = max(0, -int(np.log10(step)))
-            low, high = boxes[number % 3].slider(
-                md(_label(result, name)),
-                *ends,
-                step=float(step),
-                format=f"%.{digits}f",
-                key=state.kept(f"{key}.filter.{name}", ends),
-            )
-            keep &= table[name].between(low - 1e-6 * step, high + 1e-6 * step).to_numpy()
-        if table["extrapolated"].any() and st.toggle(
-            "Only designs within the runs", key=state.kept(f"{key}.in", False)
-        ):
-            keep &= ~table["extrapolated"].to_numpy()
-    if not keep.all():
-        st.caption(f"The filters keep {keep.sum()} of {len(keep)} designs, in the table and its downloads too.")
+    boxes = st.columns(3, gap="large")
+    for number, name in enumerate(names):
+        step = 10.0 ** np.floor(np.log10(np.ptp(table[name]) / 50))
+        ends = float(np.floor(table[name].min() / step) * step), float(np.ceil(table[name].max() / step) * step)
+        digits = max(0, -int(np.log10(step)))
+        filtered = state.kept(f"{key}.filter.{name}", ends)
+        boxes[number % 3].slider(
+            md(_label(result, name)),
+            *ends,
+            step=float(step),
+            format=f"%.{digits}f",
+            key=filtered,
+        )
+        low, high = st.session_state[filtered]
+        keep &= table[name].between(low - 1e-6 * step, high + 1e-6 * step).to_numpy()
+    if table["extrapolated"].any() and st.toggle("Only designs within the runs", key=state.kept(f"{key}.in", False)):
+        keep &= ~table["extrapolated"].to_numpy()
     return np.flatnonzero(keep).tolist()
 
 
@@ -122,9 +119,16 @@ def _table(result: Result, rows: list[int], chosen: list[int], selection: str, v
             ticked = [rows[position] for position in st.session_state[key]["selection"]["rows"]]
             st.session_state[selection] = list(dict.fromkeys([*(row for row in chosen if row in ticked), *ticked]))
 
-        ticks = {"selection": {"rows": [rows.index(row) for row in chosen]}}
+        ticks: Any = {"selection": {"rows": [rows.index(row) for row in chosen]}}
         st.dataframe(
-            table, height=280, column_config=config, key=key, on_select=tick, selection_default=ticks, placeholder=""
+            table,
+            height=280,
+            hide_index=False,
+            column_config=config,
+            key=key,
+            on_select=tick,
+            selection_default=ticks,
+            placeholder="",
         )
     else:
         st.dataframe(table, column_config=config, placeholder="")

@@ -5,6 +5,7 @@ from typing import Any
 
 import streamlit as st
 
+from finefield.analysis.distributions import Scatter, read_scatter
 from finefield.examples import Preset, example_of
 from finefield.optimization import Problem
 from finefield.optimization.problem import EVALUATIONS, MAX_EVALUATIONS, MAX_OBJECTIVES, MAX_POPULATION, POPULATION
@@ -23,11 +24,7 @@ def problem_form(study: Study) -> Problem | None:
     """The problem as it stands on screen; None while part of it is missing or wrong."""
     _presets(study)
     with st.container(border=True):
-        left, right = st.columns(2, gap="medium")
-        with left:
-            goals = _goals(study)
-        with right:
-            limits = _limits(study)
+        goals, limits = _goals(study), _limits(study)
         bounds, integers = _bounds(study)
         settings = _settings(study, constrained=bool(limits))
     texts = [text for _, text in goals]
@@ -47,14 +44,24 @@ def fill(study: Study, problem: Problem) -> None:
         values |= {f"{_GOALS}.{number}.sense": sense, f"{_GOALS}.{number}": text}
     for number, text in enumerate(problem.subject_to):
         values |= {f"{_LIMITS}.{number}.{part}": value for part, value in constraint_parts(study, text).items()}
+    scatter = read_scatter(study, {name: given for name, given in problem.scatter.items() if name in study.input_names})
     for name in study.input_names:
         low, high = problem.bounds.get(name, (None, None))
         values |= {f"optimize.low.{name}": low, f"optimize.high.{name}": high}
         values[f"optimize.whole.{name}"] = name in problem.integers
+        if problem.scatter:
+            values |= _scatter_values(f"optimize.scatter.{name}", scatter.get(name))
     values |= {
         f"optimize.{name}": getattr(problem, name) for name in ("confidence", "population", "evaluations", "seed")
     }
     st.session_state.update(values | {"optimize.robust": bool(problem.scatter)})
+
+
+def _scatter_values(key: str, scatter: Scatter | None) -> dict[str, Any]:
+    if scatter is None:
+        return {f"{key}.kind": "none"}
+    width = scatter.width * (100 if scatter.relative else 1)
+    return {f"{key}.kind": scatter.kind, f"{key}.width": width, f"{key}.relative": scatter.relative}
 
 
 def _presets(study: Study) -> None:
@@ -88,7 +95,9 @@ def _remove_button(rows: str, number: int, disabled: bool = False) -> None:
         st.session_state[rows] = [other for other in st.session_state[rows] if other != number]
 
     key = f"{rows}.{number}.remove"
-    st.button(":material/close:", key, "Remove", on_click=remove, type="tertiary", disabled=disabled)
+    with st.container(width="content", gap=None):
+        st.space(26)  # the height of the labels beside it
+        st.button("Remove", key, on_click=remove, type="tertiary", disabled=disabled)
 
 
 def _goals(study: Study) -> list[tuple[str, str]]:
@@ -154,7 +163,8 @@ def _bounds(study: Study) -> tuple[dict[str, tuple[float, float]], list[str]]:
                 integers.append(name)
             if low is not None or high is not None:
                 bounds[name] = (float(least if low is None else low), float(most if high is None else high))
-                wider += [name] * (max(least - bounds[name][0], bounds[name][1] - most) > 0.02 * (most - least))
+                if max(least - bounds[name][0], bounds[name][1] - most) > 0.02 * (most - least):
+                    wider.append(name)
     if wider:
         st.caption(f":material/warning: Beyond the runs, where predictions are extrapolations: {md(', '.join(wider))}.")
     return bounds, integers

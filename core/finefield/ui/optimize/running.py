@@ -31,7 +31,8 @@ def draw(snapshot: Snapshot) -> None:
     units = [snapshot.judge.estimators[name].quantity.unit for name in names]
     figures = {"convergence": front.convergence_figure(snapshot.history, names[0], units[0])}
     if len(names) > 1:
-        figures = {"front": front.growing_figure(snapshot.values, names, units)} | figures
+        some = snapshot.values[:: 1 + len(snapshot.values) // 400]
+        figures = {"front": front.growing_figure(some, names, units)} | figures
     for column, (key, figure) in zip(st.columns(len(figures)), figures.items(), strict=True):
         with column:
             widgets.chart(figure, f"optimize.live.{key}")

@@ -27,15 +27,19 @@ def choose(study: Study) -> tuple[str, Result, dict[str, Result]]:
         name = st.selectbox("Saved optimisation", names, key=_SHOWN)
         rest = [other for other in names if other != name]
         session[_OTHERS] = [other for other in session[state.kept(_OTHERS, [])] if other in rest]
-        others = st.multiselect("Compare with", rest, key=_OTHERS, max_selections=6, disabled=not rest)
+        others = st.multiselect("Compare with", rest, key=_OTHERS, max_selections=6) if rest else []
         with st.popover("More"):
             st.text_input("Name", name, key=f"optimize.name.{name}", on_change=_rename, args=(name,), width=360)
             st.button("Put its problem in the form", on_click=fill, args=(study, saved[name].value.problem))
-            st.button("Delete it", on_click=state.update, args=(lambda latest: latest.without_result(KIND, name),))
+            st.button("Delete it", on_click=_delete, args=(name,))
     widgets.out_of_date(saved[name], "This optimisation")
     if others:
         st.dataframe(_comparison([name, *others]), placeholder="")
     return name, saved[name].value, {other: saved[other].value for other in others}
+
+
+def _delete(name: str) -> None:
+    state.update(lambda latest: latest.without_result(KIND, name))
 
 
 def _rename(old: str) -> None:
@@ -48,8 +52,9 @@ def _rename(old: str) -> None:
         return replace(project, results=project.results | {KIND: renamed})
 
     if new and new != old:
-        latest = state.update(change)
-        st.session_state.update({_SHOWN: new, _LATEST: list(latest.saved(KIND))[-1]})
+        with widgets.guard():
+            latest = state.update(change)
+            st.session_state.update({_SHOWN: new, _LATEST: list(latest.saved(KIND))[-1]})
 
 
 def _comparison(names: list[str]) -> pd.DataFrame:
