@@ -12,6 +12,7 @@ import typer
 
 from finefield.cli.common import AsJson, Method, ProjectFile, Seed, emit, follow
 from finefield.cli.simulator import Jobs, Results, Scheduler, Simulator, Timeout
+from finefield.cli.suggest import Costs, Ranges, Units, open_or_start
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
@@ -45,12 +46,9 @@ def command(
         int | None, _option(metavar="N", help="Refine an optimisation with at most N fine runs in all.")
     ] = None,
     retry_failed: Annotated[bool, _option("--retry-failed", help="First try again the runs that failed.")] = False,
-    inputs: Annotated[
-        list[str] | None, _option("--input", metavar="NAME=LOW:HIGH", help="For a new project: each input's range.")
-    ] = None,
-    costs: Annotated[
-        list[float] | None, _option("--cost", help="For a new project: each level's cost, cheapest first.")
-    ] = None,
+    ranges: Ranges = None,
+    costs: Costs = None,
+    units: Units = None,
     optimization: Annotated[
         str | None, _option("--optimization", "--optimisation", metavar="NAME", help="Its name or number; or the last.")
     ] = None,
@@ -83,11 +81,11 @@ def command(
         raise FinefieldError(f"Say what to run, with one of --budget, {', '.join(aims)} or --retry-failed.")
     if tolerance is not None and len(outputs or ()) > 1:
         raise FinefieldError("A tolerance is for one output. Give --output once.")
-    runner, criterion = (
-        runners.Runner.of(simulator or "", results or (), jobs, timeout, scheduler),
-        criterion or DEFAULT_CRITERION,
-    )
-    study = _prepare(project, runner, inputs or [], costs or [])
+    runner = runners.Runner.of(simulator or "", results or (), jobs, timeout, scheduler)
+    study, bounds = _prepare(project, runner, ranges, costs or [], units)
+    if bounds and not (asked and asked[0] in ("--budget", "--error", "--next")):
+        raise FinefieldError("Only --budget, --error and --next can keep to other ranges. Leave out --range.")
+    choice: dict[str, Any] = {"criterion": criterion or DEFAULT_CRITERION, "outputs": outputs, "bounds": bounds or None}
     result = _optimization(project, optimization) if confirm is not None or refine is not None else None
     works = [runners.retry_failed(project, runner)] if retry_failed else []
     if tolerance is not None:
@@ -98,10 +96,9 @@ def command(
             )
         )
     elif budget is not None or error is not None:
-        options: dict[str, Any] = {"criterion": criterion, "batch": batch, "outputs": outputs, "method": method}
-        works.append(runners.learn(project, runner, budget, error, seed=seed, **options))
+        works.append(runners.learn(project, runner, budget, error, batch=batch, method=method, seed=seed, **choice))
     elif count is not None:
-        works.append(runners.run_next(project, runner, count, criterion, seed))
+        works.append(runners.run_next(project, runner, count, method=method, seed=seed, **choice))
     elif designs is not None:
         works.append(runners.run_designs(project, runner, listed_runs(study, designs, level)))
     elif result is not None and confirm is not None:
@@ -118,20 +115,29 @@ def _finish(work: Generator[Step]) -> Step:
         return follow(work, "Running")
 
 
-def _prepare(path: Path, runner: Runner, inputs: list[str], costs: list[float]) -> Study:
-    """The project's study. If there is none, one is started."""
-    from finefield.cli.starting import declared_study
+def _prepare(
+    path: Path, runner: Runner, ranges: list[str] | None, costs: list[float], units: list[str] | None
+) -> tuple[Study, dict[str, Any]]:
+    """The project's study, started if need be and with a level for each further cost; and the ranges to keep to."""
     from finefield.io.project import read, update
     from finefield.runners.simulators import BuiltIn
 
-    old = start = read(path).study if path.exists() else None
-    if old is None and not inputs and isinstance(runner.simulator, BuiltIn):
-        start = runner.simulator.empty_study(costs)
-    study = declared_study(start, inputs, costs)
-    runner.simulator.check(study)
-    if study is not old:
-        update(path, lambda latest: latest.with_study(declared_study(latest.study or start, inputs, costs)))
-    return study
+    old = read(path).study if path.exists() else None
+    if old is None and not ranges and isinstance(runner.simulator, BuiltIn):
+        study, bounds = runner.simulator.empty_study(costs), dict[str, Any]()
+    else:
+        opened, bounds = open_or_start(path, ranges, costs if old is None else costs[: len(old.levels)], units)
+        study = opened.need_study()
+
+    def deepened(study: Study) -> Study:
+        for cost in costs[len(study.levels) :]:
+            study = study.with_level(cost)
+        return study
+
+    runner.simulator.check(deepened(study))
+    if old is None or len(costs) > len(old.levels):
+        study = update(path, lambda latest: latest.with_study(deepened(latest.study or study))).need_study()
+    return study, bounds
 
 
 def _optimization(path: Path, name: str | None) -> Result:

@@ -2,30 +2,22 @@
 
 from collections.abc import Generator
 
-from finefield.advice import DEFAULT_CRITERION, suggest
-from finefield.runners.ledger import Ledger
+from finefield.advice import phase
 from finefield.runners.runner import Runner
 from finefield.runners.session import Runs, Session, Step, Target
+from finefield.runners.training import trained
 
 
-def run_designs(project: Target, runner: Runner, runs: Runs) -> Generator[Step]:
-    """Make each (level, design) of `runs`, such as `advice.runs`, unless the study has it or it has failed."""
+def run_designs(project: Target, runner: Runner, runs: Runs, *, train: bool = False) -> Generator[Step]:
+    """Make each (level, design) of `runs`, such as `advice.runs`, unless the study has it or it has failed.
+
+    With `train`, the emulator is then trained again, if there are fine runs enough.
+    """
     with Session.open(project, runner, "designs") as session:
         yield from session.resume(unstarted=False)
         yield from session.run(runs)
-        yield conclusion(session)
-
-
-def run_next(
-    project: Target, runner: Runner, count: int, criterion: str = DEFAULT_CRITERION, seed: int = 0
-) -> Generator[Step]:
-    """Make one batch of suggestions, or finish the batch that was interrupted."""
-    with Session.open(project, runner, f"next {count}") as session:
-        interrupted = any(ticket.purpose == session.purpose for ticket in Ledger.of(session.store.read()).waiting)
-        yield from session.resume()
-        if not interrupted:
-            yield session.step("Choosing the runs")
-            yield from session.run(suggest(session.study, count, criterion, seed).runs)
+        if train and phase(session.study) == "learning":
+            yield from trained(session, None, 0)
         yield conclusion(session)
 
 

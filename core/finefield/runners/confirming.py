@@ -1,6 +1,7 @@
 """Checking an optimisation's candidates on the fine solver."""
 
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,9 +27,30 @@ def confirmed(result: Result, study: Study | None) -> Result:
     if not len(rows):
         return result
     try:
-        return result.confirm(study, rows.tolist(), {name: values[runs[rows]] for name, values in fine.values.items()})
+        result = result.confirm(
+            study, rows.tolist(), {name: values[runs[rows]] for name, values in fine.values.items()}
+        )
     except FinefieldError:  # the data has been replaced by some that lacks these quantities
         return result
+    marks = [*result.inputs, "confirmed", "truly feasible"]
+    return _judged(replace(result, table=result.table[[*marks, *result.table.columns.difference(marks, sort=False)]]))
+
+
+def _judged(result: Result) -> Result:
+    """The solver has the last word on whether a candidate is feasible."""
+    table = result.table
+    broken = ", ".join(str(row + 1) for row in table.index[table["truly feasible"] == "no"])
+    if not result.feasible:
+        return result
+    if len(table) > 1:
+        note = [f"On the fine solver, a limit is broken by design {broken}."] if broken else []
+        return replace(result, notes=(*note, *result.notes))
+    true = {text: table[f"true: {text}"].iloc[0] for text in result.units if f"true: {text}" in table}
+    values = ", ".join(f"{text} = {value:.6g} {result.units[text]}".strip() for text, value in true.items())
+    if broken:
+        summary = f"The design that was predicted to be best breaks a limit on the fine solver, which gives {values}."
+        return replace(result, feasible=False, summary=f"{summary} Refine it.")
+    return replace(result, summary=f"{result.summary} The fine solver gives {values}.") if values else result
 
 
 def to_confirm(result: Result, study: Study, rows: Sequence[int]) -> Advice:

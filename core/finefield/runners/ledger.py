@@ -87,7 +87,7 @@ def table(records: tuple[Record, ...], study: Study) -> pd.DataFrame:
         "seconds": [round(record.seconds, 2) for record in records],
         "reason": [record.reason for record in records],
     }
-    frame = designs.join(pd.DataFrame(details), rsuffix="_")
+    frame = designs.assign(**{name + "_" * (name in designs): column for name, column in details.items()})
     return frame.set_index(frame.columns[len(study.inputs)])
 
 

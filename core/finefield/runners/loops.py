@@ -10,17 +10,41 @@ from finefield.advice import DEFAULT_CRITERION, Advice, Stacking, nested_plan, s
 from finefield.advice.choice import MAX_BATCH, check_request, chosen_outputs, phase
 from finefield.advice.plans import FEWEST_RUNS, counts_for
 from finefield.advice.region import Bounds, Region
-from finefield.emulators import Emulator, fit_steps
 from finefield.errors import FinefieldError
 from finefield.io.project import Project
 from finefield.runners import curves
-from finefield.runners.ledger import spent
+from finefield.runners.batches import conclusion
+from finefield.runners.ledger import Ledger, spent
 from finefield.runners.runner import Runner
 from finefield.runners.session import Session, Step, Target
+from finefield.runners.training import trained
 from finefield.study import Study
 
 _USUAL_BATCH = 4
 _ROUNDING = 1 + 1e-9
+
+
+def run_next(
+    project: Target,
+    runner: Runner,
+    count: int,
+    *,
+    criterion: str = DEFAULT_CRITERION,
+    outputs: Sequence[str] | None = None,
+    bounds: Bounds | None = None,
+    method: str | None = None,
+    seed: int = 0,
+) -> Generator[Step]:
+    """Make one batch of suggestions, or finish the batch that was interrupted."""
+    with Session.open(project, runner, f"next {count} {bounds}") as session:
+        interrupted = any(ticket.purpose == session.purpose for ticket in Ledger.of(session.store.read()).waiting)
+        yield from session.resume()
+        if not interrupted:
+            source = (
+                (yield from trained(session, method, seed)) if phase(session.study) == "learning" else session.study
+            )
+            yield from session.run(suggest(source, count, criterion, seed, outputs=outputs, bounds=bounds).runs)
+        yield conclusion(session)
 
 
 def learn(
@@ -152,23 +176,6 @@ def _without_empty_levels(project: Project) -> Project:
     study = project.need_study()
     used = max(index for index, level in enumerate(study.levels) if len(level)) + 1
     return project.with_study(replace(study, levels=study.levels[:used]))
-
-
-def trained(session: Session, method: str | None, seed: int) -> Generator[Step, None, Emulator]:
-    """An emulator of the runs so far, saved as the project's active one. By default the active one's method."""
-    project = session.store.read()
-    method = method or (project.emulator().method if project.emulators else "auto")
-    old = project.emulators.get(method)
-    if old is not None and not project.out_of_date(old):
-        # Failures and costs are no part of what an emulator was trained on, but advice reads them from it.
-        emulator = replace(old, study=project.need_study())
-    else:
-        for progress in fit_steps(project.need_study(), method, seed, old.kernel if old else None):
-            yield session.step(progress.message)
-        assert progress.emulator is not None
-        emulator = progress.emulator
-    session.store.update(lambda latest: latest.with_emulator(emulator))
-    return emulator
 
 
 def _follow(session: Session, advice: Advice) -> Generator[Step, None, bool]:

@@ -8,7 +8,6 @@ import time
 import traceback
 from asyncio import CancelledError
 from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -103,7 +102,7 @@ def locally(tasks: Sequence[Task], jobs: int) -> Generator[list[Path]]:
 def on_cluster(tasks: Sequence[Task], address: str) -> Generator[list[Path]]:
     """As `locally`. The scheduler gives a lost worker's runs to another."""
     try:
-        from distributed import Client, wait
+        from distributed import Client
     except ImportError:
         raise FinefieldError("A cluster needs Dask. Install Finefield with the extra: finefield[cluster].") from None
     try:
@@ -111,16 +110,15 @@ def on_cluster(tasks: Sequence[Task], address: str) -> Generator[list[Path]]:
     except (OSError, ValueError) as error:
         raise FinefieldError(f"No Dask scheduler answers at {address}. Start it, or correct the address.") from error
     with client:
-        waiting = {client.submit(attempt, task, pure=False, priority=-place) for place, task in enumerate(tasks)}
-        while waiting:
+        futures = [client.submit(attempt, task, pure=False, priority=-place) for place, task in enumerate(tasks)]
+        while futures:
+            time.sleep(_BEAT)
+            ended = {future for future in futures if future.done()}
+            futures = [future for future in futures if future not in ended]
             try:
-                with suppress(TimeoutError):
-                    wait(waiting, _BEAT, "FIRST_COMPLETED")
-                ended = {future for future in waiting if future.done()}
                 folders = [future.result() for future in ended]
             except (Exception, CancelledError) as error:
                 raise _interrupted(error) from error
-            waiting -= ended
             yield folders
 
 

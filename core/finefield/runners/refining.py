@@ -13,11 +13,11 @@ from finefield.io.project import Project
 from finefield.optimization import Problem, optimize_steps
 from finefield.optimization.judge import Judge
 from finefield.runners.ledger import Lineage
-from finefield.runners.loops import trained
 from finefield.runners.prospects import next_design
 from finefield.runners.runner import Runner
 from finefield.runners.session import Session, Step, Target
 from finefield.runners.standings import Standings
+from finefield.runners.training import trained
 from finefield.stored import stored
 from finefield.study import Study
 
@@ -62,7 +62,7 @@ class Refinement:
         return table
 
     def best_by_round(self, study: Study, standings: Standings) -> np.ndarray:
-        """(1 + rounds, objectives): each objective's best in any feasible fine run, at the start and after each round."""
+        """(1 + rounds, objectives): each objective's best feasible fine run, at the start and after each round."""
         best = np.fmin.accumulate(np.where(standings.feasible[:, None], standings.objectives, np.nan))
         latest = np.maximum.accumulate([self.lineage.counts[-1] - 1, *study.match(self.designs, -1)])
         return best[latest] * self.problem.signs

@@ -9,8 +9,10 @@ import pandas as pd
 
 from finefield.errors import FinefieldError
 from finefield.io.formats import Source, sources_in
+from finefield.io.formats.headings import name_and_unit
 from finefield.io.importing import Recipe, alignment, build, propose, read_files
 from finefield.io.importing.solutions import Sampling
+from finefield.io.importing.units import spelling
 from finefield.runners.caller import MESH_PARTS, RETURNED
 from finefield.runners.ledger import Ticket
 from finefield.study import Mesh, Study
@@ -37,13 +39,19 @@ def with_result(study: Study, ticket: Ticket, work: Path, patterns: Sequence[str
 def _returned(study: Study, ticket: Ticket, path: Path) -> Study:
     fields, points = {}, {}
     with np.load(path) as saved:
-        names = [name or next(iter(study.outputs), "output") for name in saved["names"].tolist()]
+        keys = [key or next(iter(study.outputs), "output") for key in saved["names"].tolist()]
+        units = dict((key, "") if key in study.outputs else name_and_unit(key) for key in keys)
+        names = list(units)
+        if len(names) < len(keys):
+            raise FinefieldError(f"the function returned {listing(keys)}, two of which have one name.")
         if not names or not set(study.outputs) <= set(names):
             wanted = listing(study.outputs) or "a dict of outputs"
             raise FinefieldError(f"the function returned {listing(names) or 'nothing'}, not {wanted}.")
         for number, name in enumerate(names):
             if study.outputs and name not in study.outputs:
                 continue
+            if units[name] and study.units.get(name) and spelling(units[name]) != spelling(study.units[name]):
+                raise FinefieldError(f"'{name}' is in {units[name]}, but the study has it in {study.units[name]}.")
             values = numbers(saved[f"{number} values"], f"'{name}'").ravel()
             parts = {part: saved[key] for part in MESH_PARTS if (key := f"{number} {part}") in saved}
             parts |= {part: parts[part].tolist() for part in ("axes", "units") if part in parts}
@@ -55,7 +63,8 @@ def _returned(study: Study, ticket: Ticket, path: Path) -> Study:
             elif mesh is not None and name not in study.levels[ticket.level].meshes:
                 points[name] = mesh
             fields[name] = values[None]
-    return study.with_runs(ticket.level, ticket.design, fields, points, [ticket.name])
+    study = study.with_runs(ticket.level, ticket.design, fields, points, [ticket.name])
+    return replace(study, units={name: unit or units[name] for name, unit in study.units.items()})
 
 
 def _aligned(values: np.ndarray, mesh: Mesh, onto: Mesh, what: str) -> np.ndarray:

@@ -191,9 +191,10 @@ class Session:
                         self._check_set_up(ticket.level for ticket in waiting.values())
                         done = total - len(waiting)
                         yield Step(done, total, f"{done} of {total} runs made", self.made, self.study)
-                finally:
-                    if waiting:
-                        (self.folder / launcher.STOP).touch()
+                except (GeneratorExit, KeyboardInterrupt):
+                    # Only the user's own stop ends the runs in hand. After an error they go on, for a later resume.
+                    (self.folder / launcher.STOP).touch()
+                    raise
         finally:
             self._store(waiting, list(filter(launcher.finished, waiting)))
         if waiting:
@@ -249,8 +250,8 @@ class Session:
             if len(own) >= _PATIENCE and not any(record.status == "done" for record in own):
                 raise FinefieldError(
                     f"Every run at level '{self.study.levels[level].name}' has failed, so the rest are held back. "
-                    f"{own[-1].ticket.name}: {own[-1].reason}. See {self.folder / own[-1].ticket.folder / launcher.LOG}, "
-                    "mend the simulator, and retry the failed runs (--retry-failed)."
+                    f"{own[-1].ticket.name}: {own[-1].reason}. The logs are in {self.folder}. "
+                    "Mend the simulator, and retry the failed runs (--retry-failed)."
                 )
 
 

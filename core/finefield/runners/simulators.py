@@ -56,10 +56,14 @@ class Command(Simulator):
 
     @classmethod
     def of(cls, template: str, local: bool) -> "Command":
+        # An input's name may hold spaces or quotes, so placeholders sit out the splitting.
+        held = (match[0] for match in _PLACEHOLDER.finditer(template))
+        bare = _PLACEHOLDER.sub("\0", template.replace("\0", ""))
         try:
-            words = shlex.split(template.replace("\\", "\\\\") if os.name == "nt" else template)
+            words = shlex.split(bare.replace("\\", "\\\\") if os.name == "nt" else bare)
         except ValueError as error:
             raise FinefieldError(f"Cannot read the simulator's command: {error}.") from None
+        words = [re.sub("\0", lambda _: next(held), word) for word in words]
         if shell := [word for word in words if _SHELL.fullmatch(word)]:
             raise FinefieldError(f"The command is run with no shell, so '{shell[0]}' cannot work. Put it in a script.")
         program = os.path.expanduser(words[0])

@@ -63,6 +63,9 @@ def watch(job: str, draw: Callable[[], object] = lambda: None) -> None:
 
     if jobs.watch(job, live, every=0.7):
         return
+    if elsewhere := [other for other in (NEXT, CONFIRM, REFINE) if jobs.running(other)]:
+        jobs.watch(elsewhere[0], live, every=0.7)
+        return
     if (ended := jobs.get(job)) is not None and not ended.error and ended.last is not None:
         if ended.last.study.fingerprint != state.project().need_study().fingerprint and not ended.stopped:
             jobs.forget(job)

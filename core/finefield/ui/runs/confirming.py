@@ -16,6 +16,8 @@ from finefield.ui import state, widgets
 from finefield.ui.data.upload import add_runs_panel
 from finefield.ui.runs import common
 
+_WAYS = ("Confirm the chosen designs", "Refine: optimise, run, refit, repeat")
+
 
 def confirm_panel(result: Result, rows: list[int]) -> None:
     """`result` has been through `confirmed`, and `rows` are the chosen candidates."""
@@ -25,12 +27,14 @@ def confirm_panel(result: Result, rows: list[int]) -> None:
     st.subheader("Confirm with fine runs")
     if (runner := common.runner_for(study)) is not None:
         common.describe(runner)
-    chosen, refining = st.tabs(["Confirm the chosen designs", "Refine"])
-    with chosen, widgets.guard():
-        _confirming(result, rows, study, runner)
-    with refining, widgets.guard():
-        _refining(result.problem, runner)
-    common.failures(study, runner, common.CONFIRM)
+    # Tabs would fall back to the first whenever a notice appears higher up the page.
+    way = st.radio("Way", _WAYS, key=state.kept("runs.way", _WAYS[0]), horizontal=True, label_visibility="collapsed")
+    with widgets.guard():
+        if way == _WAYS[0]:
+            _confirming(result, rows, study, runner)
+        else:
+            _refining(result.problem, runner)
+    common.failures(study, runner, common.CONFIRM if way == _WAYS[0] else common.REFINE)
 
 
 def _confirming(result: Result, rows: list[int], study: Study, runner: Runner | None) -> None:
@@ -69,8 +73,6 @@ def _beside(result: Result, table: pd.DataFrame) -> None:
         for text in table.columns
         if f"true: {text}" in table
     ]
-    if broken := [str(row + 1) for row in table.index[table["truly feasible"] == "no"]]:
-        st.warning(f"On the fine solver, a limit is broken by design {', '.join(broken)}.", icon=":material/warning:")
     st.dataframe(lines, hide_index=True, column_config=common.numbers(("predicted", "true", "error"), {}))
 
 
@@ -81,7 +83,7 @@ def _held(values: dict, text: str) -> bool:
 
 def _refining(problem: Problem, runner: Runner | None) -> None:
     st.caption(
-        "Each round optimises, runs the answer at every level and trains again. Only fine runs count as the best so far."
+        "Each round optimises, runs the answer at every level and trains again. Only fine runs count as the best."
         + " By hand: confirm the optimum with a run sheet, train again and optimise again." * (runner is None)
     )
     if runner is not None:

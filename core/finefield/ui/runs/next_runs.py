@@ -25,30 +25,35 @@ def run_panel(
     bounds: Bounds | None = None,
     stacking: Mapping[str, Any] | None = None,
 ) -> None:
-    """The loop is a stacking design, with those arguments, if `stacking` is given; otherwise active learning."""
+    """The loop is a stacking design, with those arguments, if `stacking` is given; otherwise active learning.
+
+    An empty `stacking` means that its tolerance has not been chosen yet.
+    """
     study, handle = state.project().need_study(), state.handle()
     st.subheader("Run them here")
     if (runner := common.runner_for(study)) is not None:
         common.describe(runner)
         with st.container(horizontal=True, vertical_alignment="bottom"):
             if advice:
-                common.button("Run these", common.NEXT, partial(run_designs, handle, runner, advice.runs), "once")
-            budget = _budget(study)
-            if stacking is not None:
+                common.button(
+                    "Run these", common.NEXT, partial(run_designs, handle, runner, advice.runs, train=True), "once"
+                )
+            budget = _budget(study, advice.cost if advice else 0)
+            if stacking:
                 steps = partial(stack, handle, runner, budget=budget, **stacking)
                 common.button("Loop to the tolerance", common.NEXT, steps, "loop", primary=False)
-            else:
+            elif stacking is None:
                 _learning(runner, budget, criterion=criterion, outputs=outputs, bounds=bounds)
     common.watch(common.NEXT, _draw)
     common.failures(study, runner, common.NEXT)
 
 
-def _budget(study: Study) -> float:
+def _budget(study: Study, on_show: float) -> float:
     so_far = spent(study)
-    usual = float(f"{so_far + _USUAL_RUNS * sum(level.cost for level in study.levels):.3g}")
+    usual = float(f"{so_far + max(2 * on_show, _USUAL_RUNS * sum(level.cost for level in study.levels)):.3g}")
     key = state.kept("runs.budget", usual)
     return st.number_input(
-        f"Budget for the study ({so_far:.4g} spent)",
+        f"A loop's budget ({so_far:.4g} is spent)",
         min_value=0.0,
         step=float(f"{study.levels[-1].cost:.1g}"),
         format="%g",

@@ -1,0 +1,42 @@
+import pytest
+
+import finefield as ff
+from finefield.io.project import Project
+from finefield.optimization.result import KIND
+from finefield.runners import Runner
+from finefield.ui import settings
+from tests.running.solvers import field
+
+
+def press(at, label):
+    return next(button for button in at.button if button.label.startswith(label)).click().run()
+
+
+def with_simulator(simulator):
+    settings.configure(settings.Settings(settings.current().workspace, runner=Runner.of(simulator)))
+
+
+@pytest.fixture(scope="module")
+def optimised(plate_emulator):
+    result = ff.optimize(plate_emulator, "a", subject_to="max(F) <= 327", evaluations=300)
+    return Project().with_emulator(plate_emulator).with_result(KIND, "1: most a", result)
+
+
+def test_with_no_simulator_nothing_can_be_run_and_the_page_says_how(open_page, optimised):
+    for page in ("next_runs", "optimize"):
+        at = open_page(page, project=optimised)
+        assert any("--simulator" in caption.value for caption in at.caption)
+        assert not [button for button in at.button if button.key and button.key.startswith("runs.")]
+
+
+def test_a_failed_confirmation_shows_its_log_and_can_be_tried_again(open_page, optimised):
+    licences = []
+    with_simulator(lambda design, level: licences.pop() and {"F": field(**design)})
+    at = open_page.settle(press(open_page("optimize", project=optimised), "Run it on the fine solver"))
+    assert any("design 1 gave no result" in error.value for error in at.error)
+    assert any("pop from empty list" in code.value for code in at.code)
+    licences.append(True)
+    at = open_page.settle(press(at, "Try them again"))
+    assert not at.error
+    (table,) = [frame.value for frame in at.dataframe if "confirmed" in frame.value]
+    assert table["true: max(F)"].item() == pytest.approx(field(table["a"].item(), table["b"].item()).max())
