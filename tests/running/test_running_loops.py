@@ -52,7 +52,20 @@ def test_learning_stops_at_an_error_that_it_truly_has(tmp_path):
     path = empty_project(tmp_path)
     step = last(learn(path, Runner.of(wavy), 400, error=5, batch=8))
     assert step.met and step.spent < 400 and true_error(ff.load(path)) <= 5
+    assert not last(learn(path, Runner.of(wavy), 400, error=5)).made
     assert not last(learn(path, Runner.of(wavy), step.spent, error=1e-9)).met
+
+
+def test_a_small_estimate_does_not_end_the_loop_unless_fresh_runs_bear_it_out(tmp_path):
+    # The fine solver has a ripple that vanishes at every run so far.
+    def rippled(design, level):
+        return design["x"] ** 2 + level * 0.2 * np.sin(8 * np.pi * design["x"])
+
+    x = np.linspace(0, 1, 9)
+    ff.save(ff.Study.from_arrays([x, x], {"y": [x**2, x**2]}, input_names=["x"]), path := tmp_path / "study.h5")
+    step = last(learn(path, Runner.of(rippled), 17 * 11, error=5))
+    errors = Curve.of(read(path)).table["y"]
+    assert errors.iloc[0] < 5 < errors.iloc[-1] and not step.met
 
 
 def test_learning_goes_round_designs_that_fail(tmp_path):
@@ -180,6 +193,6 @@ def test_the_command_goes_from_nothing_to_a_confirmed_design(tmp_path, capsys):
 
 def test_a_run_sheet_is_run_at_its_own_levels(tmp_path):
     path, sheet = tmp_path / "plate.h5", tmp_path / "sheet.csv"
-    sheet.write_text("Run;position (mm);power (W);cooling;Level\na;30;10,5;50;Coarse\nb;40;12;60;1\n")
+    sheet.write_text("Run;position (mm);POWER (W);cooling;Level\na;30;10,5;50;Coarse\nb;40;12;60;1\n")
     assert main(["run", str(path), "--simulator", "plate", "--designs", str(sheet)]) == 0
     assert [level.inputs.tolist() for level in read(path).study.levels] == [[[10.5, 50, 30]], [[12, 60, 40]]]

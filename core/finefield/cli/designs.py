@@ -39,6 +39,10 @@ def listed_runs(study: Study, path: Path, level: int | None) -> list[tuple[int, 
 
 
 def _designs(study: Study, frame: pd.DataFrame, path: Path) -> np.ndarray:
+    for name in (name for name in study.input_names if name not in frame):
+        alike = [column for column in frame if str(column).casefold() == name.casefold()]
+        if len(alike) == 1 == sum(other.casefold() == name.casefold() for other in study.input_names):
+            frame = frame.rename(columns={alike[0]: name})
     stated = {str(name).casefold(): unit for name, unit in frame.attrs.get("units", {}).items()}
     for each in study.inputs:
         if each.unit and (unit := stated.get(each.name.casefold())) and unit != each.unit:

@@ -11,10 +11,11 @@ from finefield.emulators import Emulator
 from finefield.io.project import Project
 from finefield.runners.ledger import KIND, Lineage, spent
 from finefield.stored import stored
-from finefield.study import Study
+from finefield.study import Level, Study
 
 _REFERENCE = 256  # designs that stand for the whole region
-_FEWEST_TESTS = 5
+FEWEST_TESTS = 5
+ESTIMATED = "Estimated error"
 
 
 @stored("ErrorCurve")
@@ -27,6 +28,7 @@ class Curve:
     goal: float | None
     table: pd.DataFrame
     lineage: Lineage
+    checked: bool = False  # whether the last row was borne out by runs that the emulator had not seen
 
     @classmethod
     def of(cls, project: Project) -> "Curve | None":
@@ -36,25 +38,36 @@ class Curve:
 
 
 def with_point(
-    project: Project, study: Study, measure: str, unit: str, goal: float | None, errors: dict[str, float]
+    project: Project,
+    study: Study,
+    measure: str,
+    unit: str,
+    goal: float | None,
+    errors: dict[str, float],
+    checked: bool = False,
 ) -> Project:
     """Add the errors of `study` to the project's curve, or begin another if they are of a different kind."""
     table, old = pd.DataFrame(errors, index=pd.Index([spent(study)], name="cost")), Curve.of(project)
     if old is not None and (old.measure, list(old.table)) == (measure, list(errors)):
         table = pd.concat([old.table[old.table.index < spent(study)], table])
-    return project.with_result(KIND, "curve", Curve(measure, unit, goal, table, Lineage.of(study)), study)
+    return project.with_result(KIND, "curve", Curve(measure, unit, goal, table, Lineage.of(study), checked), study)
 
 
 def measured(emulator: Emulator, outputs: list[str], region: Region) -> tuple[str, dict[str, float]]:
     """How the error is measured, and each output's RMS error as a percentage of its run-to-run variation."""
     test = emulator.study.test
-    if test is None or np.count_nonzero(held := region.holds(test.inputs)) < _FEWEST_TESTS:
-        return "Estimated error", {output: _estimated(emulator, output, region) for output in outputs}
-    prediction, errors = emulator.predict(test.inputs[held]), {}
+    if test is None or len(test := test.take(region.holds(test.inputs))) < FEWEST_TESTS:
+        return ESTIMATED, {output: _estimated(emulator, output, region) for output in outputs}
+    return "Error on the test runs", scored(emulator, test, outputs)
+
+
+def scored(emulator: Emulator, unseen: Level, outputs: list[str]) -> dict[str, float]:
+    """The same errors, on fine runs that the emulator was not trained on."""
+    prediction, errors = emulator.predict(unseen.inputs), {}
     for output in outputs:
-        truth = test.values[output][held]
+        truth = unseen.values[output]
         errors[output] = 100 * scores.relative_error(prediction[output].mean.reshape(truth.shape), truth)
-    return "Error on the test runs", errors
+    return errors
 
 
 def _estimated(emulator: Emulator, output: str, region: Region) -> float:

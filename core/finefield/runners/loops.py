@@ -3,24 +3,24 @@
 import math
 from collections.abc import Generator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate
 
-from finefield.advice import DEFAULT_CRITERION, Advice, Stacking, nested_plan, stacking_step, suggest
+from finefield.advice import DEFAULT_CRITERION, Advice, nested_plan, suggest
 from finefield.advice.choice import MAX_BATCH, check_request, chosen_outputs, phase
-from finefield.advice.plans import FEWEST_RUNS, counts_for
-from finefield.advice.region import Bounds, Region
+from finefield.advice.plans import FEWEST_RUNS, counts_for, nest
+from finefield.advice.region import Bounds, Region, is_open
 from finefield.errors import FinefieldError
-from finefield.io.project import Project
 from finefield.runners import curves
 from finefield.runners.batches import conclusion
-from finefield.runners.ledger import Ledger, spent
+from finefield.runners.curves import Curve
+from finefield.runners.ledger import KIND, Ledger, Lineage, spent
 from finefield.runners.runner import Runner
 from finefield.runners.session import Session, Step, Target
 from finefield.runners.training import trained
 from finefield.study import Study
 
 _USUAL_BATCH = 4
+_CHECKS = 8
 _ROUNDING = 1 + 1e-9
 
 
@@ -63,44 +63,65 @@ def learn(
     """Active learning, from any study or an empty one, until it has cost `budget` or its error is within `error`.
 
     The budget is for the whole study, runs already made included, so that asking again spends no more. The error is
-    a percentage of each output's run-to-run variation. `batch` designs are chosen at a time.
+    a percentage of each output's run-to-run variation; with no test runs, it must be borne out by eight fresh fine
+    runs. `batch` designs are chosen at a time.
     """
     check_request(criterion, seed)
     if budget is None and error is None:
         raise FinefieldError("A loop needs an end. Give a budget, an error to reach, or both.")
-    limit, batch = _limit(budget, "budget"), batch or min(max(_USUAL_BATCH, runner.jobs), MAX_BATCH)
-    _limit(error, "error to reach")
+    limit, batch = limit_of(budget, "budget"), batch or min(max(_USUAL_BATCH, runner.jobs), MAX_BATCH)
+    limit_of(error, "error to reach")
     with Session.open(project, runner, f"learning {budget} {error} {bounds}") as session:
         region = Region.of(session.study, bounds)
-        enough = max(5, 3 * int(region.free.sum()))  # with fewer fine runs, a small estimate is mostly luck
         yield from session.resume()
-        yield from _begin(session, limit, enough, bounds, seed)
+        yield from _begin(session, limit, max(5, 3 * int(region.free.sum())), bounds, seed)
         while True:
             emulator = yield from trained(session, method, seed)
             study, names = emulator.study, chosen_outputs(emulator.study, outputs)
-            measure, errors = curves.measured(emulator, names, region)
-            unit = "% of run-to-run variation"
-            session.store.update(
-                partial(curves.with_point, study=study, measure=measure, unit=unit, goal=error, errors=errors)
-            )
-            worst = max(errors, key=errors.__getitem__)
-            state = f"{measure}: {errors[worst]:.3g}% in '{worst}', at a cost of {spent(study):.4g}."
-            small, judged = error is not None and errors[worst] <= error, len(study.levels[-1]) >= enough
-            if small and judged:
+            if (curve := Curve.of(session.store.read())) is None or not _vouches(curve, study, names):
+                curve = _plot(session, *curves.measured(emulator, names, region), error)
+            errors = curve.table.iloc[-1]
+            measure = "Error on fresh fine runs" if curve.checked else curve.measure
+            state = f"{measure}: {errors.max():.3g}% in '{errors.idxmax()}', at a cost of {spent(study):.4g}."
+            small = error is not None and errors.max() <= error
+            if small and (curve.checked or curve.measure != curves.ESTIMATED):
                 yield session.step(f"The error is within {error:g}%. {state}")
                 return
             yield session.step(f"Choosing the next runs. {state}")
             left, advice = limit - spent(study), None
-            if small:
-                advice = _within(nested_plan(study, [enough] * len(study.levels), seed, bounds), left)
+            if small and (check := _check(study, region, seed)).cost <= left * _ROUNDING:
+                advice = check
             elif left > 0:
                 allowance = left if budget else None
                 advice = suggest(emulator, batch, criterion, seed, budget=allowance, outputs=names, bounds=bounds)
-            if not (advice and (yield from _follow(session, advice))):
+            if not (advice and (yield from follow(session, advice))):
                 why = "The budget is spent" if left < sum(level.cost for level in study.levels) else "No run is left"
                 short = f", before the error was shown to be within {error:g}%" if error else ""
                 yield session.step(f"{why}{short}. {state}", met=error is None)
                 return
+            fresh = session.study.levels[-1].take(slice(len(study.levels[-1]), None))
+            if small and advice is check and len(fresh) >= curves.FEWEST_TESTS:
+                _plot(session, curve.measure, curves.scored(emulator, fresh, names), error, checked=True)
+
+
+def _check(study: Study, region: Region, seed: int) -> Advice:
+    """Fine runs that the emulator had no part in choosing. It cannot know of a feature that all its own have missed."""
+    x = region.sobol(_CHECKS, [seed, 3, len(study.levels[-1]) + len(study.levels[-1].failed)])
+    wanted = [x[:0]] * (len(study.levels) - 1) + [x[is_open(study, x, len(study.levels) - 1)]]
+    return Advice.of(study, nest(study, wanted, "Checks the estimated error."), "")
+
+
+def _vouches(curve: Curve, study: Study, outputs: list[str]) -> bool:
+    """Whether the curve ends with a check of this very study."""
+    return curve.checked and curve.lineage == Lineage.of(study) and list(curve.table) == outputs
+
+
+def _plot(session: Session, measure: str, errors: dict[str, float], goal: float | None, checked: bool = False) -> Curve:
+    study, unit = session.study, "% of run-to-run variation"
+    project = session.store.update(
+        lambda latest: curves.with_point(latest, study, measure, unit, goal, errors, checked)
+    )
+    return project.result(KIND, "curve")
 
 
 def _begin(session: Session, budget: float, enough: int, bounds: Bounds | None, seed: int) -> Generator[Step]:
@@ -113,7 +134,7 @@ def _begin(session: Session, budget: float, enough: int, bounds: Bounds | None, 
         else:
             count = int(max(min(enough, left / 2 / nested), FEWEST_RUNS))
             advice = suggest(study, count, seed=seed, bounds=bounds)
-        if not (yield from _follow(session, _within(advice, left))):
+        if not (yield from follow(session, within(advice, left))):
             raise FinefieldError(
                 f"An emulator needs results from {FEWEST_RUNS} runs at the finest level, and there are "
                 f"{len(study.levels[-1])} after a cost of {spent(study):.4g}. Raise the budget, which is for the "
@@ -121,77 +142,20 @@ def _begin(session: Session, budget: float, enough: int, bounds: Bounds | None, 
             )
 
 
-def stack(
-    project: Target,
-    runner: Runner,
-    tolerance: float,
-    *,
-    budget: float | None = None,
-    output: str | None = None,
-    norm: str = "l2",
-    refinement: float = 2.0,
-    seed: int = 0,
-) -> Generator[Step]:
-    """A stacking design, until the emulator is within `tolerance` of the exact solution, in the output's unit.
-
-    The study's levels are the meshes on offer. No finer one is asked for, since a simulator that lacked it might
-    answer with its finest again, and that would pass for convergence.
-    """
-    limit = _limit(budget, "budget")
-    with Session.open(project, runner, f"stacking {tolerance} {budget} {output} {norm}") as session:
-        yield from session.resume()
-        while True:
-            yield session.step("Estimating the error")
-            study = session.study
-            step = stacking_step(study, tolerance, output=output, norm=norm, refinement=refinement, seed=seed)
-            if step.errors is not None:
-                session.store.update(partial(_with_bounds, study=study, step=step, tolerance=tolerance))
-            if step.done or step.new_level_cost is not None:
-                break
-            if not (yield from _follow(session, _within(step.advice, limit - spent(study)))):
-                break
-        unused = [level.name for level in study.levels if not len(level)]
-        if step.done and unused:
-            # An emulator predicts the study's finest level, so that must have runs.
-            session.store.update(_without_empty_levels)
-        if len(session.study.levels[-1]) >= FEWEST_RUNS:
-            yield from trained(session, "stacking", seed)
-        if step.done:
-            spare = f" Not needed, and taken off the study: {', '.join(unused)}." if unused else ""
-            yield session.step(step.summary + spare)
-        else:
-            lack = "the study has no finer level. Add one" if step.new_level_cost else "the budget is spent. Raise it"
-            why = f": {lack} to go on" if step.advice else ""
-            yield session.step(f"The tolerance is not met{why}. {step.summary}", met=False)
-
-
-def _with_bounds(project: Project, study: Study, step: Stacking, tolerance: float) -> Project:
-    assert step.errors is not None
-    mesh, output = math.inf if step.mesh_bound is None else step.mesh_bound, step.errors.output
-    errors = {"in all": step.bound, "between runs": step.emulation_bound, "of the mesh": mesh}
-    return curves.with_point(project, study, f"Error bound on {output}", study.units[output], tolerance, errors)
-
-
-def _without_empty_levels(project: Project) -> Project:
-    study = project.need_study()
-    used = max(index for index, level in enumerate(study.levels) if len(level)) + 1
-    return project.with_study(replace(study, levels=study.levels[:used]))
-
-
-def _follow(session: Session, advice: Advice) -> Generator[Step, None, bool]:
+def follow(session: Session, advice: Advice) -> Generator[Step, None, bool]:
     """Make the runs, and say whether there were any to make."""
     before = len(session.made)
     yield from session.run(advice.runs)
     return len(session.made) > before
 
 
-def _within(advice: Advice, left: float) -> Advice:
+def within(advice: Advice, left: float) -> Advice:
     """The leading suggestions that the rest of the budget covers."""
     count = sum(cost <= left * _ROUNDING for cost in accumulate(each.cost for each in advice.suggestions))
     return replace(advice, suggestions=advice.suggestions[:count])
 
 
-def _limit(value: float | None, what: str) -> float:
+def limit_of(value: float | None, what: str) -> float:
     if value is not None and not 0 < value < math.inf:
         raise FinefieldError(f"The {what} must be a number above zero, not {value}.")
     return math.inf if value is None else value
