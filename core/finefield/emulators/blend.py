@@ -10,6 +10,7 @@ from finefield.emulators.stages import Fitted, Stage, Task
 from finefield.stored import stored
 
 _RESAMPLES = 16
+_MANY = 40  # among fewer runs, each counts alike, or the hardest one would outvote the rest
 _LEAST_WEIGHT = 0.05  # lighter members cost more time than they repay
 
 
@@ -44,18 +45,21 @@ def held_out_errors(task: Task, fitted: Fitted) -> np.ndarray:
     return errors if task.lower is None else errors + fitted.stage.mean(u, task.w) - fitted.stage.mean(u, task.held)
 
 
-def blend(task: Task, members: Sequence[Fitted]) -> Fitted:
-    """The weights are averaged over resamplings of the runs, so that no single run decides them."""
+def blend(task: Task, members: Sequence[Fitted]) -> tuple[Fitted, np.ndarray]:
+    """The blend, and which members it kept. Weights are averaged over resamplings, so that no one run decides."""
     errors = np.array([held_out_errors(task, member) for member in members])
     grams = np.einsum("knr,lnr->nkl", errors, errors)
+    if len(grams) < _MANY:
+        grams /= np.einsum("nkk->n", grams)[:, None, None] + 1e-300
     draws = np.random.default_rng(task.seed).exponential(size=(_RESAMPLES, len(grams)))
     weights = np.mean([convex_weights(gram) for gram in np.tensordot(draws, grams, 1)], axis=0)
     kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
     members, weights = [members[k] for k in kept], weights[kept] / weights[kept].sum()
     shares = weights / [member.factors.mean() for member in members]
-    return Fitted(
+    blended = Fitted(
         Blend(tuple(member.stage for member in members), weights, shares),
         np.tensordot(weights, [member.residuals for member in members], 1),
         shares @ [member.factors for member in members],
         float(weights @ [member.optimism for member in members]),
     )
+    return blended, kept

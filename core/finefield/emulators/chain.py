@@ -131,7 +131,8 @@ def build(
         mean, parts, carry = tier.coefficients - fitted.residuals, np.empty((len(tier.u), 0)), np.empty(0)
         if links:
             sources = [source.through(fitted.stage, links[-1].spread) for source in sources]
-            carry = np.array([source.scale for source in sources])
+            # The stage follows a scalar's error exactly, but only the main directions of a field's.
+            carry = np.array([source.scale if len(links[-1].spread) > 1 else 1.0 for source in sources])
             sources = [source.scaled(factor) for source, factor in zip(sources, carry, strict=True)]
             total = known.parts.sum(axis=1)
             carried = fitted.stage.push(tier.u, Below(known.mean, total, links[-1].spread))[1]

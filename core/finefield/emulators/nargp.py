@@ -79,7 +79,7 @@ def greedy_order(study: Study, output: str, count: int) -> np.ndarray:
     while len(picks) < min(count, len(points)):
         if len(picks) > 3 and (twins[picks] >= 0).all():
             family = Family([Part("sqexp", [0] * feed.shape[1])])
-            kernel = train(family, points[picks], fine.coefficients[twins[picks]], design=0).process.kernel
+            kernel = train(family, points[picks], fine.coefficients[twins[picks]]).process.kernel
         variance = Process.condition(kernel, 1e-10, points[picks], np.zeros((len(picks), 1))).variance(points)
         variance[picks] = -1
         picks.append(int(variance.argmax()))

@@ -1,6 +1,6 @@
 """A stage predicts one level's coefficients from the design and the level below. Methods differ in their stages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -94,6 +94,13 @@ class Task:
         """Kernel groups that give each input its own length scale."""
         return list(range(self.tier.u.shape[1]))
 
+    def take(self, rows: np.ndarray) -> "Task":
+        """The same task on some of the runs."""
+        tier = self.tier
+        part = replace(tier, **{name: getattr(tier, name)[rows] for name in ("u", "values", "coefficients", "twins")})
+        doubt = None if self.doubt is None else self.doubt[rows]
+        return replace(self, tier=part, w=self.w[rows], held=self.held[rows], doubt=doubt)
+
     def feed(self, most: int, whitening: float = 0.0) -> np.ndarray:
         """Picks up to `most` coefficients of the level below, scaled to vary in all as much as one input does."""
         if self.lower is None:
@@ -130,7 +137,7 @@ def regress(
             regressor = task.w @ tier.transfer
         else:
             values = values - rho * task.w @ tier.transfer
-    trained = train(family, points, values, start, tier.u.shape[1], regressor, task.doubt)
+    trained = train(family, points, values, start, regressor, task.doubt)
     share = trained.rho if rho is None else rho
     transfer = share * tier.transfer if tier.transfer is not None and share else None
     stage = Regression(trained.process, feed, transfer)

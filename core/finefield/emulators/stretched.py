@@ -4,7 +4,7 @@ That evens out fields which vary by factors or saturate. Measuring from the runs
 result the same in any unit. The prediction is projected back on the basis, so that reductions stay dot products.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,20 +57,17 @@ class Stretched(Regression):
         return super().covariance(u, w, other_u, other_w) * np.sqrt(np.outer(*gains))
 
 
-def stretched_members(task: Task, family: Family) -> Iterator[Fitted]:
-    """One stage measured from the field's least value, and one from its greatest."""
-    values = task.tier.sample(_POINTS)[0]
-    centred = values - values.mean(axis=0)
-    if not centred.any():
-        return
-    back = np.linalg.lstsq(centred, task.tier.coefficients, rcond=1e-6)[0]
-    for origin in (values.min(), values.max()):
-        knee = _KNEE * np.abs(values - origin).mean()
-        inner = np.arcsinh((values - origin) / knee)
-        z, span = decompose(Runs(inner, centred=True), 1e-6)
-        limit, shift = float(np.abs(inner).max() + 1), (origin - values.mean(axis=0)) @ back
-        stretch = Stretch(inner.mean(axis=0), span.dense(), limit, knee * back, shift)
-        trained = train(family, task.tier.u, z)
-        residuals, factors = trained.process.leave_one_out()
-        held, stage = z - residuals, Stretched(trained.process, np.empty((0, 0)), stretch=stretch)
-        yield Fitted(stage, task.tier.coefficients - stretch(held), factors * stretch.gain(held), trained.optimism)
+def stretched(task: Task, family: Family, extreme: Callable[[np.ndarray], float]) -> Fitted:
+    """A first stage in asinh of the distance from the runs' `extreme` value."""
+    values, coefficients = task.tier.sample(_POINTS)[0], task.tier.coefficients
+    origin, centre = extreme(values), values.mean(axis=0)
+    knee = _KNEE * np.abs(values - origin).mean() or 1.0
+    inner = np.arcsinh((values - origin) / knee)
+    z, span = decompose(Runs(inner, centred=True), 1e-6)
+    back = np.linalg.lstsq(Runs(values, centred=True).columns(slice(None)), coefficients, rcond=1e-6)[0]
+    shift = (origin - centre) @ back + coefficients.mean(axis=0)
+    stretch = Stretch(inner.mean(axis=0), span.dense(), float(np.abs(inner).max() + 1), knee * back, shift)
+    trained = train(family, task.tier.u, z)
+    residuals, factors = trained.process.leave_one_out()
+    held, stage = z - residuals, Stretched(trained.process, np.empty((0, 0)), stretch=stretch)
+    return Fitted(stage, coefficients - stretch(held), factors * stretch.gain(held), trained.optimism)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from finefield.numerics.likelihood import Family, Likelihood, P, Parameters, noise
+from finefield.numerics.likelihood import Family, Likelihood, Parameters, noise
 from finefield.numerics.process import Process
 
 _MOST_RUNS = 256  # parameters are fitted on this many runs; all runs are then conditioned on
@@ -26,7 +26,7 @@ def optimism(parameters: int, runs: int, outputs: float) -> float:
     As in least squares, a share s of the data spent on parameters shrinks the residuals' variance by 1 - s, and
     raises that of predictions by as much. Beyond a half, the priors hold the parameters.
     """
-    return (1 - min(parameters / (max(runs - 1, 1) * outputs), 0.5)) ** -P["opt"]
+    return (1 - min(parameters / (max(runs - 1, 1) * outputs), 0.5)) ** -2
 
 
 def train(
@@ -34,7 +34,6 @@ def train(
     points: np.ndarray,
     values: np.ndarray,
     start: Parameters | None = None,
-    design: int | None = None,
     regressor: np.ndarray | None = None,
     doubt: np.ndarray | None = None,
 ) -> Trained:
@@ -44,7 +43,6 @@ def train(
         family,
         points[rows],
         values[rows],
-        points.shape[1] if design is None else design,
         None if regressor is None else regressor[rows],
         None if doubt is None else doubt[rows],
     )
@@ -63,7 +61,7 @@ def train(
 
 
 def _search(likelihood: Likelihood, start: Parameters | None) -> Parameters:
-    """Climb from the best guess, or from the best two when the data is so scant that there are often several peaks."""
+    """Climb from the best guess, or from the best three when the data is so scant that there are often several peaks."""
     step = np.minimum(likelihood.deviation, 3.0)  # the search runs in units of the priors' deviations
     reach = np.minimum(6 * likelihood.deviation, 20)
     bounds = np.column_stack([likelihood.mean - reach, likelihood.mean + reach]) / step[:, None]
@@ -76,7 +74,7 @@ def _search(likelihood: Likelihood, start: Parameters | None) -> Parameters:
         usual = likelihood.unpack(likelihood.mean)["scale0"]
         guesses = [{"scale0": usual + k, "nugget": np.array([nugget])} for k in (-1, 0, 1, 2) for nugget in (-16, -6)]
         vectors = sorted(map(likelihood.pack, guesses), key=lambda vector: likelihood(vector)[0])
-        vectors = vectors[: P["starts"] if len(likelihood.points) * likelihood.outputs < 40 else 1]
+        vectors = vectors[: 3 if len(likelihood.points) * likelihood.outputs < 40 else 1]
     else:
         vectors = [likelihood.pack(start)]
     peaks = [minimize(scaled, v / step, jac=True, method="L-BFGS-B", bounds=bounds, options=_SEARCH) for v in vectors]

@@ -14,7 +14,6 @@ from finefield.numerics.process import factorise
 Parameters = dict[str, np.ndarray]
 
 LEAST_NUGGET = 2e-13
-P = dict(short=0.7, opt=2.0, scale=1.5, starts=2)
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Family:
         priors = {}
         for index, part in enumerate(self.parts):
             count, linear = max(part.groups) + 1, part.shape == "linear"
-            priors[f"scale{index}"] = (count, 0.0 if linear else -np.log(count) / 2, P["scale"])
+            priors[f"scale{index}"] = (count, 0.0 if linear else -np.log(count) / 2, 1.5)
             priors[f"amplitude{index}"] = (int(index > 0 and not linear), -2.0, 3.0)  # log
         priors |= {
             "nugget": (1, -14.0, 8.0),  # log
@@ -65,7 +64,7 @@ class Likelihood:
     """Minus the log posterior of a family's parameters, given values (n, r) at points (n, columns).
 
     With `regressor` Z, the process models values - ρZ, and ρ takes its best value. `doubt` (n,) is each run's
-    extra noise, up to a fitted factor. The first `design` columns are inputs, and the rest come from the level below.
+    extra noise, up to a fitted factor.
     """
 
     def __init__(
@@ -73,7 +72,6 @@ class Likelihood:
         family: Family,
         points: np.ndarray,
         values: np.ndarray,
-        design: int,
         regressor: np.ndarray | None = None,
         doubt: np.ndarray | None = None,
     ) -> None:
@@ -91,8 +89,8 @@ class Likelihood:
             name: slice(end - priors[name][0], end) for name, end in zip(priors, np.cumsum(counts), strict=True)
         }
         self._members = [np.equal.outer(part.groups, np.arange(max(part.groups) + 1)) * 1.0 for part in family.parts]
-        # Length scales below the spacing of the runs would explain any data, so they pay a price.
-        self._spacing = P["short"] * len(points) ** (-1 / max(design, 1)) * self._members[0][:design].any(axis=0)
+        # Length scales below the spacing of the runs would explain any data, so they pay a price. Few inputs matter at once.
+        self._spacing = 0.7 * len(points) ** (-1 / min(self._members[0].shape[1], 2))
 
     def pack(self, given: Parameters) -> np.ndarray:
         """A vector of the given parameters, with the others at their prior means."""
@@ -121,7 +119,7 @@ class Likelihood:
         loss, gradient = self._evidence(self.unpack(vector))
         distance = (vector - self.mean) / self.deviation
         tension, place = distance.copy(), self._places["scale0"]
-        tension[place] -= tension[place].sum() / (1 + len(self._spacing))  # length scales are long or short together
+        tension[place] -= tension[place].sum() / (1 + len(tension[place]))  # length scales are long or short together
         roughness = self._spacing * np.exp(vector[place])
         gradient = self.outputs * gradient + tension / self.deviation
         gradient[place] += roughness

@@ -174,10 +174,14 @@ class Study:
         return replace(self, levels=self._replacing(level, replace(old, failed=failed)))
 
     def with_level(self, cost: float, name: str | None = None) -> "Study":
-        """Add a finer level, with no runs yet."""
+        """Add a finer level, with no runs yet. Test runs join the level that they were made on."""
+        if self.test is not None:
+            joined = self.with_runs(-1, self.test.inputs, self.test.values, run_names=self.test.runs)
+            note = Note("moved", f"The {len(self.test)} test runs are now runs of level '{self.levels[-1].name}'.")
+            return replace(joined, test=None, notes=(*joined.notes, note)).with_level(cost, name)
         none = freeze(np.empty((0, len(self.inputs))))
         level = Level(name or f"level {len(self.levels)}", building.cost(cost), none, {}, {}, (), none)
-        return replace(self, levels=(*self.levels, level), test=None)
+        return replace(self, levels=(*self.levels, level))
 
     def with_test(self, inputs: Any, fields: Mapping[str, Any], run_names: Sequence[str] | None = None) -> "Study":
         """Set the test runs, which are on the finest level's meshes and are never trained on."""

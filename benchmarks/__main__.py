@@ -1,0 +1,19 @@
+"""`python -m benchmarks` prints every table of docs/benchmarks.md."""
+
+import sys
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks import accuracy, optimisation, reference, speed
+
+with threadpool_limits(1):
+    if reference.FOLDER.is_dir():
+        accuracy.main()
+        speed.main()
+    else:
+        print(
+            f"Skipping the reference sets, which belong to other people and are not at {reference.FOLDER}.",
+            file=sys.stderr,
+        )
+        accuracy.main("own")
+    optimisation.main()
