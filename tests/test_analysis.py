@@ -112,9 +112,8 @@ def test_tempering_weighs_two_peaks():
         )
         return np.logaddexp(*peaks)
 
-    *_, (power, particles) = temper(log_likelihood, 2, 2048, 0)
+    *_, particles = temper(log_likelihood, 2, 2048, 0)
     upper = particles[particles[:, 0] > 0.5]
-    assert power == 1
     assert len(upper) / len(particles) == pytest.approx(0.75, abs=0.05)
     np.testing.assert_allclose(upper.std(axis=0), 0.01, rtol=0.1)
 

@@ -94,6 +94,11 @@ def test_the_verdict_says_that_good_coarse_runs_helped(validation):
     assert " K (root mean square)" in verdict.accuracy
 
 
+def test_the_verdict_names_a_method_that_did_better(validation):
+    assert "sc did better" in validation.verdict("T", "fine-only").accuracy
+    assert "did better" not in validation.verdict("T", "sc").accuracy
+
+
 def test_the_verdict_gives_no_credit_to_coarse_runs_that_are_noise():
     noise = waves(20, 20, cheap=lambda x: np.random.default_rng(1).normal(size=(len(x), len(S))))
     verdict = ff.validate(noise, "sc", on="test").verdict("T")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from finefield.analysis.ranges import Bounds, Box
 from finefield.analysis.tempering import temper
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
-from finefield.quantities import Estimate, Estimator, estimator
+from finefield.quantities import Estimator, estimator
 from finefield.stored import stored
 
 Measurements = Mapping[str, tuple[float, float]]
@@ -21,6 +22,8 @@ Measurements = Mapping[str, tuple[float, float]]
 MOST_MEASUREMENTS = 100
 # The emulator's errors are never taken to be wholly predictable from one another: few runs cannot show that.
 _INDEPENDENT = 0.05
+# The size of the emulator's error differs from design to design, so its tails are at least this heavy.
+_MOST_DOF = 4.0
 _UNEXPLAINED = 0.999
 # An input is not pinned down while its interval covers this share of its range.
 _LOOSE = 0.8
@@ -50,49 +53,63 @@ class Posterior:
 
 @dataclass(frozen=True, eq=False)
 class _Evidence:
-    """The measurements, and how the emulator predicts them."""
+    """The measurements, and the covariance of the emulator's errors in them, in units of their noise."""
 
     emulator: Emulator
     estimators: list[Estimator]
     values: np.ndarray
     noise: np.ndarray
-    correlation: np.ndarray  # of the emulator's errors in them
+    directions: np.ndarray  # the covariance's eigenvectors, as columns
+    variances: np.ndarray  # and its eigenvalues
 
     @property
     def outputs(self) -> list[str]:
         return list(dict.fromkeys(output for each in self.estimators for output in each.quantity.outputs))
 
-    def estimates(self, x: np.ndarray) -> list[Estimate]:
-        u = self.emulator.study.to_unit(x)
-        beliefs = {output: self.emulator.models[output].belief(u) for output in self.outputs}
-        return [each.from_beliefs(x, beliefs) for each in self.estimators]
+    @property
+    def dof(self) -> float:
+        return min(_MOST_DOF, *(each.calibration.dof for each in self.estimators))
 
     def misfit(self, x: np.ndarray, stretch: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        """Each design's squared standardised distance from the measurements, and its covariance's log-determinant."""
-        estimates = self.estimates(x)
-        miss = (np.column_stack([each.mean for each in estimates]) - self.values) / self.noise
-        scale = np.column_stack([each.scale * stretch for each in estimates]) / self.noise
-        usable = np.isfinite(miss + scale).all(axis=1)
-        miss, scale = (np.where(usable[:, None], values, 0) for values in (miss, scale))
-        root = np.linalg.cholesky(np.eye(len(self.values)) + scale[:, :, None] * self.correlation * scale[:, None, :])
-        distance = (np.linalg.solve(root, miss[:, :, None]) ** 2).sum(axis=(1, 2))
-        return np.where(usable, distance, np.inf), 2 * np.log(np.diagonal(root, axis1=1, axis2=2)).sum(axis=1)
+        """Each design's squared standardised distance from the measurements, and the covariance's log-determinant.
 
-    def correlated_at(self, design: np.ndarray, rng: np.random.Generator, draws: int = 1000) -> "_Evidence":
-        """Sensors on one field share its errors. Taken as independent, those errors would seem to average away."""
-        u, coefficients = self.emulator.study.to_unit(design), {}
-        for output in self.outputs:
-            model = self.emulator.models[output]
-            belief = model.belief(u)
-            loadings = np.vstack([np.sqrt(p) * shape for p, shape in zip(belief.parts[0], model.shapes, strict=True)])
-            coefficients[output] = belief.mean + rng.standard_normal((draws, len(loadings))) @ loadings
-        x = np.repeat(design, draws, axis=0)
-        errors = np.nan_to_num(np.column_stack([each.from_coefficients(x, coefficients) for each in self.estimators]))
-        errors -= errors.mean(axis=0)
+        `stretch` multiplies the emulator's variance.
+        """
+        u = self.emulator.study.to_unit(x)
+        coefficients = {output: self.emulator.models[output].coefficients(u) for output in self.outputs}
+        miss = ((self._predict(x, coefficients) - self.values) / self.noise) @ self.directions
+        total = 1 + np.multiply.outer(stretch, self.variances)
+        return np.nan_to_num((miss**2 / total).sum(axis=1), nan=np.inf), np.log(total).sum(axis=-1)
+
+    def log_likelihood(self, box: Box, particles: np.ndarray) -> np.ndarray:
+        """The last coordinate is how far the emulator's error is from its usual size, which gives Student tails."""
+        stretch = self.dof / stats.chi2.ppf(particles[:, -1].clip(1e-4), self.dof)
+        return -np.add(*self.misfit(box.designs(particles[:, :-1]), stretch)) / 2
+
+    def around(self, x: np.ndarray, rng: np.random.Generator) -> "_Evidence":
+        """With the emulator's covariance averaged over the designs `x`.
+
+        One covariance serves every design. If each had its own, the posterior would be drawn to wherever the
+        emulator is surest, which says nothing about the device. Sensors on one field share its errors: taken as
+        independent, those errors would seem to average away.
+        """
+        u = self.emulator.study.to_unit(x)
+        beliefs = {output: self.emulator.models[output].belief(u) for output in self.outputs}
+        estimates = [each.from_beliefs(x, beliefs) for each in self.estimators]
+        drawn = {output: belief.mean.copy() for output, belief in beliefs.items()}
+        for output, belief in beliefs.items():
+            for part, shape in zip(belief.parts.T, self.emulator.models[output].shapes, strict=True):
+                drawn[output] += np.sqrt(part)[:, None] * (rng.standard_normal((len(x), len(shape))) @ shape)
+        errors = np.nan_to_num(self._predict(x, drawn) - np.column_stack([each.mean for each in estimates]))
         errors /= np.maximum(np.linalg.norm(errors, axis=0), 1e-300)
         correlation = (1 - _INDEPENDENT) * errors.T @ errors
         np.fill_diagonal(correlation, 1)
-        return replace(self, correlation=correlation)
+        scale = np.sqrt([np.nanmean(each.scale**2) for each in estimates]) / self.noise
+        variances, directions = np.linalg.eigh(np.outer(scale, scale) * correlation)
+        return replace(self, directions=directions, variances=variances.clip(min=0))
+
+    def _predict(self, x: np.ndarray, coefficients: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.column_stack([each.from_coefficients(x, coefficients) for each in self.estimators])
 
 
 def calibrate(
@@ -113,18 +130,15 @@ def calibrate_steps(
     ranges.check_samples(samples)
     box = Box.of(emulator.study, bounds)
     probes = box.spread(1024, seed)
-    evidence = _gather(emulator, measurements, probes)
-    evidence = evidence.correlated_at(_best(evidence, probes), np.random.default_rng(seed))
-    dof = min(each.calibration.dof for each in evidence.estimators)
-
-    def log_likelihood(particles: np.ndarray) -> np.ndarray:
-        # The last coordinate is how far the emulator's error is from its estimated size, which gives Student tails.
-        stretch = np.sqrt(dof / stats.chi2.ppf(particles[:, -1].clip(1e-4), dof)) if np.isfinite(dof) else 1.0
-        return -sum(evidence.misfit(box.designs(particles[:, :-1]), stretch)) / 2
-
-    for stage, (power, particles) in enumerate(temper(log_likelihood, len(box.free) + 1, samples, seed), 1):
-        posterior = _report(evidence, box, box.designs(particles[:, :-1]), dof) if power == 1 else None
-        yield Step(stage, stage if posterior else stage + 3, "Narrowing down the inputs", posterior)
+    evidence, x = _gather(emulator, measurements, probes), probes
+    rng, stage = np.random.default_rng(seed), 0
+    # A first search finds the designs near which the emulator's error matters.
+    for count in (min(samples, 256), samples):
+        evidence = evidence.around(np.resize(x, probes.shape), rng)
+        for particles in temper(partial(evidence.log_likelihood, box), len(box.free) + 1, count, seed):
+            x, stage = box.designs(particles[:, :-1]), stage + 1
+            yield Step(stage, stage + 4, "Narrowing down the inputs")
+    yield Step(stage, stage, "Done", _report(evidence, box, x))
 
 
 def _gather(emulator: Emulator, measurements: Measurements, probes: np.ndarray) -> _Evidence:
@@ -143,22 +157,18 @@ def _gather(emulator: Emulator, measurements: Measurements, probes: np.ndarray) 
     for each in estimators:
         ranges.need_finite(each.mean(probes), each.quantity.text)
     values, noises = np.array(readings).T
-    return _Evidence(emulator, estimators, values, noises, np.eye(len(values)))
+    return _Evidence(emulator, estimators, values, noises, np.eye(len(values)), np.zeros(len(values)))
 
 
-def _best(evidence: _Evidence, x: np.ndarray) -> np.ndarray:
-    """The likeliest of the designs, as (1, inputs)."""
-    return x[[np.argmin(np.add(*evidence.misfit(x)))]]
-
-
-def _report(evidence: _Evidence, box: Box, x: np.ndarray, dof: float) -> Posterior:
-    study, best = evidence.emulator.study, _best(evidence, x)
+def _report(evidence: _Evidence, box: Box, x: np.ndarray) -> Posterior:
+    study, distances = evidence.emulator.study, evidence.misfit(x)[0]
+    best = x[[distances.argmin()]]
     low, median, high = np.quantile(x, [0.025, 0.5, 0.975], axis=0)
     table = pd.DataFrame(
         {"mean": x.mean(axis=0), "std": (x - x[0]).std(axis=0), "median": median, "low": low, "high": high},
         index=pd.Index(study.input_names, name="input"),
     ).assign(best=best[0], unit=[item.unit for item in study.inputs])
-    estimates = evidence.estimates(best)
+    estimates = [each.estimate(best) for each in evidence.estimators]
     fit = pd.DataFrame(
         {
             "measured": evidence.values,
@@ -170,7 +180,8 @@ def _report(evidence: _Evidence, box: Box, x: np.ndarray, dof: float) -> Posteri
         index=pd.Index([each.quantity.text for each in evidence.estimators], name="measurement"),
     )
     count = len(fit)
-    explained = bool(evidence.misfit(x)[0].min() <= count * stats.f.ppf(_UNEXPLAINED, count, min(dof, 1e6)))
+    # The emulator may be twice as far off as usual, but its heavy tails must not excuse any miss at all.
+    explained = bool(evidence.misfit(x, 2**2)[0].min() <= stats.chi2.ppf(_UNEXPLAINED, count))
     sought = table.index[box.free]
     loose = [
         name for name, j in zip(sought, box.free, strict=True) if high[j] - low[j] > _LOOSE * (box.high - box.low)[j]

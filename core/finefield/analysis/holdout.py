@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,7 +59,9 @@ def without(study: Study, held: np.ndarray) -> Study:
     """The study less the fine runs `held`, and less their twins at every level, so that only inputs predict them."""
     fine = study.levels[-1]
     only_held = study.subset([*([[]] * (len(study.levels) - 1)), held])
-    kept = [np.flatnonzero(only_held.match(level.inputs, -1) < 0) if len(level) else [] for level in study.levels[:-1]]
+    kept: list[Any] = [
+        np.flatnonzero(only_held.match(level.inputs, -1) < 0) if len(level) else [] for level in study.levels[:-1]
+    ]
     return study.subset([*kept, np.setdiff1d(np.arange(len(fine)), held)])
 
 
@@ -81,7 +84,7 @@ def score_runs(emulator: Emulator, output: str, runs: Level, rows: np.ndarray) -
         predicted = emulator.predict(runs.inputs[batch])[output]
         mean, std = (np.reshape(values, true.shape) for values in (predicted.mean, predicted.std))
         rmse += list(np.sqrt(((mean - true)[:, present] ** 2).mean(axis=1)))
-        crps += [scores.crps(*(a[[i]] for a in (mean, std, true)), predicted.dof) for i in range(len(batch))]
+        crps += [scores.crps(mean[[i]], std[[i]], true[[i]], predicted.dof) for i in range(len(batch))]
         bands = (np.reshape(predicted.interval(confidence), (2, *true.shape)) for confidence in CONFIDENCES)
         inside = [((low <= true) & (true <= high))[:, moving].mean(axis=1) for low, high in bands]
         covered.append(np.column_stack(inside))

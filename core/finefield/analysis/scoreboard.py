@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from finefield.analysis import holdout
-from finefield.analysis.holdout import BASELINE, CONFIDENCES, RunScores
+from finefield.analysis.holdout import CONFIDENCES, RunScores
 from finefield.analysis.verdict import FEWEST_TO_JUDGE, Evidence, Verdict, judge, root_mean_square, too_few
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
@@ -129,7 +129,7 @@ class Validation:
         method = method or next(iter(scored), self.methods[0])
         if method not in scored:
             return Verdict(False, f"The accuracy of {output} cannot be judged. {self._failure(output, method)}")
-        facts = (output, self.units[output], self.variation[output], method, scored[method], scored.get(BASELINE))
+        facts = (output, self.units[output], self.variation[output], method, scored.pop(method), scored)
         return judge(Evidence(*facts, self.level_names, self.level_spends))
 
     @property

@@ -60,8 +60,13 @@ def sensitivity(
     table = pd.DataFrame(0.0, index=pd.Index(study.input_names, name="input"), columns=_COLUMNS)
     probes, unit = box.spread(_PROBES, seed), predicted.quantity.unit
     notes = ranges.extrapolation_note(study.outside(probes).mean())
-    if not _varies(predicted, values, probes):
+    error = np.sqrt(np.mean(predicted.estimate(probes).std ** 2))
+    rounding = max(_rounding(predicted, probes), 10 * scores.ROUNDING * np.abs(values).max())
+    if values.std() <= rounding:
         summary = f"{quantity} does not vary over these ranges, so there is nothing to rank."
+        if error > 1000 * rounding:
+            summary += f" That is the emulator's prediction: a change under {2 * error:.2g} {unit}".rstrip()
+            summary += " would be lost in its error."
         return Sensitivity(quantity, unit, table, False, 0.0, summary, notes)
 
     # SALib takes a seed of zero to mean none.
@@ -76,7 +81,7 @@ def sensitivity(
     )
     if held := [name for j, name in enumerate(study.input_names) if j not in box.free]:
         notes += (f"Held at one value, and so given no share: {', '.join(held)}.",)
-    if not np.sqrt(np.mean(predicted.estimate(probes).std ** 2)) < _DOUBTFUL * values.std():
+    if not error < _DOUBTFUL * values.std():
         summary = f"The ranking is doubtful: the emulator's error in {quantity} is not small beside its variation."
     return Sensitivity(quantity, unit, table, True, float(values.std()), summary, notes)
 
@@ -124,10 +129,8 @@ def _saltelli(box: Box, samples: int | None, seed: int) -> tuple[dict[str, Any],
     return problem, box.designs(sobol_sampling.sample(problem, balanced, calc_second_order=False, seed=seed))
 
 
-def _varies(predicted: Estimator, values: np.ndarray, probes: np.ndarray) -> bool:
-    """Whether the values differ by more than rounding, which a quantity that is always zero takes from its fields."""
-    if np.ptp(values) <= 100 * scores.ROUNDING * np.abs(values).max():
-        return False
+def _rounding(predicted: Estimator, probes: np.ndarray) -> float:
+    """The rounding that a quantity takes from its fields. Its own size is no guide if it is always zero."""
     quantity, models, u = predicted.quantity, predicted.emulator.models, predicted.emulator.study.to_unit(probes)
     coefficients = {output: models[output].coefficients(u) for output in quantity.outputs}
     readings = {leaf: reducer.value(coefficients[leaf.output]) for leaf, reducer in predicted.reducers.items()}
@@ -136,4 +139,4 @@ def _varies(predicted: Estimator, values: np.ndarray, probes: np.ndarray) -> boo
         size = np.nanmax(np.abs(coefficients[leaf.output][:4] @ models[leaf.output].vectors), initial=0.0)
         size *= quantity.weights[leaf].sum() if leaf.kind == "integral" else 1.0
         noise += np.abs(tree.evaluate(quantity.root, probes, readings | {leaf: reading + _NOISE * size}) - centre)
-    return not values.std() <= np.median(noise)
+    return float(np.median(np.nan_to_num(noise)))

@@ -14,8 +14,8 @@ _MOST_MOVES = 30
 
 def temper(
     log_likelihood: Callable[[np.ndarray], np.ndarray], dimensions: int, count: int, seed: int
-) -> Iterator[tuple[float, np.ndarray]]:
-    """Yield (power, particles) as the likelihood's power rises to 1. The last particles sample the posterior."""
+) -> Iterator[np.ndarray]:
+    """Yield the particles as the likelihood's power rises to 1. The last sample the posterior."""
     rng = np.random.default_rng(seed)
     particles = sobol_points(count, dimensions, seed)
     logs, power = log_likelihood(particles), 0.0
@@ -25,7 +25,7 @@ def temper(
         ladder = np.cumsum(np.exp(step * (logs - logs.max())))
         chosen = np.searchsorted(ladder, (np.arange(count) + rng.random()) / count * ladder[-1])
         particles, logs = _move(log_likelihood, particles[chosen], logs[chosen], power, rng)
-        yield power, particles
+        yield particles
         if power == 1:
             return
     raise FinefieldError("The search for the inputs did not settle. Narrow their ranges, or check the stated noise.")

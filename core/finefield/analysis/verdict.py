@@ -8,6 +8,8 @@ from finefield.analysis.holdout import BASELINE, CONFIDENCES, RunScores
 
 FEWEST_TO_JUDGE = 4
 _FEWEST_TO_TRUST = 10
+# Below this share of the variation, errors are rounding and their ratios mean nothing.
+_EXACT = 1e-9
 _GRADES = (
     (0.05, "That is small beside the effect of the inputs."),
     (0.2, "That is enough to see trends, but confirm a chosen design with a fine run."),
@@ -48,7 +50,7 @@ class Evidence:
     variation: float
     method: str
     scores: RunScores
-    baseline: RunScores | None
+    others: dict[str, RunScores]  # of the other methods that could run
     level_names: tuple[str, ...]
     level_spends: tuple[float, ...]  # runs times cost
 
@@ -68,7 +70,7 @@ def judge(evidence: Evidence) -> Verdict:
         return Verdict(False, f"{evidence.output} is the same in every run scored, so its accuracy cannot be judged.")
     helped, coarse = _coarse(evidence)
     level, advice = _advice(evidence, helped)
-    return Verdict(True, _accuracy(evidence), coarse, _intervals(evidence.scores), advice, level)
+    return Verdict(True, _accuracy(evidence) + _rival(evidence), coarse, _intervals(evidence.scores), advice, level)
 
 
 def root_mean_square(values: np.ndarray) -> float:
@@ -94,22 +96,41 @@ def _accuracy(evidence: Evidence) -> str:
 
 
 def _coarse(evidence: Evidence) -> tuple[bool | None, str]:
-    """Compare with the baseline run by run, and resample the runs so that one lucky run cannot decide."""
+    """Whether the coarse runs helped, or None if that is unclear."""
     if evidence.method == BASELINE or not any(evidence.level_spends[:-1]):
         return None, ""
-    if evidence.baseline is None:
+    if BASELINE not in evidence.others:
         return None, f"Whether the coarse runs helped is unknown, since {BASELINE} could not be fitted."
-    # Below a billionth of the variation, errors are rounding and their ratio means nothing.
-    ours, alone = (np.maximum(s.rmse, 1e-9 * evidence.variation) for s in (evidence.scores, evidence.baseline))
-    draws = np.random.default_rng(0).integers(len(ours), size=(1000, len(ours)))
-    low, high = np.quantile(np.sqrt((alone[draws] ** 2).sum(axis=1) / (ours[draws] ** 2).sum(axis=1)), [0.05, 0.95])
-    gain = root_mean_square(alone) / root_mean_square(ours)
-    without = f"the fine runs alone give {_figure(100 * root_mean_square(alone) / evidence.variation)}%"
-    if low > 1 and gain > 1.1:
+    gain, clear = _compare(evidence, BASELINE)
+    without = f"the fine runs alone give {_percent(evidence, BASELINE)}"
+    if not clear:
+        return None, f"The coarse runs made no clear difference: {without}."
+    if gain > 1:
         return True, f"The coarse runs helped: {without}, {_figure(gain)} times the error."
-    if high < 1 and gain < 1 / 1.1:
-        return False, f"The coarse runs did not help: {without}, which is better. Use {BASELINE} for this output."
-    return None, f"The coarse runs made no clear difference: {without}."
+    return False, f"The coarse runs did not help: {without}, which is better. Use {BASELINE} for this output."
+
+
+def _rival(evidence: Evidence) -> str:
+    """Name the best of the other multi-level methods, if it clearly did better."""
+    compared = {method: _compare(evidence, method) for method in evidence.others if method != BASELINE}
+    better = {method: gain for method, (gain, clear) in compared.items() if clear and gain < 1}
+    if not better:
+        return ""
+    best = min(better, key=better.__getitem__)
+    return f" On the same runs {best} did better, with {_percent(evidence, best)}."
+
+
+def _compare(evidence: Evidence, method: str) -> tuple[float, bool]:
+    """`method`'s error over ours, and whether they clearly differ. Resampling stops one lucky run from deciding."""
+    ours, theirs = (np.maximum(s.rmse, _EXACT * evidence.variation) for s in (evidence.scores, evidence.others[method]))
+    draws = np.random.default_rng(0).integers(len(ours), size=(1000, len(ours)))
+    low, high = np.quantile((theirs[draws] ** 2).sum(axis=1) / (ours[draws] ** 2).sum(axis=1), [0.05, 0.95])
+    gain = root_mean_square(theirs) / root_mean_square(ours)
+    return gain, bool((low > 1 and gain > 1.1) or (high < 1 and gain < 1 / 1.1))
+
+
+def _percent(evidence: Evidence, method: str) -> str:
+    return f"{_figure(100 * root_mean_square(evidence.others[method].rmse) / evidence.variation)}%"
 
 
 def _intervals(scores: RunScores) -> str:
@@ -121,17 +142,19 @@ def _intervals(scores: RunScores) -> str:
     return f"{found}, and are wider than they need be." if wide else f"{found}."
 
 
-def _advice(evidence: Evidence, helped: bool | None) -> tuple[int, str]:
+def _advice(evidence: Evidence, helped: bool | None) -> tuple[int | None, str]:
     """Name the level whose stage causes most of the predicted variance."""
     names, finest = evidence.level_names, len(evidence.level_names) - 1
     budget = evidence.scores.budget.mean(axis=0)
+    if root_mean_square(evidence.scores.rmse) < _EXACT * evidence.variation:
+        return None, "The error is down to rounding, so more runs would add nothing."
     if helped is False or not np.isfinite(budget).all() or not budget[:-1].any():
         return finest, f"More {names[finest]} runs would cut the error most."
     shares = budget / budget.sum()
     level = int(shares.argmax())
     kind = "the expensive ones" if level == finest else "the cheap ones" if level == 0 else "a middle level"
     advice = (
-        f"More {names[level]} runs ({kind}) would cut the error most: about {100 * shares[level]:.0f}% of the "
+        f"More {names[level]} runs ({kind}) would cut the error most: about {min(100 * shares[level], 99):.0f}% of the "
         "uncertainty comes from having too few of them."
     )
     # Doubling a level's runs removes a like fraction of its share, at the cost of what it has had so far.

@@ -10,6 +10,8 @@ from scipy import sparse
 from finefield.numerics import geometry
 from finefield.study import Mesh
 
+Drawing = Literal["curve", "plane", "volume", "points"]
+
 # A grid keeps its own lines up to this many times the size asked for.
 _GRID_ALLOWANCE = 4
 _REMEMBERED = 8
@@ -37,6 +39,7 @@ class Lattice:
         return np.where(self.inside, (self.matrix @ values).reshape(self.inside.shape), np.nan)
 
 
+_drawings: WeakKeyDictionary[Mesh, Drawing] = WeakKeyDictionary()
 _lattices: WeakKeyDictionary[Mesh, dict[tuple[Cut | None, int], Lattice]] = WeakKeyDictionary()
 
 
@@ -46,8 +49,14 @@ def varying_axes(mesh: Mesh) -> tuple[int, ...]:
     return tuple(int(axis) for axis in np.flatnonzero(extent > geometry.ROUND_OFF * extent.max())) or (0,)
 
 
-def drawing(mesh: Mesh) -> Literal["curve", "plane", "volume", "points"]:
+def drawing(mesh: Mesh) -> Drawing:
     """How to draw a mesh. "points" is for a bent line or surface, which pixels along the axes would miss."""
+    if mesh not in _drawings:
+        _drawings[mesh] = _choose_drawing(mesh)
+    return _drawings[mesh]
+
+
+def _choose_drawing(mesh: Mesh) -> Drawing:
     axes = varying_axes(mesh)
     if len(axes) == 1:
         return "curve"
