@@ -52,12 +52,6 @@ def live_viewer(emulator: Emulator, quantities: Sequence[Quantity]) -> View:
     return view
 
 
-def open_at(design: Mapping[str, float]) -> None:
-    """Set where the sliders are when the Explore page is next opened."""
-    kept = st.session_state[state.kept(_KEPT, {})]
-    st.session_state[_KEPT] = kept | {"design": {name: float(value) for name, value in design.items()}}
-
-
 def _reported() -> dict[str, Any]:
     return (st.session_state.get(_WIDGET) or {}).get("view") or {}
 
