@@ -17,6 +17,17 @@ def cell():
     return ff.example("sofc").subset([range(40), range(8)], [OUTPUT])
 
 
+def predicted(study, cell):
+    return ff.fit(study, "feature-sc").predict(cell.test.inputs)[OUTPUT].mean
+
+
+@pytest.fixture(scope="module")
+def expected(cell):
+    points = {OUTPUT: [level.meshes[OUTPUT].points for level in cell.levels]}
+    fields = {OUTPUT: [level.values[OUTPUT] for level in cell.levels]}
+    return predicted(ff.Study.from_arrays([level.inputs for level in cell.levels], fields, points), cell)
+
+
 def sweeps(study):
     files = {}
     for name, level, unit, scale in zip(("first", "second"), study.levels, ("m", "mm"), (1e-3, 1), strict=True):
@@ -53,16 +64,14 @@ def save(dashboard, tab):
 
 
 @pytest.mark.parametrize(("written", "share"), [(sweeps, 5e-3), (archive, 1e-3)])
-def test_exports_predict_as_the_arrays_do(dashboard, cell, written, share):
+def test_exports_predict_as_the_arrays_do(dashboard, cell, expected, written, share):
     tab = upload(dashboard, written(cell))
     expect(tab.get_by_text("40 coarse and 8 fine runs")).to_be_visible()
     study = save(dashboard, tab)
-    points = {OUTPUT: [level.meshes[OUTPUT].points for level in cell.levels]}
-    fields = {OUTPUT: [level.values[OUTPUT] for level in cell.levels]}
-    plain = ff.Study.from_arrays([level.inputs for level in cell.levels], fields, points, cell.input_names)
-    expected, found = (ff.fit(each, "feature-sc").predict(cell.test.inputs)[OUTPUT].mean for each in (plain, study))
-    found = found @ study.mesh(OUTPUT).interpolation(plain.mesh(OUTPUT).points).T
-    assert np.sqrt(np.mean((found - expected) ** 2) / expected.var(axis=0).mean()) < share
+    found = predicted(study, cell) @ study.mesh(OUTPUT).interpolation(cell.mesh(OUTPUT).points).T
+    difference = np.sqrt(np.mean((found - expected) ** 2) / expected.var(axis=0).mean())
+    print(f"difference, as a share of run-to-run variation: {difference:.1e}")
+    assert difference < share
 
 
 def test_a_role_is_corrected_in_the_table(dashboard):

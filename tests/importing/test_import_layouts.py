@@ -1,13 +1,18 @@
 """Each way of keeping runs gives the same study, with no choice made by the user."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.io import savemat
 from scipy.stats import qmc
 
 from finefield import FinefieldError
-from finefield.io.importing import Recipe, import_study, propose, read_files
+from finefield.io.importing import Recipe, build, import_study, propose, read_files
+from finefield.io.importing.recipe import ROLES, USES
 from tests.importing.layouts import (
     DESIGNS,
     LEVELS,
@@ -266,3 +271,33 @@ def test_a_benchmark_archive_gives_its_first_split(shared, name):
         np.testing.assert_array_equal(level.inputs, data["inputs"][rows])
         np.testing.assert_array_equal(level.values[name], data[stored][rows])
         np.testing.assert_array_equal(level.meshes[name].points, data[f"{stored}_points"])
+
+
+def test_results_are_found_in_any_column_order_where_levels_share_designs():
+    a, b = qmc.Sobol(2, seed=0).random(16).T
+    rows = pd.DataFrame({"stress": np.sin(30 * a), "a": a, "b": b, "level": "coarse"})
+    fine = rows[:5].assign(level="Fine", stress=rows.stress * 1.1)
+    rows.loc[3, "level"] = "corase"
+    study = import_study(sources({"t.csv": csv(pd.concat([rows, fine]))}))
+    assert (study.input_names, [len(level) for level in study.levels]) == (("a", "b"), [16, 5])
+
+
+@cache
+def already_read(layout):
+    return read_files(sources(LAYOUTS[layout]()))
+
+
+@given(st.sampled_from(["tables and arrays", "npz for each level", "long", "comsol", "runs as columns"]), st.data())
+def test_any_correction_gives_a_study_or_a_message(layout, data):
+    files, recipe = already_read(layout), Recipe()
+    for _ in range(data.draw(st.integers(1, 3))):
+        part = data.draw(st.sampled_from(propose(files, recipe).parts))
+        choices = [{"use": use} for use in USES] + [{"level": level} for level in ("", "coarse", "fine", "test")]
+        choices += [{"columns": {name: role}} for name in part.columns for role in ROLES]
+        recipe = recipe.with_part(part.files, part.item, **data.draw(st.sampled_from(choices)))
+    try:
+        study = build(files, propose(files, recipe))
+    except FinefieldError as error:
+        assert str(error).endswith((".", "?"))
+    else:
+        assert study.outputs

@@ -108,6 +108,6 @@ def test_runs_are_added_and_costs_corrected(open_page, uploaded):
 
 def test_an_example_is_one_click_away_with_the_fuel_cell_first(open_page):
     at = open_page("data", project=Project())
-    assert [button.key for button in at.button if button.label.startswith("Open")][0] == "example.sofc"
+    assert next(button.key for button in at.button if button.label.startswith("Open:")) == "example.sofc"
     at.button("example.plate").click().run()
     assert workspace.handle(at.session_state["_handle"].id).read().study.origin == "plate"

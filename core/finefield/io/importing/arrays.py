@@ -94,8 +94,8 @@ class Arrays:
     def _meant(self, use: Use, level: str, output: str) -> list[Group]:
         """The arrays that may be meant for an output at a level, those that name either first."""
         outputs = {self._names.name("output", p.output or "") for p in self._parts.values() if has_results(p)}
-        finest = next(reversed(self._levels.values()), "")
-        ranked = []
+        finest = ["", *self._levels.values()][-1]
+        ranked: list[tuple[bool, bool, int, Group]] = []
         for group, own in self._of(use):
             target = self._names.name("output", self._parts[group].output or "")
             if (own in (level, "") or (level, own) == (TEST, finest)) and (target == output or target not in outputs):
@@ -107,6 +107,8 @@ class Arrays:
         edges: dict[str, np.ndarray] = {}
         for group in self._meant("coordinates", level, output):
             matrix, axes = self._numbers(group, "coordinates"), axes_of(group)
+            if matrix.ndim > 2 or (matrix.ndim == 2 and min(matrix.shape) > 3) or not np.isfinite(matrix).all():
+                raise FinefieldError(f"{group.label}: coordinates need 1 to 3 numbers for every point. Correct them.")
             matrix = matrix.reshape(-1, 1) if len(axes) == 1 else matrix if len(matrix) == size else matrix.T
             found = {
                 self._names.name("axis", axis): self._names.convert("axis", axis, values, unit, group.label)
@@ -145,7 +147,7 @@ class Arrays:
         """For each level with a list of run numbers, its source and its rows from 0. Of several lists, the first."""
         lists = {level: (group, self._numbers(group, "run numbers")) for group, level in self._of("run numbers")}
         start = int(all(group.first.format == "matlab" and rows.min() > 0 for group, rows in lists.values()))
-        return {level: (g.label, np.atleast_2d(rows)[0].astype(int) - start) for level, (g, rows) in lists.items()}
+        return {level: (g.label, np.atleast_2d(rows)[0].ravel() - start) for level, (g, rows) in lists.items()}
 
 
 def _runs_first(array: np.ndarray, counts: set[int], turned: bool, label: str) -> np.ndarray:

@@ -102,7 +102,7 @@ def _placed(runs: list[Run], levels: Sequence[str], notes: list[Note]) -> list[R
         raise FinefieldError(
             f"{stray[0].name} has {level}. Say which it is, of {listing(levels or ['coarse', 'fine'])} (--level)."
         )
-    if stray:
+    if sizes:
         outputs = listing(list({name: None for run in stray for name in run.outputs}))
         names = listing([run.name for run in stray], 3)
         notes.append(Note("left out", f"{outputs} of {names} belongs to no level, and is left out."))
@@ -113,10 +113,13 @@ def _designs(runs: Sequence[Run], inputs: Sequence[str]) -> np.ndarray:
     for run in runs:
         if missing := [name for name in inputs if name not in run.inputs]:
             raise FinefieldError(
-                f"The input {listing(missing)} is missing from the {run.level} runs in {run.source}, which have "
+                f"The input {listing(missing)} is missing from the {run.level} runs of {run.source}, which have "
                 f"{listing(list(run.inputs))}. Add it there, or give both spellings one name."
             )
-    return np.array([[run.inputs[name] for name in inputs] for run in runs]).reshape(len(runs), len(inputs))
+    designs = np.array([[run.inputs[name] for name in inputs] for run in runs]).reshape(len(runs), len(inputs))
+    if blank := [name for name, values in zip(inputs, designs.T, strict=True) if np.isnan(values).all()]:
+        raise FinefieldError(f"The input {listing(blank)} has no value in any {runs[0].level} run. Fill it in.")
+    return designs
 
 
 def _outputs(runs: Sequence[Run]) -> list[str]:

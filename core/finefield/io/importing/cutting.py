@@ -145,6 +145,8 @@ class Cutter:
         """A row for each point, of one run or of many."""
         labels = self._having("key", "level", "input", "time")
         frame = pd.DataFrame({column.name: column.values for column in labels} | {"": np.zeros(len(table))})
+        for column in self._having("level"):  # "Fine" and "fine" are one level
+            frame[column.name] = frame[column.name].map({c: self._level(c, "") for c in frame[column.name].unique()})
         blocks = list(frame.groupby(list(frame), sort=False, dropna=False).indices.values())
         self._check_count(len(blocks))
         usual = int(np.median([len(rows) for rows in blocks]))

@@ -42,6 +42,16 @@ def results_among(columns: Mapping[str, np.ndarray], inputs: Collection[str], ca
     return results
 
 
+def level_dependent(coarse: pd.DataFrame, fine: pd.DataFrame) -> set[str]:
+    """Results, in whatever column order: where two levels share designs, the columns that they do not share."""
+    names = [name for name in fine if name in coarse and fine[name].dtype.kind == coarse[name].dtype.kind == "f"]
+    shared = [name for name in names if np.isin(fine[name], coarse[name]).mean() > 0.6]
+    if not shared or len(fine) < 3 or coarse[shared].duplicated().mean() > 0.1:
+        return set()
+    twins = fine[names].merge(coarse[names].drop_duplicates(shared), on=shared)
+    return set(names) - set(shared) if len(twins) > 0.6 * len(fine) else set()
+
+
 def _follows(name: str, values: np.ndarray, inputs: list[np.ndarray], last: bool) -> bool:
     if _RESULT_WORDS.intersection(words.tokens(name)):
         return True

@@ -195,7 +195,7 @@ def _group(items: list[Item]) -> Group:
 
 
 def _items(contents: Contents, one_per_run: bool) -> list[Item]:
-    parts = [*contents.tables, *contents.point_data]
+    parts: list[Table | PointData] = [*contents.tables, *contents.point_data]
     items = [Item(contents.source, part.name if len(parts) > 1 else "", contents.format, part) for part in parts]
     if contents.arrays and one_per_run:
         items.append(Item(contents.source, "", contents.format, _run_table(contents)))
@@ -223,7 +223,7 @@ def _stacked(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def _run_table(contents: Contents) -> Table:
     """The arrays of one run's file as columns, with a row for each point."""
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, stored in contents.arrays.items():
         array, name = stored.squeeze(), "column 1" if contents.format == "npy" else name
         if array.dtype.kind not in "biufc":

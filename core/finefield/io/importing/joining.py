@@ -215,6 +215,6 @@ def select(runs: Sequence[Run], lists: Mapping[str, tuple[str, np.ndarray]], fin
     for level, (source, numbers) in lists.items():
         pool = rows[level] or rows[finest if level == TEST else level]
         if unknown := [number for number in numbers if number not in pool]:
-            raise FinefieldError(f"{source} lists run {unknown[0]}, which its level lacks. Correct it, or ignore it.")
+            raise FinefieldError(f"{source} lists run {unknown[0]:g}, which its level lacks. Correct it, or ignore it.")
         kept += [replace(pool[number], level=level) for number in numbers]
     return kept

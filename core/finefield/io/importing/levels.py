@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -56,9 +57,9 @@ class _Tally:
     def add(self, item: Item, part: Part, share: float = 1.0) -> None:
         runs, size = _shape(item, part)
         self.templates.add(paths.template(item.path))
-        for output in part.having("field", "scalar") or [part.output if part.use == "values" else ""]:
-            self.runs[str(output)] += round(runs * share)
-            self.sizes[str(output)] = max(size, self.sizes.get(str(output), 0))
+        for output in part.having("field", "scalar") or [(part.use == "values" and part.output) or ""]:
+            self.runs[output] += round(runs * share)
+            self.sizes[output] = max(size, self.sizes.get(output, 0))
 
     @property
     def count(self) -> int:
@@ -184,7 +185,7 @@ def level_choices(
     elif len(worded) == len(others) > 1:  # a run table numbers the levels that the folders name
         names = {label: word for word, other in zip(worded, others, strict=True) for label in (word, other)}
     elif worded or not all(label.startswith(("level ", "about ")) for label in others):
-        names = {label: label for label in _ordered(tallies)}
+        names = {label: _meant(label, worded, others) for label in _ordered(tallies)}
     else:
         names = dict(zip(others, _default_names(len(others)), strict=True))
     given = {each.found: each for each in chosen if each.found in names}
@@ -192,6 +193,14 @@ def level_choices(
         given = {label: each for label, each in given.items() if each.name in [level.name for level in study.levels]}
     order = given if len(given) == len(names) else names
     return tuple(given.get(str(label)) or LevelChoice(str(label), names[label]) for label in order)
+
+
+def _meant(label: str, worded: list[str], others: list[str]) -> str:
+    """The level that a label stands for, if it is a slip such as `corase` or is in another letter case."""
+    if label in worded:
+        return label
+    slips = get_close_matches(label.casefold(), worded, 1, 0.8)
+    return slips[0] if slips else next(other for other in others if other.casefold() == label.casefold())
 
 
 def _level_of(label: str, study: Study) -> str:

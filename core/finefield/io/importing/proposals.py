@@ -28,7 +28,7 @@ def propose(files: Files, recipe: Recipe | None = None, study: Study | None = No
         and 1 < widths.pop() <= 12
         and (len(groups) == 1 or len({len(g.first.matrix) for g in groups}) > 1)
     )
-    tabular = [g for g in groups if use[g] == "columns" or (lone and not chosen[g].use)]
+    tabular = [g for g in groups if g.first.columns and (use[g] == "columns" or (lone and not chosen[g].use))]
     arrays = [group for group in groups if group.plain and group not in tabular]
     has_arrays = any(use[group] in (None, "values") for group in arrays)
     columns = _roles(tabular, chosen, _known(study, recipe), has_arrays)
@@ -50,6 +50,10 @@ def propose(files: Files, recipe: Recipe | None = None, study: Study | None = No
             )
         parts = {group: replace(part, level=part.level or study.levels[level].name) for group, part in parts.items()}
     parts = levels.inferred_levels(parts, study)
+    outputs = {name for part in parts.values() if levels.has_results(part) for name in (part.output, *part.columns)}
+    for group, part in parts.items():
+        if part.use in ("coordinates", "weights") and not any(str(o).startswith(part.output or "") for o in outputs):
+            parts[group] = replace(part, output=chosen[group].output or "")
     parts = {group: _insisting(part, chosen[group]) for group, part in parts.items()}
     recipe = replace(recipe, parts=tuple(parts.values()), levels=levels.level_choices(parts, recipe.levels, study))
     return replace(recipe, variables=variables(parts, recipe, study))
@@ -83,6 +87,7 @@ def _roles(
     single = {group for group in tables if roles.is_one_run(group, known, len(groups) == 1)}
     plans = {group for group in tables if group not in single and uses.own_words(group) & words.PLAN_WORDS}
     apart = has_arrays or bool(found or single)
+    known.learn(dict.fromkeys(roles.results_by_level([tables[g] for g in tables if g not in single]), "scalar"))
     for group in sorted(tables, key=lambda g: (g in single, g not in plans, -len(tables[g]))):
         if group in single or roles.is_one_run(group, known, alone=False):
             single.add(group)

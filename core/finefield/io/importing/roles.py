@@ -9,7 +9,7 @@ import pandas as pd
 
 from finefield.io.formats import Column, PointData, Table
 from finefield.io.importing import wide, words
-from finefield.io.importing.dependence import results_among
+from finefield.io.importing.dependence import level_dependent, results_among
 from finefield.io.importing.files import MESH_SIZE, Group
 from finefield.io.importing.paths import Slot
 from finefield.io.importing.recipe import Role
@@ -165,6 +165,17 @@ def _unnamed_coordinates(group: Group, fields: list[str]) -> list[str]:
         return shared
     rising = bool(leading) and first[leading[0]].dtype.kind == "f" and (np.diff(first[leading[0]]) > 0).all()
     return leading[:1] if rising else [] if getattr(group.first.data, "headed", True) else leading
+
+
+def results_by_level(tables: Collection[Table]) -> set[str]:
+    """The results that show by differing between the two largest levels' rows for one design."""
+    frames = []
+    for table in (table for table in tables if table.headed and len(table.columns) <= 200):
+        frame = table.frame()[[column.name for column in table.columns if _plain_role(column) is None]]
+        levels = [column.values for column in table.columns if _plain_role(column) == "level"]
+        frames += [rows for _, rows in frame.groupby(levels[0])] if levels else [frame]
+    frames.sort(key=len, reverse=True)
+    return level_dependent(frames[0], frames[1]) if len(frames) > 1 else set()
 
 
 def table_roles(table: Table, known: Known, cautious: bool, run_table: bool) -> dict[str, Role]:

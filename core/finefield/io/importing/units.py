@@ -1,5 +1,6 @@
 """One name and one unit for each thing, whatever each file calls it."""
 
+import re
 import unicodedata
 
 import numpy as np
@@ -15,7 +16,13 @@ _METRES |= {"in": 0.0254, "inch": 0.0254, "ft": 0.3048, "mil": 2.54e-5, "micron"
 def spelling(unit: str) -> str:
     """Equal for `W/m²` and `W/m^2`, `µm` and `um`, `°C` and `degC`."""
     plain = unicodedata.normalize("NFKC", unit).replace("μ", "u").replace("°", "deg").replace("**", "")
-    return plain.translate(dict.fromkeys(map(ord, "^*·"), None) | {ord("−"): "-"}).strip()
+    plain = plain.translate(dict.fromkeys(map(ord, "^*·"), None) | {ord("−"): "-"}).strip()
+    if plain.isupper() and plain.lower() in _METRES:
+        return plain.lower()
+    # Letter case matters only in a prefix, such as the M of MW, and between seconds and siemens.
+    return re.sub(
+        r"(?<![A-Za-z])(M(?=[A-Za-z])(?!(?i:in|ol))|S(?![A-Za-z]))|[A-Z]", lambda at: at[1] or at[0].lower(), plain
+    )
 
 
 def is_length(unit: str) -> bool:

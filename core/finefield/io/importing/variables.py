@@ -113,7 +113,7 @@ def variables(parts: Mapping[Group, Part], recipe: Recipe, study: Study | None) 
         proposed[key] = replace(old, unit=old.unit or each.unit)
     proposed |= _paired(parts, lists, proposed, recipe)
     used = set().union(*together[:-1])
-    unnamed = ("output", "output")
+    unnamed: tuple[Kind, str] = ("output", "output")
     if study is not None and len(study.outputs) == 1 and {key for key in used if key[0] == "output"} == {unnamed}:
         proposed[unnamed] = replace(proposed[unnamed], name=study.outputs[0])
     final = proposed | {(each.kind, each.found): each for each in recipe.variables}

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from finefield.io.importing.recipe import Role
 
@@ -43,6 +44,7 @@ def stem(path: str) -> str:
 
 def pieces(text: str) -> list[str]:
     """The words and whole numbers of a name, as written."""
+    text = unicodedata.normalize("NFKC", text)
     short = re.fullmatch(r"([xy])_?(tr|te|c|l|f|h|lf|hf|train|test)(\{\d+\})?", text, re.IGNORECASE)
     if short:
         text = f"{short[1]} {_SUFFIXES.get(short[2].lower(), short[2])} {short[3] or ''}"
@@ -81,7 +83,7 @@ def level_label(value: str) -> str:
         return "test"
     if re.fullmatch(r"\d+(\.\d+)?", value.strip()):
         return f"level {float(value):g}"
-    return level_in([value]) or value.strip()
+    return level_in([value]) or unicodedata.normalize("NFKC", value).strip()
 
 
 def subject(name: str, without: frozenset[str] = frozenset()) -> str:

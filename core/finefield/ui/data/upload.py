@@ -1,5 +1,6 @@
 """Uploading files, checking what was made of them, and saving them as a study or as further runs."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,6 +25,7 @@ from finefield.ui.data.tray import Tray
 from finefield.ui.widgets import md
 
 _AUTOMATIC = "Work it out"
+_COMMAND_HINT = re.compile(r" \(--[a-z ]+\)")
 
 
 def new_study_panel() -> None:
@@ -160,7 +162,7 @@ def _checked(tray: Tray, chosen: Recipe, study: Study | None) -> tuple[Files, Re
             corrections.files_table()
             corrections.questions()
         if isinstance(result, str):
-            st.error(md(result), icon=":material/error:")
+            st.error(md(_COMMAND_HINT.sub("", result)), icon=":material/error:")
         else:
             outcome = files, recipe, result
         if files.problems:
