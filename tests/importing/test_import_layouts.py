@@ -118,6 +118,7 @@ LAYOUTS = {
     "excel sheets": lambda: {"book.xlsx": saved(workbook, {level.title(): long_table(level) for level in LEVELS})},
     "comsol": lambda: {f"{level}.txt": sweep(level) for level in LEVELS},
     "comsol, level by mesh": lambda: {"a.txt": sweep("fine"), "b.txt": sweep("coarse")},
+    "a title is no level": lambda: {"high_speed/a.txt": sweep("fine"), "high_speed/b.txt": sweep("coarse")},
     "comsol, numbered files": lambda: {"sweep1.txt": sweep("fine"), "sweep2.txt": sweep("coarse")},
     "comsol in batches": lambda: {
         "batch1.txt": sweep("coarse", DESIGNS["coarse"][:20]),

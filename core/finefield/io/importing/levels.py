@@ -30,7 +30,15 @@ def numbered_level(group: Group, groups: Sequence[Group]) -> str:
 
 def named_levels(groups: Sequence[Group], adding: bool) -> dict[Group, str | None]:
     """The level that each group's path gives: "" if none, and None for test runs below the finest level."""
-    stated = {group: words.level_in(group.segments) or numbered_level(group, groups) for group in groups}
+    # A folder that holds everything, such as high_speed_fan, is a title unless it is nothing but a level.
+    folders = [set(group.pattern.split("/")[:-1]) for group in groups]
+    titles = (
+        {name for name in set.intersection(*folders) if words.subject(name, words.PLAN_WORDS)} if folders else set()
+    )
+    stated = {
+        group: words.level_in([s for s in group.segments if adding or s not in titles]) or numbered_level(group, groups)
+        for group in groups
+    }
     tests = [group for group in groups if any(words.TEST_WORDS.intersection(words.tokens(s)) for s in group.segments)]
     if len(tests) == len(groups) and not adding:
         tests = [group for group in tests if words.TEST_WORDS.intersection(words.tokens(group.segments[-1]))]

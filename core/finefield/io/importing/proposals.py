@@ -7,6 +7,7 @@ from finefield.errors import FinefieldError
 from finefield.io.formats import PointData, Table
 from finefield.io.importing import levels, roles, uses, words
 from finefield.io.importing.files import Files, Group
+from finefield.io.importing.name_roles import slot_roles
 from finefield.io.importing.recipe import Part, Recipe, Role, Use
 from finefield.io.importing.variables import variables
 from finefield.study import Study
@@ -23,11 +24,8 @@ def propose(files: Files, recipe: Recipe | None = None, study: Study | None = No
     use = {group: chosen[group].use or uses.named_use(group) for group in groups}
     # Narrow tables of one width, with no inputs beside them, must each hold inputs and results together.
     widths = {len(g.first.columns) if g.plain and use[g] in (None, "values") else 0 for g in groups}
-    lone = (
-        len(widths) == 1
-        and 1 < widths.pop() <= 12
-        and (len(groups) == 1 or len({len(g.first.matrix) for g in groups}) > 1)
-    )
+    narrow = len(widths) == 1 and 1 < min(widths) <= 12
+    lone = narrow and (len(groups) == 1 or len({len(group.first.matrix) for group in groups}) > 1)
     tabular = [g for g in groups if g.first.columns and (use[g] == "columns" or (lone and not chosen[g].use))]
     arrays = [group for group in groups if group.plain and group not in tabular]
     has_arrays = any(use[group] in (None, "values") for group in arrays)
@@ -107,7 +105,7 @@ def _roles(
         own = found[group].values()
         varying = [c for c in group.first.columns if found[group].get(c.name) == "input" and len(set(c.values)) > 1]
         one_run = group in single or (group not in tables and not varying and "key" not in own)
-        found[group] |= roles.slot_roles(group, known, one_run, has_keys)
+        found[group] |= slot_roles(group, known, one_run, has_keys)
     if not known.closed and not has_arrays and not any("input" in each.values() for each in found.values()):
         for group in (group for group in groups if len(group.items) == 1):  # a sweep of time or frequency alone
             found[group] = {name: "input" if role == "time" else role for name, role in found[group].items()}

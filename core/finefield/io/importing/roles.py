@@ -11,7 +11,6 @@ from finefield.io.formats import Column, PointData, Table
 from finefield.io.importing import wide, words
 from finefield.io.importing.dependence import level_dependent, results_among
 from finefield.io.importing.files import MESH_SIZE, Group
-from finefield.io.importing.paths import Slot
 from finefield.io.importing.recipe import Role
 from finefield.io.importing.units import is_length
 
@@ -61,9 +60,8 @@ def is_one_run(group: Group, known: Known, alone: bool) -> bool:
     axes = [name for name in names if words.named_role(name) == "coordinate" and known.role(name) != "input"]
     if any(np.ptp(c.values) > 0 for c in first.columns if c.numeric and known.role(c.name, names) == "input"):
         return False
-    frame = pd.DataFrame(
-        {column.name: column.values for column in first.columns if column.name in axes + _times(first.columns)}
-    )
+    place = {*axes, *_times(first.columns)}
+    frame = pd.DataFrame({column.name: column.values for column in first.columns if column.name in place})
     if axes and len(frame.drop_duplicates()) <= len(frame) / 2:
         return False
     if isinstance(first.data, Table) and any(family.counts_runs for family in wide.families(first.data)):
@@ -171,7 +169,8 @@ def results_by_level(tables: Collection[Table]) -> set[str]:
     """The results that show by differing between the two largest levels' rows for one design."""
     frames = []
     for table in (table for table in tables if table.headed and len(table.columns) <= 200):
-        frame = table.frame()[[column.name for column in table.columns if _plain_role(column) is None]]
+        numbered = {c.name for family in filter(wide.looks_like_field, wide.families(table)) for c in family.members}
+        frame = table.frame()[[c.name for c in table.columns if _plain_role(c) is None and c.name not in numbered]]
         levels = [column.values for column in table.columns if _plain_role(column) == "level"]
         frames += [rows for _, rows in frame.groupby(levels[0])] if levels else [frame]
     frames.sort(key=len, reverse=True)
@@ -197,8 +196,8 @@ def table_roles(table: Table, known: Known, cautious: bool, run_table: bool) -> 
     columns = [column for column in table.columns if column.name not in hidden]
     roles |= {column.name: role for column in columns if (role := _plain_role(column))}
     roles |= {c.name: "input" for c in columns if c.numeric and known.role(c.name, names) == "input"}
-    _keep_one(roles, "level")
-    _keep_one(roles, "key")
+    keep_one(roles, "level")
+    keep_one(roles, "key")
     if "level" in roles.values():
         roles |= {name: "ignored" for name in names if name in _ADVICE and not known.role(name)}
     rest = [column for column in columns if column.name not in roles]
@@ -211,7 +210,7 @@ def table_roles(table: Table, known: Known, cautious: bool, run_table: bool) -> 
     return {name: roles[name] for name in [*(column.name for column in columns), *roles]}
 
 
-def _keep_one(roles: dict[str, Role], role: Role) -> None:
+def keep_one(roles: dict[str, Role], role: Role) -> None:
     """A named column is better than one that merely looks the part, and a level's name than its number."""
     rivals = [name for name in roles if roles[name] == role]
     rivals.sort(key=lambda name: (words.named_role(name) != role, words.tokens(name) != ("level", "name")))
@@ -278,30 +277,3 @@ def _run_roles(
         numbers = numbers[time == time.max()]
     results = results_among({name: numbers[name].to_numpy() for name in free}, inputs, cautious)
     return found | {name: "scalar" if name in results else "input" for name in free}
-
-
-def slot_roles(group: Group, known: Known, one_run: bool, has_keys: bool) -> dict[str, Role]:
-    """Roles of the numbers in the files' names."""
-    varying = [slot for slot in group.slots if slot.varies and slot.name != MESH_SIZE]
-    roles = {slot.name: _slot_role(slot, known, one_run, has_keys, len(varying) == 1) for slot in group.slots}
-    _keep_one(roles, "key")
-    if MESH_SIZE in roles:
-        roles[MESH_SIZE] = "ignored"
-    return roles
-
-
-def _slot_role(slot: Slot, known: Known, one_run: bool, has_keys: bool, only: bool) -> Role:
-    name = slot.name.lower()
-    if name in words.LEVEL_WORDS:
-        return "level" if slot.varies else "ignored"
-    if known.role(slot.name) == "input":
-        return "input"
-    if words.named_role(slot.name) == "time":
-        return "time" if one_run and slot.varies else "ignored"
-    if name in words.KEY_WORDS or not (slot.varies or slot.assigned):
-        return "key" if one_run and (slot.varies or name in words.KEY_WORDS) else "ignored"
-    if slot.assigned and not known.closed:
-        return "input"
-    whole = [int(text) for text in slot.texts if text.isdigit()]
-    counting = only and len(whole) == len(slot.texts) and max(whole) <= 2 * len(whole)
-    return "ignored" if not one_run else "key" if has_keys or counting or known.closed else "input"
