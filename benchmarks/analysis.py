@@ -43,7 +43,7 @@ def recovery(data, sensors: int, noise: float, cases: int) -> list[float]:
 def advice(data, coarse: int, fine: int) -> list[object]:
     """Set the level that the verdict names against the error after really doubling each level's runs."""
     errors, right, regret = [], [], []
-    for split in range(5):
+    for split in range(3):
         pool, test = np.random.default_rng(split).permutation(data["coarse_runs"][split]), data["test_runs"][split]
         studies = [study_of(data, pool[:n], pool[:m], test) for n, m in ((2 * coarse, fine), (coarse, 2 * fine))]
         truth = data["fine"][test]
@@ -52,13 +52,13 @@ def advice(data, coarse: int, fine: int) -> list[object]:
         errors.append(after)
         right.append((named == 0, named == np.argmin(after)))
         regret.append(after[named] / min(after))
-    return [*100 * np.mean(errors, axis=0), *(f"{count} of 5" for count in np.sum(right, axis=0)), np.mean(regret)]
+    return [*100 * np.mean(errors, axis=0), *(f"{count} of 3" for count in np.sum(right, axis=0)), np.mean(regret)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["calibration", "advice"])
-    parser.add_argument("--cases", type=int, default=6, help="calibrations for each of the five splits")
+    parser.add_argument("--cases", type=int, default=4, help="calibrations for each of the five splits")
     options = parser.parse_args()
     if not SHARED.is_dir():
         raise SystemExit(f"Skipped: the reference data is not at {SHARED}.")

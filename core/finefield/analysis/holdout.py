@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -59,9 +58,7 @@ def without(study: Study, held: np.ndarray) -> Study:
     """The study less the fine runs `held`, and less their twins at every level, so that only inputs predict them."""
     fine = study.levels[-1]
     only_held = study.subset([*([[]] * (len(study.levels) - 1)), held])
-    kept: list[Any] = [
-        np.flatnonzero(only_held.match(level.inputs, -1) < 0) if len(level) else [] for level in study.levels[:-1]
-    ]
+    kept = [np.flatnonzero(only_held.match(level.inputs, -1) < 0) for level in study.levels[:-1]]
     return study.subset([*kept, np.setdiff1d(np.arange(len(fine)), held)])
 
 
