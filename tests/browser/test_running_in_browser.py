@@ -21,7 +21,7 @@ def test_a_loop_draws_its_error_while_it_runs_and_keeps_its_runs_when_stopped(da
     dashboard.settle(tab)
     tab.get_by_role("button", name="Loop: suggest").click()
     expect(tab.locator(".st-key-runs-curve .scatterlayer .trace").first.locator(".point").nth(1)).to_be_attached()
-    tab.get_by_role("button", name="Stop").click()
+    tab.get_by_role("button", name="Stop", exact=True).click()
     expect(tab.get_by_text("Every finished run is kept")).to_be_visible()
     project = dashboard.project(tab)
     assert len(project.study.levels[1]) >= 9 and Curve.of(project).table.index[1] <= spent(project.study) < 20000
@@ -29,10 +29,11 @@ def test_a_loop_draws_its_error_while_it_runs_and_keeps_its_runs_when_stopped(da
 
 def test_a_candidate_is_confirmed_by_the_solver_and_then_refined(dashboard):
     emulator = ff.fit(ff.example("plate"))
-    result = ff.optimize(emulator, "power", subject_to="max(temperature) <= 340", evaluations=300)
-    tab = dashboard.open("optimize", project=Project().with_emulator(emulator).with_result(KIND, "1: power", result))
+    result = ff.optimize(emulator, "power", subject_to="max(temperature) <= 320", evaluations=300)
+    project = Project().with_emulator(emulator).with_result(KIND, "1: power", result)
+    tab = dashboard.open("optimize", project=project, dark=True)
     tab.get_by_role("button", name="Run it on the fine solver").click()
-    expect(tab.get_by_text("Made 1 run.")).to_be_visible()
+    expect(tab.get_by_text("The fine solver gives")).to_be_visible()
     dashboard.settle(tab)
     true = BuiltIn("plate").solver(result.designs(), 1)["temperature"].max()
     assert downloaded(tab, "optimize-download")["true: max(temperature) (K)"].item() == pytest.approx(true)
@@ -51,9 +52,7 @@ def test_a_candidate_is_confirmed_by_the_solver_and_then_refined(dashboard):
         "cooling": best.filter(like="cooling").item(),
         "position": best["position (mm)"],
     }
-    assert (
-        BuiltIn("plate").solver(design, 1)["temperature"].max() <= 340 and design["power"] >= result.table["power"][0]
-    )
+    assert BuiltIn("plate").solver(design, 1)["temperature"].max() <= 320 and design["power"] > result.table["power"][0]
 
 
 def test_a_run_sheet_that_comes_back_by_upload_confirms_its_design(dashboard, plate_emulator, tmp_path):

@@ -6,6 +6,7 @@ from collections import deque
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 import finefield as ff
 from finefield.io.project import read
@@ -61,6 +62,13 @@ def calls(folder, what):
     path = Path(folder) / "calls.txt"
     lines = [line.split() for line in path.read_text().splitlines()] if path.exists() else []
     return [(float(a), int(pid)) for event, a, pid in lines if event == what]
+
+
+def ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def last(steps):

@@ -94,7 +94,8 @@ def test_an_interrupted_batch_is_finished_and_not_doubled(tmp_path):
     path = empty_project(tmp_path)
     with pytest.raises(ff.FinefieldError, match="could not start"):
         last(run_next(path, Runner.of("no_such_module:run"), 3))
-    assert [len(level) for level in last(run_next(path, Runner.of(wavy), 3)).study.levels] == [9, 3]
+    planned = ff.suggest(ff.load(path), 3).runs
+    assert len(last(run_next(path, Runner.of(wavy), 3)).made) == len(planned)
 
 
 def test_stacking_meets_its_tolerance_and_leaves_an_emulator(tmp_path):

@@ -15,7 +15,7 @@ import finefield as ff
 from finefield.cli import main
 from finefield.io.project import read
 from finefield.runners import Ledger, Runner, run_designs
-from tests.running.solvers import calls, command, empty_project, field, last, records, until
+from tests.running.solvers import calls, command, empty_project, ended, field, last, records, until
 from tests.servers import FINEFIELD
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="these tests kill process groups")
@@ -107,3 +107,19 @@ def test_a_scheduler_that_does_not_answer_is_named(tmp_path, monkeypatch):
         runner = Runner.of(command(tmp_path), scheduler=f"tcp://127.0.0.1:{ours.getsockname()[1]}")
         with pytest.raises(ff.FinefieldError, match="No Dask scheduler answers"):
             last(run_designs(empty_project(tmp_path), runner, [(1, [1, 2])]))
+
+
+def test_ctrl_c_ends_the_runs_in_hand_and_blames_no_design(tmp_path):
+    path = empty_project(tmp_path)
+    (table := tmp_path / "designs.csv").write_text("a,b\n1,2\n2,2\n3,2\n")
+    for a in (2.0, 3.0):
+        (tmp_path / f"hold-{a}").touch()
+    arguments = ["run", str(path), "--simulator", command(tmp_path), "--designs", str(table), "--jobs", "2"]
+    with ExitStack() as stack:
+        process = started(stack, [*FINEFIELD, *arguments], tmp_path / "out.txt")
+        until(lambda: len(calls(tmp_path, "start")) == 3)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(120) == 130
+        until(lambda: all(ended(pid) for _, pid in calls(tmp_path, "start")))
+    assert [record.status for record in records(path)] == ["done"] and len(calls(tmp_path, "start")) == 3
+    assert "Traceback" not in (tmp_path / "out.txt").read_text()

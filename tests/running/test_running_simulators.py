@@ -2,7 +2,6 @@ import json
 from dataclasses import replace
 
 import numpy as np
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +11,7 @@ from finefield.io.project import read, update
 from finefield.runners import Ledger, Runner, retry_failed, run_designs
 from finefield.runners.ledger import Ticket
 from finefield.runners.results import with_result
-from tests.running.solvers import PYTHON, S, calls, command, empty_project, field, last, records, until
+from tests.running.solvers import PYTHON, S, calls, command, empty_project, ended, field, last, records, until
 
 STUDY = ff.Study.empty({"a": (1, 3), "b": (1, 3)}, [1, 10])
 
@@ -102,10 +101,6 @@ def test_a_time_out_ends_the_solver_and_what_it_started(tmp_path):
     assert record.status == "timed out" and "solving" in record.log
     assert len(read(path).study.levels[1].failed) == 1
     assert ended(calls(tmp_path, "start")[0][1])
-
-
-def ended(pid):
-    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
 def test_stopping_ends_the_run_in_hand_without_calling_it_a_failure(tmp_path):

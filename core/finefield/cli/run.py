@@ -71,7 +71,7 @@ def command(
     from finefield.advice import DEFAULT_CRITERION
     from finefield.cli.designs import listed_runs
 
-    aims = {"--error": error, "--tolerance": tolerance, "--next": count, "--designs": designs}
+    aims: dict[str, object] = {"--error": error, "--tolerance": tolerance, "--next": count, "--designs": designs}
     aims |= {"--confirm": confirm, "--refine": refine}
     asked = [name for name, value in aims.items() if value is not None]
     asked += ["--budget"] if budget is not None and error is None and tolerance is None else []

@@ -66,7 +66,10 @@ def scored(emulator: Emulator, unseen: Level, outputs: list[str]) -> dict[str, f
     prediction, errors = emulator.predict(unseen.inputs), {}
     for output in outputs:
         truth = unseen.values[output]
-        errors[output] = 100 * scores.relative_error(prediction[output].mean.reshape(truth.shape), truth)
+        mean = prediction[output].mean.reshape(truth.shape)
+        # An output that never varies has no variation to be a share of.
+        exact = np.allclose(mean, truth, rtol=1e-12, atol=0, equal_nan=True)
+        errors[output] = 0.0 if exact else float(np.nan_to_num(100 * scores.relative_error(mean, truth), nan=np.inf))
     return errors
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import streamlit as st
 
+from finefield.advice.suggestions import runs_by_level
 from finefield.errors import FinefieldError
 from finefield.examples import example_of
 from finefield.runners import Ledger, Runner, Step, ledger, retry_failed
@@ -59,6 +60,8 @@ def watch(job: str, draw: Callable[[], object] = lambda: None) -> None:
 
     def live(step: Step) -> None:
         st.progress(step.done / (step.total or 1), md(step.message))
+        counts = runs_by_level(map(len, step.study.levels), [level.name for level in step.study.levels])
+        st.caption(md(f"The study now has {counts or 'no runs'}, at a cost of {step.spent:.4g}."))
         draw()
 
     if jobs.watch(job, live, every=0.7):
@@ -66,7 +69,11 @@ def watch(job: str, draw: Callable[[], object] = lambda: None) -> None:
     if elsewhere := [other for other in (NEXT, CONFIRM, REFINE) if jobs.running(other)]:
         jobs.watch(elsewhere[0], live, every=0.7)
         return
-    if (ended := jobs.get(job)) is not None and not ended.error and ended.last is not None:
+    if (ended := jobs.get(job)) is not None and st.session_state.get(f"{job}.seen") is not ended:
+        # It may have ended after the top of this page was drawn.
+        st.session_state[f"{job}.seen"] = ended
+        st.rerun()
+    if ended is not None and not ended.error and ended.last is not None:
         if ended.last.study.fingerprint != state.project().need_study().fingerprint and not ended.stopped:
             jobs.forget(job)
         elif ended.stopped:

@@ -33,6 +33,7 @@ def run_panel(
     st.subheader("Run them here")
     if (runner := common.runner_for(study)) is not None:
         common.describe(runner)
+    if runner is not None and not common.busy():
         with st.container(horizontal=True, vertical_alignment="bottom"):
             if advice:
                 common.button(
