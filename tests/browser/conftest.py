@@ -13,13 +13,14 @@ from finefield.ui.boundary import UNEXPECTED
 from tests.servers import Server
 
 PATIENCE = 90_000  # milliseconds; only a failing test waits this long
+SIGNS_OF_A_FAULT = (UNEXPECTED, "Traceback (most recent", "BidiComponent Error")
 expect.set_options(timeout=PATIENCE)
 
 
 class Dashboard:
-    def __init__(self, browser, server):
-        self.browser, self.server = browser, server
-        self.contexts, self.faults = [], []
+    def __init__(self, context, server):
+        self.context, self.server = context, server
+        self.tabs, self.faults = [], []
 
     def open(self, page="", study=None, emulator=None, project=None, width=1280, dark=False):
         """A new browser session on `page`, in a project of its own; given no data, as a newcomer arrives."""
@@ -31,13 +32,11 @@ class Dashboard:
         return self.visit(f"{self.server.url}/{page}?project={name}", width, dark)
 
     def visit(self, url, width=1280, dark=False):
-        context = self.browser.new_context(
-            viewport={"width": width, "height": 900}, color_scheme="dark" if dark else "light"
-        )
-        context.set_default_timeout(PATIENCE)
-        context.on("request", lambda request: self._check_url(request.url))
-        self.contexts.append(context)
-        tab = context.new_page()
+        tab = self.context.new_page()
+        self.tabs.append(tab)
+        tab.set_viewport_size({"width": width, "height": 900})
+        tab.emulate_media(color_scheme="dark" if dark else "light")
+        tab.on("request", lambda request: self._check_url(request.url))
         tab.on("websocket", lambda socket: self._check_url(socket.url))
         tab.on("pageerror", lambda error: self.faults.append(f"script error: {error}"))
         # The server's policy stops an outside request before it is made; the attempt is the fault.
@@ -50,10 +49,10 @@ class Dashboard:
         """Wait until the page's script has run, and has stayed at rest for a moment."""
         tab.wait_for_function(
             """() => new Promise(resolve => {
-                const resting = () => document.querySelector('[data-test-script-state=notRunning] [data-testid=stPageLink]');
+                const resting = '[data-test-script-state=notRunning] [data-testid=stPageLink]';
                 let calm = 0;
                 const timer = setInterval(() => {
-                    calm = resting() ? calm + 1 : 0;
+                    calm = document.querySelector(resting) ? calm + 1 : 0;
                     if (calm >= 6) { clearInterval(timer); resolve(true); }
                 }, 30);
             })"""
@@ -72,10 +71,10 @@ class Dashboard:
         return files.read(self.path(tab), fresh=True)
 
     def close(self):
-        for context in self.contexts:
-            for tab in context.pages:
+        for tab in self.tabs:
+            if not tab.is_closed():
                 self._check_page(tab)
-            context.close()
+                tab.close()
 
     def _check_url(self, url):
         parts = urlsplit(url)
@@ -84,8 +83,8 @@ class Dashboard:
 
     def _check_page(self, tab):
         text = tab.locator("body").inner_text()
-        if tab.get_by_test_id("stException").count() or UNEXPECTED in text or "Traceback (most recent" in text:
-            self.faults.append(f"error on {tab.url}:\n{self.server.log()[-3000:]}")
+        if tab.get_by_test_id("stException").count() or any(sign in text for sign in SIGNS_OF_A_FAULT):
+            self.faults.append(f"error on {tab.url}:\n{text[:1000]}\n{self.server.log()[-3000:]}")
 
 
 @pytest.fixture(scope="session")
@@ -103,9 +102,17 @@ def server(browser, tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="session")
+def context(browser):
+    """Shared for the sake of its cache of scripts. Each tab is still a session of its own."""
+    shared = browser.new_context(reduced_motion="reduce")
+    shared.set_default_timeout(PATIENCE)
+    return shared
+
+
 @pytest.fixture
-def dashboard(browser, server):
-    board, logged = Dashboard(browser, server), len(server.log())
+def dashboard(context, server):
+    board, logged = Dashboard(context, server), len(server.log())
     yield board
     board.close()
     assert not board.faults, "\n".join(board.faults)

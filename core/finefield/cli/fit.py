@@ -17,7 +17,7 @@ def command(
             "--method",
             "-m",
             metavar="METHOD",
-            help="By default auto. Repeat it to train several; the first becomes active.",
+            help="By default auto. Repeatable; the first becomes active.",
         ),
     ] = None,
     kernel: Annotated[
