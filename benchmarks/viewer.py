@@ -30,7 +30,7 @@ _ANIMATE = """([seconds, moving]) => new Promise((resolve) => {
     };
     const step = (now) => {
         start ??= now;
-        if (now - start >= 1000 * seconds) return resolve((1000 * (moving ? painted : frames)) / (now - start));
+        if (now - start >= 1000 * seconds) return resolve([moving ? painted : frames, (now - start) / 1000]);
         frames++;
         if (moving) {
             slider.value = 0.5 + 0.4 * Math.sin(frames / 9);
@@ -57,8 +57,23 @@ def study_on(shape: tuple[int, ...]) -> ff.Study:
     return ff.Study.from_arrays([x, x[:40]], {"T": [coarse, fine]}, {"T": [few, many]})
 
 
-def frame_rate(tab: Page, moving: bool) -> float:
-    return max(tab.evaluate(_ANIMATE, [SECONDS, moving]) for _ in range(REPEATS))
+def frame_rate(tab: Page, moving: bool) -> tuple[float, float]:
+    """The best frames a second, and the least milliseconds of the page's own thread for one frame."""
+    session = tab.context.new_cdp_session(tab)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy() -> float:
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
+    rates, costs = [], []
+    for _ in range(REPEATS):
+        before = busy()
+        frames, seconds = tab.evaluate(_ANIMATE, [SECONDS, moving])
+        rates.append(frames / seconds)
+        costs.append(1000 * (busy() - before) / max(frames, 1))
+    session.detach()
+    return max(rates), min(costs)
 
 
 def main() -> None:
@@ -73,10 +88,12 @@ def main() -> None:
                 file.write_text(page("Viewer", live(emulator)), "utf-8")
                 tab.goto(file.as_uri(), timeout=300_000)
                 assert "Drawn from" not in tab.locator(".ff-field").inner_text(), "every point must be in use"
-                empty, moving = frame_rate(tab, False), frame_rate(tab, True)
+                (empty, _), (moving, cost) = frame_rate(tab, False), frame_rate(tab, True)
                 rank = len(emulator.models["T"].vectors)
-                rows.append([name, method, rank, f"{empty:.0f}", f"{moving:.0f}", f"{moving / empty:.2f}"])
-    header = ["Points", "Method", "Basis vectors", "Empty, frames/s", "Dragging, frames/s", "Ratio"]
+                rows.append(
+                    [name, method, rank, f"{empty:.0f}", f"{moving:.0f}", f"{moving / empty:.2f}", f"{cost:.0f}"]
+                )
+    header = ["Points", "Method", "Basis vectors", "Empty, frames/s", "Dragging, frames/s", "Ratio", "ms a frame"]
     table("Frame rate of the viewer", header, rows)
 
 
