@@ -13,6 +13,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from finefield.errors import FinefieldError
 from finefield.io.formats import Source
+from finefield.io.formats.source import EXPORT_LESS
 from finefield.io.importing import Files, Recipe, build, propose, read_files
 from finefield.io.importing.recipe import TEST
 from finefield.io.project import Project
@@ -104,6 +105,8 @@ def _uploader(tray: Tray, levels: list[str], after: Callable[[], None] | None = 
         on_change=store,
         help="COMSOL, Fluent, Workbench, OpenFOAM, ParaView, Tecplot, VTU, CSV, text, Excel, NPY, NPZ, MAT or HDF5.",
     )
+    # The browser turns away a file past the limit before it reaches Python, so the way round has to stand here.
+    st.caption(f"If a file is past the limit, split its runs over several files. {EXPORT_LESS}")
     if refusal := st.session_state.pop(f"{tray.key}.refusal", None):
         st.error(md(refusal), icon=":material/error:")
     st.radio(
