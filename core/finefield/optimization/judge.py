@@ -16,6 +16,9 @@ from finefield.quantities import Constraint, Estimate, Estimator, Quantity
 if TYPE_CHECKING:
     from finefield.emulators import Emulator
 
+# A search favours the designs at which the emulator's error happens to help, so a bound that holds at a design chosen
+# blindly holds less often at the optimum. The emulator's deviation is stretched by this much to make up for it.
+ALLOWANCE = 1.4
 _SCATTER_BATCH = 16_384
 _LOOKS = 512  # scattered designs at which to look for extremes, at a time
 
@@ -76,9 +79,11 @@ class Judge:
             text, p = constraint.quantity.text, self.problem.confidence
             if self.problem.scatter:
                 margin = self._margin_under_scatter(constraint, x)
+            elif cautious:
+                wider = replace(estimates[text], scale=ALLOWANCE * estimates[text].scale)
+                margin = constraint.margin(wider.quantile(p if constraint.upper else 1 - p))
             else:
-                bound = estimates[text].quantile(p if constraint.upper else 1 - p) if cautious else means[text]
-                margin = constraint.margin(bound)
+                margin = constraint.margin(means[text])
             margins[:, column] = np.where(np.abs(margin) <= 1e-12 * abs(constraint.limit), 0, margin)
         return objectives, margins
 
@@ -120,7 +125,7 @@ class Judge:
         # The error changes slowly over a tolerance, so a few of the draws give its size.
         nearby = estimator.estimate(built[:, :4].reshape(-1, x.shape[1]))
         p = max(problem.confidence, 0.51)
-        error = np.sqrt(np.mean(nearby.scale.reshape(len(x), 4) ** 2, axis=1))
+        error = ALLOWANCE * np.sqrt(np.mean(nearby.scale.reshape(len(x), 4) ** 2, axis=1))
         return _mixture_quantile(margins, error * special.stdtrit(nearby.dof, p) / special.ndtri(p), 1 - p)
 
 

@@ -9,8 +9,8 @@ from finefield.optimization.landscape import CLEARANCE, Landscape, Points
 
 STARTS = 5
 _STEP = 1e-4  # predictions carry rounding noise, on which the usual step of 1e-8 stalls
-_ITERATIONS = 50
-_ROUNDS = 8
+_BATCHES = 80  # of predictions for one descent, which would otherwise zigzag along a kink
+_ROUNDS = 4  # of descending, then looking at the whole field
 
 
 def improve(landscape: Landscape) -> Iterator[Points]:
@@ -82,11 +82,29 @@ def _settle(landscape: Landscape, start: Points, best: Points, relax: bool = Tru
             return best
         if not landscape.learn(found.u):
             return (best + found).best()
+        landscape.learn(_around(found.u[0], moving))
         found = landscape.rescore(found.u)
         best = (best + found).best()
-    # The extreme keeps moving to new points: take the best of the way back, judged on the whole field.
-    back = found.u + np.geomspace(1e-5, 1, 11)[:, None] * moving * (start.u - found.u)
-    return (best + landscape.checked(landscape.score(back))).best()
+        if _spent(landscape):
+            break
+    return (best + _step_inside(landscape, found, moving)).best()
+
+
+def _around(u: np.ndarray, moving: np.ndarray) -> np.ndarray:
+    """Points near and not so near: an extreme that has moved once will move again as the descent goes on."""
+    directions = np.random.default_rng(0).normal(size=(12, len(u))) * moving / np.sqrt(len(u))
+    shifts = np.geomspace(0.002, 0.05, 12)[:, None] * directions
+    return (u + np.vstack([shifts, -shifts])).clip(0, 1)
+
+
+def _step_inside(landscape: Landscape, found: Points, moving: np.ndarray) -> Points:
+    """The best point down the violation's slope, for one that a look at the whole field put just past a limit."""
+    if not found.violation[0] or not moving.any():
+        return found
+    slope = np.zeros(len(moving))
+    slope[moving] = _Stencil(landscape, found, moving).slope(lambda points: points.violation, found.u[0, moving])
+    path = found.u - np.geomspace(1e-6, 0.1, 24)[:, None] * slope / (np.linalg.norm(slope) or 1)
+    return landscape.checked(landscape.score(path.clip(0, 1))).best()
 
 
 def _repeats(found: Points, best: Points, scale: float) -> bool:
@@ -111,7 +129,7 @@ def _descend(landscape: Landscape, start: Points, moving: np.ndarray, feasibilit
         return points.slack - CLEARANCE / 10
 
     def stop_when_spent(_: np.ndarray) -> None:
-        if _spent(landscape):
+        if _spent(landscape) or stencil.batches >= _BATCHES:
             raise StopIteration
 
     limits = {"type": "ineq", "fun": lambda v: room(stencil.at(v))[0], "jac": lambda v: stencil.slope(room, v).T}
@@ -123,7 +141,7 @@ def _descend(landscape: Landscape, start: Points, moving: np.ndarray, feasibilit
         bounds=[(0, 1)] * np.count_nonzero(moving),
         constraints=() if feasibility else limits,
         callback=stop_when_spent,
-        options={"maxiter": _ITERATIONS, "ftol": 1e-8},
+        options={"maxiter": _BATCHES, "ftol": 1e-8},
     ).x
     if np.isfinite(end).all() and not feasibility and stencil.at(end).violation[0]:
         # SLSQP closes in from outside, so step back towards the best feasible point that it saw.
@@ -137,7 +155,7 @@ class _Stencil:
     def __init__(self, landscape: Landscape, start: Points, moving: np.ndarray) -> None:
         self._landscape, self._moving = landscape, moving
         self.best = self._batch = start
-        self._centre = np.empty(0)
+        self._centre, self.batches = np.empty(0), 0
 
     def score(self, values: np.ndarray, candidates: int | None = None) -> Points:
         u = np.repeat(self.best.u, len(values), axis=0)
@@ -150,7 +168,7 @@ class _Stencil:
     def at(self, values: np.ndarray) -> Points:
         if not np.array_equal(values, self._centre):
             shifts = _STEP * np.eye(len(values))
-            self._centre = values.copy()
+            self._centre, self.batches = values.copy(), self.batches + 1
             self._batch = self.score(values + np.vstack([np.zeros(len(values)), shifts, -shifts]), candidates=1)
         return self._batch[:1]
 
