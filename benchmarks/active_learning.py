@@ -8,11 +8,11 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from joblib import Memory
+from joblib import Memory, Parallel, delayed
 from scipy.stats import qmc
 
 import finefield as ff
-from benchmarks.common import ROOT, best_time, table
+from benchmarks.common import best_time, table
 from finefield.advice import CRITERIA, DEFAULT_CRITERION
 from finefield.analysis.scores import crps, rmse
 from finefield.examples import EXAMPLES, functions
@@ -73,15 +73,16 @@ def fuel_cell() -> Case:
         # Flipping the same bits of every index shifts a Sobol sequence digitally, and keeps it inside the pool.
         return pool[np.arange(POOL) ^ np.random.default_rng(seed).integers(POOL)]
 
-    fine = stored.levels[-1]
+    # The first stored design is a corner of the ranges. Its error would swamp the rest, in favour of active learning.
+    fine = stored.levels[-1].take(np.arange(1, len(stored.levels[-1])))
     return Case(
-        empty, solve, sequence, (40, 20), 6, (fine.inputs, fine.values["current"]), fine.meshes["current"], pool
+        empty, solve, sequence, (40, 20), 12, (fine.inputs, fine.values["current"]), fine.meshes["current"], pool
     )
 
 
 CASES = {
-    "Perdikaris": lambda: analytic(functions.perdikaris, 1, (13, 8), 1),
-    "Park": lambda: analytic(functions.park, 4, (40, 20), 4),
+    "Perdikaris": lambda: analytic(functions.perdikaris, 1, (13, 8), 2),
+    "Park": lambda: analytic(functions.park, 4, (40, 20), 6),
     "Fuel cell": fuel_cell,
 }
 
@@ -93,7 +94,7 @@ def cost(study: ff.Study) -> float:
 def emulators(case: Case, strategy: str, method: str, seed: int) -> Iterator[ff.Emulator]:
     """The emulator after each batch."""
     if strategy == SOBOL:
-        yield from (ff.fit(case.plan(seed, share), method) for share in SHARES[::2])
+        yield from (ff.fit(case.plan(seed, share), method) for share in SHARES[::5])
         return
     study = case.plan(seed, 0)
     budget = 2 * cost(study)
@@ -107,7 +108,7 @@ def emulators(case: Case, strategy: str, method: str, seed: int) -> Iterator[ff.
 
 
 def history(case: Case, strategy: str, method: str, seed: int) -> np.ndarray:
-    """RMSE, CRPS and fine runs of the latest emulator that each share of the added cost has paid for."""
+    """RMSE, CRPS and fine runs at each share of the added cost, interpolated in logarithms between batches."""
     costs, scores = [], []
     for emulator in emulators(case, strategy, method, seed):
         y, truth = emulator.predict(case.test[0])["y"], case.test[1]
@@ -116,7 +117,7 @@ def history(case: Case, strategy: str, method: str, seed: int) -> np.ndarray:
             truth, y = truth[:, ::7], (y[0][:, ::7], y[1][:, ::7], y[2])
         costs.append(cost(emulator.study))
         scores.append((rmse(y[0], truth), crps(y[0], y[1], truth, y[2]), len(emulator.study.levels[1])))
-    return np.array(scores)[np.searchsorted(costs, costs[0] * (1 + SHARES + 1e-9), side="right") - 1]
+    return np.exp([np.interp(costs[0] * (1 + SHARES), costs, score) for score in np.log(scores).T]).T
 
 
 def share_to_match(curve: np.ndarray, goal: float) -> str:
@@ -125,42 +126,30 @@ def share_to_match(curve: np.ndarray, goal: float) -> str:
     return f"{SHARES[stays.argmax()]:.0%}" if stays.any() else "not reached"
 
 
-def compare(names: list[str], strategies: list[str], method: str, seeds: int, picture: Path | None) -> None:
+def histories(name: str, strategy: str, method: str, seeds: int) -> np.ndarray:
+    case = CASES[name]()
+    return np.array([history(case, strategy, method, seed) for seed in range(seeds)])
+
+
+def compare(names: list[str], criteria: list[str], method: str, seeds: int, jobs: int, picture: Path | None) -> None:
     figure, panels = plt.subplots(2, len(names), figsize=(10, 5), sharex="col", squeeze=False, layout="constrained")
+    strategies = [SOBOL, *criteria]
     for column, name in zip(panels.T, names, strict=True):
         case, rows = CASES[name](), []
-        runs = {
-            each: np.array([history(case, each, method, seed) for seed in range(seeds)])
-            for each in [SOBOL, *strategies]
-        }
-        curves = {each: np.exp(np.log(values).mean(axis=0)) for each, values in runs.items()}
-        for (each, curve), colour in zip(curves.items(), ["black", *COLOURS], strict=False):
-            wins = f"{(runs[each][:, -1, 0] < runs[SOBOL][:, -1, 0]).sum()} of {seeds}"
-            match = share_to_match(curve[:, 0], curves[SOBOL][-1, 0])
-            rows.append(
-                [each, *curve[-1, :2], round(runs[each][:, -1, 2].mean()), *([match, wins] if each != SOBOL else "  ")]
-            )
+        runs = Parallel(jobs)(delayed(histories)(name, strategy, method, seeds) for strategy in strategies)
+        curves = np.exp(np.log(runs).mean(axis=1))
+        added = SHARES * cost(case.plan(0, 0))
+        for strategy, each, curve, colour in zip(strategies, runs, curves, ["black", *COLOURS], strict=False):
+            wins = f"{(each[:, -1, 0] < runs[0][:, -1, 0]).sum()} of {seeds}"
+            against = ["", ""] if strategy == SOBOL else [share_to_match(curve[:, 0], curves[0, -1, 0]), wins]
+            rows.append([strategy, *curve[-1, :2], round(each[:, -1, 2].mean()), *against])
             for panel, score in zip(column, curve.T, strict=False):
-                panel.semilogy(
-                    SHARES * cost(case.plan(0, 0)), score, "--" if each == SOBOL else "-", color=colour, label=each
-                )
-        column[0].set(title=name, ylabel="RMSE" + " (A/m²)" * (case.mesh is not None))
-        column[1].set(
-            xlabel="added cost" + " (s)" * (case.mesh is not None), ylabel="CRPS" + " (A/m²)" * (case.mesh is not None)
-        )
-        header = [
-            "Strategy",
-            "Final RMSE",
-            "Final CRPS",
-            "Fine runs",
-            "Added cost to match Sobol",
-            "Seeds that beat Sobol",
-        ]
-        table(
-            f"{name}: {method}, geometric means of {seeds} seeds, from an RMSE of {curves[SOBOL][0, 0]:.3g}",
-            header,
-            rows,
-        )
+                panel.semilogy(added, score, "--" if strategy == SOBOL else "-", color=colour, label=strategy)
+        seconds, unit = ("", "") if case.mesh is None else (" (s)", " (A/m²)")
+        column[0].set(title=name, ylabel=f"RMSE{unit}")
+        column[1].set(xlabel=f"added cost{seconds}", ylabel=f"CRPS{unit}")
+        header = ["Strategy", "Final RMSE", "Final CRPS", "Fine runs", "Added cost to match Sobol", "Seeds better"]
+        table(f"{name}: {method}, {seeds} seeds, from an RMSE of {curves[0, 0, 0]:.3g}", header, rows)
     panels[0, 0].legend(frameon=False, fontsize="small")
     if picture:
         figure.savefig(picture, dpi=90)
@@ -182,10 +171,9 @@ if __name__ == "__main__":
     parser.add_argument("--criteria", nargs="+", choices=list(CRITERIA), default=list(CRITERIA))
     parser.add_argument("--method", default="auto")
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument(
-        "--picture", type=Path, help=f"such as {(ROOT / 'docs/images').relative_to(ROOT)}/active-learning.png"
-    )
+    parser.add_argument("--picture", type=Path, help="where to save the plots")
+    parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     if options.cases:
-        compare(options.cases, options.criteria, options.method, options.seeds, options.picture)
+        compare(options.cases, options.criteria, options.method, options.seeds, options.jobs, options.picture)
     speed()

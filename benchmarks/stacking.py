@@ -18,7 +18,7 @@ CASES = {
     "Currin": (2, functions.currin_level, functions.currin, 4.0 ** np.arange(1, 9), 1.0, "l2", 1),
     "Poisson": (1, functions.poisson_level, functions.poisson, functions.POISSON_COSTS, 0.05, "max", 2),
 }
-CELL_TOLERANCE = 60.0  # A/m²
+CELL_TOLERANCE = 100.0  # A/m²
 CELL_MESHES = (1, 2, 4)
 CHECK_MESH, CHECK_RUNS = 8, 8
 
@@ -95,6 +95,7 @@ def analytic() -> None:
                 cheaper,
             ]
         )
+    panels[0].set_ylabel("absolute error")
     panels[0].legend(frameon=False)
     figure.savefig(ROOT / "docs/images/stacking.png", dpi=90)
     header = [

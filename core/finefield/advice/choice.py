@@ -1,6 +1,7 @@
 """`suggest`: check the request, and give the kind of advice that suits the runs so far."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -60,8 +61,9 @@ def suggest(
         candidates = candidates[region.holds(candidates)]
         if not 0 < len(candidates) <= MAX_RUNS:
             raise FinefieldError(f"Give 1 to {MAX_RUNS:,} candidates within the bounds, not {len(candidates):,}.")
-    emulator = source if isinstance(source, Emulator) else fit(study.subset(outputs=names), seed=seed)
-    return learn(emulator, count, criterion, seed, budget or np.inf, names, region, candidates)
+    if isinstance(source, Study):
+        source = replace(fit(study.subset(outputs=names), seed=seed), study=study)  # the run sheet lists every output
+    return learn(source, count, criterion, seed, budget or np.inf, names, region, candidates)
 
 
 def phase(study: Study) -> str:

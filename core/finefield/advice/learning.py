@@ -111,6 +111,7 @@ def _candidates(study: Study, region: Region, seed: int) -> np.ndarray:
     reused = reused[region.holds(reused) & is_open(study, reused, len(study.levels) - 1)]
     if len(reused) > _REUSED:
         reused = reused[farthest_first(study.to_unit(reused), study.to_unit(top.inputs), _REUSED)]
-    # Each round of a loop sees other designs. Some lie on the region's faces, where variances peak.
-    stream = [seed, 2, sum(len(level) + len(level.failed) for level in study.levels)]
-    return np.vstack([reused, region.sobol(_FRESH * 2 // 3, stream), region.sobol(_FRESH // 3, [*stream, 1], 1.5)])
+    # Each round of a loop sees other designs. None lies on a face of the region: variances peak there, but runs there
+    # taught the emulator less about the inside.
+    made = sum(len(level) + len(level.failed) for level in study.levels)
+    return np.vstack([reused, region.sobol(_FRESH, [seed, 2, made])])

@@ -35,8 +35,8 @@ def train(task: Task) -> Fitted:
     shape = min(searches, key=lambda name: searches[name][0])
     kernel = Kernel((Term(shape, 1.0, np.diag(np.exp(searches[shape][1]))),))
     process = Process.condition(kernel, _NUGGET, tier.u, differences)
-    # The kernel was chosen to make these very residuals small.
-    optimism = 1 + 2 * (tier.u.shape[1] + 1) / len(rows)
+    # The kernel was chosen to make these very residuals small, though the prior lets it bend only so far.
+    optimism = 1 + min(2 * (tier.u.shape[1] + 1) / len(rows), 1)
     stage = Regression(process, np.empty((task.w.shape[1], 0)), tier.transfer)
     return Fitted(stage, *process.leave_one_out(), optimism)
 

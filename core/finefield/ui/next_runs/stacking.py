@@ -37,7 +37,7 @@ def choices(study: Study) -> dict[str, Any] | None:
         step=0.5,
         key=state.kept("next_runs.refinement", float(ratio)),
         format="%g",
-        help="How many times smaller each level's cells are than the last's, along one side. The same at every step.",
+        help="How many times smaller the cells get, along one side, at every step from level to level.",
     )
     if tolerance is None:
         widgets.prompt(
@@ -71,8 +71,6 @@ def show(study: Study, step: Stacking) -> Advice | None:
         sheet.show(step.advice)
         return step.advice
     st.caption(f"The finer level starts with {step.counts[-1]} runs. Its cost below is a guess: correct it if you can.")
-    if study.test is not None:
-        st.warning("The test runs are on today's finest mesh, so adding a finer level takes them out of this study.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         cost = st.number_input("Cost of a run there", 0.0, value=step.new_level_cost, format="%g", width=200)
         if st.button("Add the finer level", type="primary"):
