@@ -29,7 +29,7 @@ function squaredExponentialMoments(gaps, variance) {
   };
 }
 
-/** The same for a Matérn factor, by Gauss-Hermite quadrature. */
+/** The same for a Matérn factor, by quadrature. */
 function maternMoments(gaps, variance, shape, { nodes, weights }) {
   const values = gaps.map((gap) =>
     Array.from(variance, (s, k) => nodes.map((z) => profile(shape, (Math.sqrt(s) * z - gap[k]) ** 2))),

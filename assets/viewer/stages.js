@@ -52,6 +52,9 @@ const Regression = {
 
 const Collocation = {
   ...Stage,
+  variance(stage, u, w) {
+    return Stage.variance.call(this, stage, u, w) + stage.floor;
+  },
   arguments({ offset, vectors, gains, centre, axes }, u, w) {
     const field = plus(offset, times(w, vectors));
     const parts = Object.entries(gains).map(([name, gain]) =>

@@ -19,14 +19,11 @@ INGREDIENTS = (
     ("rotation",),
     ("tilt",),
     ("from least", "from greatest"),
-    ("plain",),
     ("smooth",),
-    ("trend",),
     ("rough",),
     ("fine only", "fine trend"),
     ("shared scale",),
-    ("smooth map",),
-    ("rough map",),
+    ("map",),
     ("warped map",),
 )
 _FEW = 4  # with fewer runs than this, only the simplest members can be judged
@@ -77,9 +74,7 @@ def _first_level(task: Task, without: Collection[str]) -> dict[str, Member]:
     rotate = 0 if "rotation" in without or p == 1 else _affordable(task, p * (p + 3))
     flexible = Family([Part("sqexp", inputs)], warp, rotate, 0 if "tilt" in without else _affordable(task, 4 * p))
     return {
-        "plain": _member(Family([Part("sqexp", inputs)])),
         "smooth": _member(flexible),
-        "trend": _member(Family([Part("matern52", inputs), Part("linear", [0] * p)], warp)),
         "rough": _member(Family([Part("matern32", inputs)], warp, rotate)),
         "from least": partial(stretched, family=flexible, extreme=np.min),
         "from greatest": partial(stretched, family=flexible, extreme=np.max),
@@ -101,7 +96,6 @@ def _upper_level(task: Task) -> dict[str, Member]:
     return members | {
         "fine trend": _member(Family([Part("matern52", inputs), Part("linear", [0] * p)])),
         "shared scale": _member(Family([Part("matern52", shared), Part("linear", shared)]), even, rho=None),
-        "smooth map": _member(Family([Part("sqexp", joint), Part("linear", shared)]), plain),
-        "rough map": _member(Family([Part("matern52", joint), Part("linear", coarse)]), plain),
+        "map": _member(Family([Part("matern52", joint), Part("linear", coarse)]), plain),
         "warped map": _member(Family([Part("sqexp", joint), Part("linear", coarse)], warp, 0, warp), even, rho=None),
     }

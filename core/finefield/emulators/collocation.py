@@ -13,7 +13,7 @@ from finefield.emulators import fine_only
 from finefield.emulators.stages import Fitted, Stage, Task
 from finefield.numerics.fitting import optimism
 from finefield.numerics.kernels import Kernel, Term
-from finefield.numerics.likelihood import independent_outputs
+from finefield.numerics.likelihood import independent_outputs, rounded
 from finefield.numerics.process import Process, factorise, precision_root
 from finefield.stored import stored
 
@@ -42,6 +42,10 @@ class Collocation(Stage):
     gains: dict[str, float]  # √ω for "linear" and each feature in use, times the scale that evens their traces
     centre: np.ndarray  # of the fine runs' feature vectors
     axes: np.ndarray  # (features, k): an orthonormal basis for them
+    floor: float  # the nugget that the features displaced: they were fitted to these runs, and may not hold between
+
+    def variance(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
+        return super().variance(u, w) + self.floor
 
     def arguments(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
         """The feature vector within the runs' span, then its distance from that span, which only adds variance."""
@@ -75,9 +79,12 @@ def _train(task: Task, names: list[str]) -> Fitted:
         features = _features(task.w[rows], offset, vectors, {name: 1.0})
         features -= features.mean(axis=0)
         scales[name] = np.sqrt(len(rows)) / (np.linalg.norm(features) or 1)
-        grams.append((features @ features.T) * scales[name] ** 2)
+        features = rounded(features * scales[name])
+        grams.append(features @ features.T)
     doubt = np.zeros(len(task.w)) if task.doubt is None else task.doubt
-    omega, nugget = choose_weights(grams[0] + np.diag(doubt[rows]), np.array(grams[1:]), task.tier.coefficients[rows])
+    omega, nugget, plain = choose_weights(
+        grams[0] + np.diag(doubt[rows].astype(np.float32)), np.array(grams[1:]), task.tier.coefficients[rows]
+    )
     gains = {
         name: float(scales[name] * np.sqrt(weight)) for name, weight in zip(scales, [1, *omega], strict=True) if weight
     }
@@ -89,7 +96,11 @@ def _train(task: Task, names: list[str]) -> Fitted:
     process = Process.condition(kernel, nugget + doubt, points, task.tier.coefficients)
     tuned = 1 + (len(omega) if omega.any() else 0)
     allowance = optimism(tuned, len(features), independent_outputs(task.tier.coefficients))
-    return Fitted(Collocation(process, offset, vectors, gains, centre, axes), *process.leave_one_out(), allowance)
+    residuals, factors = process.leave_one_out()
+    floor = float(np.clip(plain - nugget, 0, np.median(factors) / 4))
+    return Fitted(
+        Collocation(process, offset, vectors, gains, centre, axes, floor), residuals, factors + floor, allowance
+    )
 
 
 def misfit(gram: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -102,15 +113,16 @@ def misfit(gram: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return errors, 2 * ((scaled * errors) @ precision - scaled @ residuals @ weights.T)
 
 
-def choose_weights(linear: np.ndarray, grams: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float]:
-    """The weights ω ≥ 0 and the nugget that minimise the leave-one-out misfit plus λ‖ω‖₁.
+def choose_weights(linear: np.ndarray, grams: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """The weights ω ≥ 0 and the nugget that minimise the leave-one-out misfit plus λ‖ω‖₁; then the nugget for ω = 0.
 
     Leave-one-out alone would always pick λ = 0, so λ is the largest whose misfit is within a standard error of the best.
     """
-    eye, values = np.eye(len(linear)), values / (np.linalg.norm(values) or 1)
+    eye, values = np.eye(len(linear)), rounded(values / (np.linalg.norm(values) or 1))
     nuggets = 10.0 ** np.arange(-13, 1.1, 0.5)
     plain = [misfit(linear + nugget * eye, values)[0] for nugget in nuggets]
-    best = int(np.argmin(np.sum(plain, axis=1)))
+    sums = np.sum(plain, axis=1)
+    best = np.flatnonzero(sums <= 1.02 * sums.min())[-1]  # of equally good nuggets, the largest is the most stable
     unit = plain[best].sum() + 1e-30
     path = [(np.append(np.zeros(len(grams)), nuggets[best]), plain[best])]
     if len(grams) and len(linear) > 3:
@@ -136,4 +148,4 @@ def choose_weights(linear: np.ndarray, grams: np.ndarray, values: np.ndarray) ->
             path.append((np.exp(logs), misfit(linear + np.tensordot(np.exp(logs), pieces, 1), values)[0]))
     least = min((errors for _, errors in path), key=np.sum)
     chosen = next(w for w, errors in path if (errors - least).sum() <= (errors - least).std() * np.sqrt(len(least)))
-    return chosen[:-1], float(chosen[-1])
+    return chosen[:-1], float(chosen[-1]), float(nuggets[best])

@@ -15,6 +15,7 @@ from finefield.numerics.likelihood import Family, Part
 from finefield.stored import stored
 from finefield.study import Study
 
+_SCALAR_DOF = 5.0  # one number a run pins the length scales down poorly, and that makes the tails heavy
 _BATCH = 512  # designs; bounds the memory that a large request takes
 
 
@@ -94,7 +95,7 @@ def fit_output(
     if logarithm:
         line, offset, vectors = np.array([offset[0], vectors[0, 0]]), np.zeros(1), np.ones((1, 1))
         truth, held = np.exp(top.values).astype(float), _natural(held, line)
-    dof, mix = len(top.u) - 1.0, tiers[0].span.mix
+    dof, mix = min(len(top.u) - 1.0, _SCALAR_DOF if top.rank == 1 else np.inf), tiers[0].span.mix
     return OutputModel(chain, tuple(levels), offset, vectors, shapes, dof, Holdout(top.u, truth, held), mix, line)
 
 

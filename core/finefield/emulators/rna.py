@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 
 from finefield.emulators import fine_only
 from finefield.emulators.stages import Below, Fitted, Regression, Task, regress
@@ -17,8 +16,9 @@ from finefield.numerics.likelihood import Family, Part
 from finefield.numerics.process import solve
 from finefield.stored import stored
 
-NODES, WEIGHTS = hermegauss(32)
-WEIGHTS = WEIGHTS / WEIGHTS.sum()
+# Matérn kernels are not smooth at zero, so even steps over the normal density converge faster than Gauss-Hermite nodes.
+NODES = np.linspace(-6, 6, 145)
+WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
 
 
 def expected_kernel(shape: str, runs: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ def kernel_dependence(shape: str, runs: np.ndarray, mean: np.ndarray, variance: 
 
 
 def _at_nodes(shape: str, runs: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> list[np.ndarray]:
-    """For each coefficient, its Matérn factor (n, nodes, m) at the Gauss-Hermite nodes."""
+    """For each coefficient, its Matérn factor (n, nodes, m) at the quadrature nodes."""
     nodes = mean.T[:, :, None] + np.sqrt(variance).T[:, :, None] * NODES
     return [
         profile(shape.removeprefix(PRODUCT), (w[:, :, None] - run) ** 2)[0]

@@ -51,6 +51,11 @@ class Family:
         return {name: prior for name, prior in priors.items() if prior[0]}
 
 
+def rounded(values: np.ndarray) -> np.ndarray:
+    """Numbers of order one, to eight digits. A search magnifies round-off, so another unit would lead it elsewhere."""
+    return np.round(values * 2.0**26) / 2.0**26
+
+
 def independent_outputs(values: np.ndarray) -> float:
     """How many independent outputs the columns of centred `values` are worth: 1 for a scalar, and at most 8.
 
@@ -77,9 +82,10 @@ class Likelihood:
     ) -> None:
         values = values - values.mean(axis=0)
         size = np.linalg.norm(values) or 1.0
-        self.family, self.points, self.values, self.doubt = family, points, values / size, doubt
+        self.family, self.points, self.values = family, rounded(points), rounded(values / size)
+        self.doubt = None if doubt is None else doubt.astype(np.float32).astype(float)
         self.outputs = independent_outputs(self.values)
-        self.regressor = None if regressor is None else (regressor - regressor.mean(axis=0)) / size
+        self.regressor = None if regressor is None else rounded((regressor - regressor.mean(axis=0)) / size)
         if regressor is None and values.shape[1] > len(values):
             self.values = principal(self.values.T).T  # only YYᵀ matters
         priors = family.priors(doubt is not None)

@@ -48,7 +48,9 @@ class Process:
         factor, noise = factorise(kernel(points, points), noise + np.zeros(len(points)))
         ones, white = solve(factor, np.ones(len(points))), solve(factor, values)
         constant = ones @ white / (ones @ ones)
-        return cls(kernel, points, noise, constant, solve(factor, white - np.outer(ones, constant), transposed=True))
+        process = cls(kernel, points, noise, constant, solve(factor, white - np.outer(ones, constant), transposed=True))
+        vars(process)["factor"] = factor  # only a process read from a file has to factorise again
+        return process
 
     @cached_property
     def factor(self) -> np.ndarray:

@@ -55,10 +55,11 @@ def design_matrix(table: Any, names: Sequence[str], what: str) -> np.ndarray:
     if x.ndim < 2 and (len(names) == 1 or x.size in (0, len(names))):
         x = x.reshape(-1, len(names))
     if x.ndim != 2 or x.shape[1] != len(names):
-        lost = f" If they are in order, {listing(names[x.shape[1] :])} is missing." if x.ndim == 2 else ""
+        width = x.shape[1] if x.ndim > 1 else 1
+        lost = f" If the columns are in order, {listing(names[width:])} is missing." if width < len(names) else ""
         raise FinefieldError(
             f"{what}: expected a row per design and {len(names)} columns ({listing(names)}), but the shape is "
-            f"{x.shape}.{lost if x.ndim == 2 and x.shape[1] < len(names) else ''}"
+            f"{x.shape}.{lost}"
         )
     return freeze(x)
 
