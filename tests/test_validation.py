@@ -108,7 +108,9 @@ def test_the_verdict_gives_no_credit_to_coarse_runs_that_are_noise():
 
 @pytest.mark.parametrize(("sizes", "true", "level"), [((14, 12), wave, 0), ((60, 6), bent, 1)])
 def test_the_verdict_names_the_level_that_holds_the_error_up(sizes, true, level):
-    assert ff.validate(waves(*sizes, true=true), "rna", on="test").verdict("T").add_to_level == level
+    verdict = ff.validate(waves(*sizes, true=true), "rna", on="test").verdict("T")
+    assert verdict.add_to_level == level
+    assert ("unsure" in verdict.advice) == (sizes[1] < 10)
 
 
 def test_a_method_that_cannot_run_is_reported_beside_the_others():

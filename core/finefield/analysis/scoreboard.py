@@ -70,6 +70,7 @@ class Validation:
     variation: dict[str, float]  # from run to run, in each output's unit
     level_names: tuple[str, ...]
     level_spends: tuple[float, ...]
+    fine_runs: int
     entries: tuple[Entry, ...]
 
     def __repr__(self) -> str:
@@ -130,7 +131,7 @@ class Validation:
         if method not in scored:
             return Verdict(False, f"The accuracy of {output} cannot be judged. {self._failure(output, method)}")
         facts = (output, self.units[output], self.variation[output], method, scored.pop(method), scored)
-        return judge(Evidence(*facts, self.level_names, self.level_spends))
+        return judge(Evidence(*facts, self.level_names, self.level_spends, self.fine_runs))
 
     @property
     def verdicts(self) -> dict[str, Verdict]:

@@ -69,6 +69,7 @@ def validate_steps(
         variation={output: scores.variation(runs.values[output]) for output in study.outputs},
         level_names=tuple(level.name for level in study.levels),
         level_spends=tuple(float(level.cost * len(level)) for level in study.levels),
+        fine_runs=len(study.levels[-1]),
         entries=tuple(_entry(*key, parts, order) for key, parts in found.items()),
     )
     yield Step(len(tasks), len(tasks), "Done", validation)

@@ -53,6 +53,7 @@ class Evidence:
     others: dict[str, RunScores]  # of the other methods that could run
     level_names: tuple[str, ...]
     level_spends: tuple[float, ...]  # runs times cost
+    fine_runs: int
 
 
 def too_few(output: str, count: int, kind: str) -> Verdict:
@@ -161,4 +162,6 @@ def _advice(evidence: Evidence, helped: bool | None) -> tuple[int | None, str]:
     bargain = int((shares / np.maximum(evidence.level_spends, 1e-300)).argmax())
     if bargain < level and shares[bargain] >= 0.2:
         advice += f" For their cost, {names[bargain]} runs do more at first: they cause {100 * shares[bargain]:.0f}%."
+    if evidence.fine_runs < _FEWEST_TO_TRUST:
+        advice += f" With so few {names[finest]} runs that split is unsure: check the learning curves."
     return level, advice
