@@ -48,11 +48,12 @@ def fields() -> None:
 def scalars() -> None:
     rows, theirs = [], reference.rnamf_scores()
     for name, published in reference.PUBLISHED.items():
-        rna, best = (scores(reference.scalar_cases(name), method).median() for method in ("rna", "auto"))
+        every = [scores(reference.scalar_cases(name), method) for method in ("rna", "auto")]
+        rna, best = (each.median() for each in every)
         errors = [theirs.rmse[name], published, rna.rmse, best.rmse]
-        rows.append([name, *errors, theirs.crps[name], best.crps, rna.coverage, best.coverage])
+        rows.append([name, *errors, theirs.crps[name], best.crps, *(each.coverage.mean() for each in every)])
     header = ["Function", "RMSE: RNAmf", "published", "rna", "auto", "CRPS: RNAmf", "auto", "Coverage: rna", "auto"]
-    table("Scalar functions, medians over twenty designs", header, rows)
+    table("Scalar functions, over twenty designs: median scores, mean coverage", header, rows)
 
 
 def with_noise_below(case: Case) -> Case:

@@ -28,7 +28,7 @@ INGREDIENTS = (
 )
 _FEW = 4  # with fewer runs than this, only the simplest members can be judged
 _FOLDS = 4
-_MARGIN = 8.0  # over the number of runs: the log of the factor by which a blend must beat `rna` on a scalar
+_MARGIN = 14.0  # over the number of runs: the log of the factor by which a blend must beat `rna` on a scalar
 
 
 def train(task: Task, without: Collection[str] = ()) -> Fitted:

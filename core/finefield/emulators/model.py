@@ -15,7 +15,7 @@ from finefield.numerics.likelihood import Family, Part
 from finefield.stored import stored
 from finefield.study import Study
 
-_SCALAR_DOF = 5.0  # one number a run pins the length scales down poorly, and that makes the tails heavy
+_SCALAR_DOF = 4.0  # one number a run pins the length scales down poorly, and that makes the tails heavy
 _BATCH = 512  # designs; bounds the memory that a large request takes
 
 

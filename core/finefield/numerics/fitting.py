@@ -24,9 +24,10 @@ def optimism(parameters: int, runs: int, outputs: float) -> float:
     """By how much squared errors on new runs exceed leave-one-out ones, which had a say in the parameters.
 
     As in least squares, a share s of the data spent on parameters shrinks the residuals' variance by 1 - s, and
-    raises that of predictions by as much. Beyond 0.6, the priors hold the parameters.
+    raises that of predictions by as much. Beyond 0.6, the priors hold the parameters. A scalar is charged
+    for the first only: its errors are mostly smaller and now and then far larger, which heavy tails describe better.
     """
-    return (1 - min(parameters / (max(runs - 1, 1) * outputs), 0.6)) ** -2
+    return (1 - min(parameters / (max(runs - 1, 1) * outputs), 0.6)) ** (-2 if outputs > 1 else -1)
 
 
 def train(
