@@ -111,5 +111,5 @@ def test_names_stay_text_on_every_page(dashboard, plate):
         dashboard.goto(tab, title)
         if title == "Validate":
             expect(tab.get_by_role("heading", name="Leaderboard")).to_be_visible()
-        assert not tab.locator("img[src*=fetched], a[*|href*=fetched], .katex").count(), title
+        assert not tab.locator("img[src*='/fetched'], a[*|href*='/fetched'], .katex").count(), title
     assert not fetched
