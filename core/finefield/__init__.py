@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from finefield.analysis.distributions import Scatter as Scatter
     from finefield.analysis.learning import learning_curves as learning_curves
     from finefield.analysis.scatter import propagate as propagate
+    from finefield.analysis.scatter import spread_map as spread_map
     from finefield.analysis.sensitivity import sensitivity as sensitivity
     from finefield.analysis.sensitivity import sensitivity_map as sensitivity_map
     from finefield.analysis.validation import validate as validate
@@ -30,22 +31,23 @@ _HOMES = {
     "Emulator": "emulators",
     "FinefieldError": "errors",
     "Mesh": "study",
+    "Recipe": "io.importing",
+    "Scatter": "analysis.distributions",
     "Study": "study",
+    "add_runs": "io.importing",
+    "calibrate": "analysis.calibration",
     "example": "examples",
     "fit": "emulators",
+    "import_study": "io.importing",
+    "learning_curves": "analysis.learning",
     "load": "io.project",
     "optimize": "optimization",
+    "propagate": "analysis.scatter",
     "save": "io.project",
     "sensitivity": "analysis.sensitivity",
-    "suggest": "advice",
-    "learning_curves": "analysis.learning",
     "sensitivity_map": "analysis.sensitivity",
-    "propagate": "analysis.scatter",
-    "calibrate": "analysis.calibration",
-    "Scatter": "analysis.distributions",
-    "import_study": "io.importing",
-    "add_runs": "io.importing",
-    "Recipe": "io.importing",
+    "spread_map": "analysis.scatter",
+    "suggest": "advice",
     "validate": "analysis.validation",
 }
 __all__ = list(_HOMES)

@@ -40,12 +40,12 @@ def convex_weights(gram: np.ndarray) -> np.ndarray:
 
 
 def held_out_errors(task: Task, fitted: Fitted) -> np.ndarray:
-    """Each run's error (n, r) when it is left out at every level. A stage that leans on a doubtful level pays for it."""
+    """Each run's error (n, r) when it is left out at every level. Leaning on a doubtful level counts."""
     errors, u = fitted.residuals * np.sqrt(fitted.optimism), task.tier.u
     return errors if task.lower is None else errors + fitted.stage.mean(u, task.w) - fitted.stage.mean(u, task.held)
 
 
-def blend(task: Task, members: Sequence[Fitted]) -> tuple[Fitted, np.ndarray]:
+def blend(task: Task, members: Sequence[Fitted]) -> tuple[Fitted, list[int]]:
     """The blend, and which members it kept. Weights are averaged over resamplings, so that no one run decides."""
     errors = np.array([held_out_errors(task, member) for member in members])
     grams = np.einsum("knr,lnr->nkl", errors, errors)
@@ -53,7 +53,7 @@ def blend(task: Task, members: Sequence[Fitted]) -> tuple[Fitted, np.ndarray]:
         grams /= np.einsum("nkk->n", grams)[:, None, None] + 1e-300
     draws = np.random.default_rng(task.seed).exponential(size=(_RESAMPLES, len(grams)))
     weights = np.mean([convex_weights(gram) for gram in np.tensordot(draws, grams, 1)], axis=0)
-    kept = np.flatnonzero(weights >= _LEAST_WEIGHT)
+    kept: list[int] = np.flatnonzero(weights >= _LEAST_WEIGHT).tolist()
     members, weights = [members[k] for k in kept], weights[kept] / weights[kept].sum()
     shares = weights / [member.factors.mean() for member in members]
     blended = Fitted(

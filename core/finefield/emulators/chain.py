@@ -50,7 +50,8 @@ class Chain:
 
     def walk(self, u: np.ndarray, first: np.ndarray | None = None) -> list[Belief]:
         """The belief at every level. `first` gives the cheapest level's coefficients, when they are known."""
-        beliefs, belief, spread = [], _nothing(u), np.empty((0, 0))
+        beliefs: list[Belief] = []
+        belief, spread = _nothing(u), np.empty((0, 0))
         for link in self.links:
             if first is not None and not beliefs:
                 belief = Belief(first, np.zeros((len(u), 1)))

@@ -1,6 +1,6 @@
 """`sc` and `feature-sc`: combine the fine runs as the coarse field combines the coarse ones (Xing, Shah and others).
 
-The fine field is Σ c_i yH_i with G c = g. A constant feature makes the c_i sum to one, so a unit's offset has no effect.
+The fine field is Σ c_i yH_i with G c = g. A constant feature makes the c_i sum to one, so unit offsets cancel.
 """
 
 from collections.abc import Callable
@@ -116,7 +116,7 @@ def misfit(gram: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray
 def choose_weights(linear: np.ndarray, grams: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float, float]:
     """The weights ω ≥ 0 and the nugget that minimise the leave-one-out misfit plus λ‖ω‖₁; then the nugget for ω = 0.
 
-    Leave-one-out alone would always pick λ = 0, so λ is the largest whose misfit is within a standard error of the best.
+    The misfit alone would always pick λ = 0, so λ is the largest that leaves it within a standard error of the best.
     """
     eye, values = np.eye(len(linear)), rounded(values / (np.linalg.norm(values) or 1))
     nuggets = 10.0 ** np.arange(-13, 1.1, 0.5)

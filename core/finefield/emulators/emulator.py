@@ -83,7 +83,8 @@ class Prediction(Mapping[str, OutputPrediction]):
         return len(self.outputs)
 
     def __repr__(self) -> str:
-        return f"<Prediction of {listing(list(self))} at {len(self.designs)} designs, {self.outside.sum()} outside the runs>"
+        where = f"{len(self.designs)} designs, {self.outside.sum()} outside the runs"
+        return f"<Prediction of {listing(list(self))} at {where}>"
 
 
 class UnknownOutput(FinefieldError, KeyError):

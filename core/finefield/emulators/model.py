@@ -22,7 +22,7 @@ _BATCH = 512  # designs; bounds the memory that a large request takes
 @stored("OutputModel")
 @dataclass(frozen=True, eq=False)
 class OutputModel:
-    """field = offset + coefficients @ vectors, where the coefficients' covariance is Σ_j parts_j · shapes_jᵀshapes_j."""
+    """field = offset + coefficients @ vectors, whose coefficients have covariance Σ_j parts_j · shapes_jᵀshapes_j."""
 
     chain: Chain
     levels: tuple[int, ...]  # the study's level for each stage

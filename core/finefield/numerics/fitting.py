@@ -62,7 +62,7 @@ def train(
 
 
 def _search(likelihood: Likelihood, start: Parameters | None) -> Parameters:
-    """Climb from the best guess, or from the best three when the data is so scant that there are often several peaks."""
+    """Climb from the best guess, or from the best three when scant data makes several peaks likely."""
     step = np.minimum(likelihood.deviation, 3.0)  # the search runs in units of the priors' deviations
     reach = np.minimum(6 * likelihood.deviation, 20)
     bounds = np.column_stack([likelihood.mean - reach, likelihood.mean + reach]) / step[:, None]

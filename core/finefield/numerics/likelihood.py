@@ -95,7 +95,8 @@ class Likelihood:
             name: slice(end - priors[name][0], end) for name, end in zip(priors, np.cumsum(counts), strict=True)
         }
         self._members = [np.equal.outer(part.groups, np.arange(max(part.groups) + 1)) * 1.0 for part in family.parts]
-        # Length scales below the spacing of the runs would explain any data, so they pay a price. Few inputs matter at once.
+        # Length scales below the runs' spacing would explain any data, so they pay a price. The spacing is that
+        # in a plane at most, since few inputs matter at once.
         self._spacing = 0.7 * len(points) ** (-1 / min(self._members[0].shape[1], 2))
 
     def pack(self, given: Parameters) -> np.ndarray:

@@ -29,7 +29,8 @@ def raw_level(
         raise FinefieldError(f"A level may have {MAX_RUNS:,} runs, but '{name}' has {count:,}. Use a subset.")
     if runs is not None and len(runs) != count:
         raise FinefieldError(f"Level '{name}' has {count} runs but {len(runs)} run names. Give one name per run.")
-    values, located = {}, {}
+    values = {}
+    located: dict[str, Mesh | None] = {}
     for output, data in fields.items():
         what, mesh = f"'{output}' at level '{name}'", meshes.get(output)
         array = numbers([] if data is None else data, what)
@@ -93,8 +94,8 @@ def drop_failures(level: Level, established: Level | None = None) -> tuple[Level
                 text = f"{np.count_nonzero(~present):,} points of '{output}' have no value in any run and are masked."
                 notes.append(Note("masked", f"Level '{level.name}': {text}"))
     bad = np.isin(np.arange(len(level)), list(reasons))
-    for row, why in sorted(reasons.items()):
-        notes.append(Note("failed", f"Level '{level.name}': '{level.runs[row]}' is left out, since {why}."))
+    for run, why in sorted(reasons.items()):
+        notes.append(Note("failed", f"Level '{level.name}': '{level.runs[run]}' is left out, since {why}."))
     failed = freeze(np.vstack([level.failed, level.inputs[bad & placed]]))
     return replace(level, values=values, meshes=meshes, failed=failed).take(~bad), notes
 
