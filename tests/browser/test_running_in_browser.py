@@ -28,7 +28,7 @@ def test_a_loop_draws_its_error_while_it_runs_and_keeps_its_runs_when_stopped(da
 
 
 def test_a_candidate_is_confirmed_by_the_solver_and_then_refined(dashboard):
-    emulator = ff.fit(ff.example("plate"))
+    emulator = ff.fit(ff.example("plate"), "lar")
     result = ff.optimize(emulator, "power", subject_to="max(temperature) <= 320", evaluations=300)
     project = Project().with_emulator(emulator).with_result(KIND, "1: power", result)
     tab = dashboard.open("optimize", project=project, dark=True)

@@ -1,6 +1,7 @@
 import pytest
 
 import finefield as ff
+from finefield.cli import main
 from finefield.io.project import Project
 from finefield.optimization.result import KIND
 from finefield.runners import Runner
@@ -40,3 +41,11 @@ def test_a_failed_confirmation_shows_its_log_and_can_be_tried_again(open_page, o
     assert not at.error
     (table,) = [frame.value for frame in at.dataframe if "confirmed" in frame.value]
     assert table["true: max(F)"].item() == pytest.approx(field(table["a"].item(), table["b"].item()).max())
+
+
+def test_the_dashboard_gets_its_simulator_from_the_command_line(open_page, monkeypatch, capsys):
+    monkeypatch.setattr("finefield.ui.server.serve", lambda *_: None)
+    assert main(["--simulator", "package.solver:run", "--jobs", "3", "--timeout", "60"]) == 0
+    runner = settings.current().runner
+    assert (runner.simulator.title, runner.jobs, runner.timeout) == ("package.solver:run", 3, 60)
+    assert main(["--jobs", "3"]) == 1 and "--simulator" in capsys.readouterr().err

@@ -35,17 +35,17 @@ def test_learning_spends_its_budget_once_even_if_it_is_stopped(tmp_path):
         made.append((level, *design.values()))
         return wavy(design, level)
 
-    steps = learn(path, Runner.of(counted), 90, batch=8)
+    steps = learn(path, Runner.of(counted), 90, batch=8, method="lar")
     next(step for step in steps if step.message.startswith("Choosing"))
     steps.close()
     early = true_error(ff.load(path))
-    step = last(learn(path, Runner.of(counted), 90, batch=8))
+    step = last(learn(path, Runner.of(counted), 90, batch=8, method="lar"))
     assert step.met and 89 < step.spent <= 90
     assert len(made) == len(set(made)) == sum(map(len, step.study.levels))
     curve = Curve.of(read(path)).table
     assert curve.index[0] <= 45 and curve.index[-1] == step.spent and curve.index.is_monotonic_increasing
     assert true_error(ff.load(path)) < early / 2
-    assert not last(learn(path, Runner.of(counted), 90, batch=8)).made
+    assert not last(learn(path, Runner.of(counted), 90, batch=8, method="lar")).made
 
 
 def test_learning_stops_at_an_error_that_it_truly_has(tmp_path):
@@ -63,7 +63,7 @@ def test_a_small_estimate_does_not_end_the_loop_unless_fresh_runs_bear_it_out(tm
 
     x = np.linspace(0, 1, 9)
     ff.save(ff.Study.from_arrays([x, x], {"y": [x**2, x**2]}, input_names=["x"]), path := tmp_path / "study.h5")
-    step = last(learn(path, Runner.of(rippled), 17 * 11, error=5))
+    step = last(learn(path, Runner.of(rippled), 17 * 11, error=5, method="lar"))
     errors = Curve.of(read(path)).table["y"]
     assert errors.iloc[0] < 5 < errors.iloc[-1] and not step.met
 
@@ -77,7 +77,7 @@ def test_learning_goes_round_designs_that_fail(tmp_path):
         return wavy(design, level)
 
     path = empty_project(tmp_path)
-    step = last(learn(path, Runner.of(fragile), 80, batch=8))
+    step = last(learn(path, Runner.of(fragile), 80, batch=8, method="lar"))
     assert len(made) == len(set(made)) and step.spent <= 80
     failed = [record for record in records(path) if record.status == "failed"]
     assert failed and all("diverged" in record.log for record in failed)
@@ -163,7 +163,7 @@ def test_refining_keeps_whole_numbers_and_leaves_a_failing_optimum(tmp_path, wav
 
     ff.save(wavy_study, path := tmp_path / "study.h5")
     problem = Problem.of("mean(F)", bounds={"a": (1, 3), "b": (1, 3)}, integers="a", evaluations=300)
-    study = last(refine(path, Runner.of(fragile), problem, 3)).study
+    study = last(refine(path, Runner.of(fragile), problem, 3, method="lar")).study
     assert len(study.levels[1].failed) == 1
     best = Standings.of(study, problem).best.iloc[0]
     assert best["a"] == 1 and best["b"] < 2.99
@@ -174,7 +174,7 @@ def test_the_command_goes_from_nothing_to_a_confirmed_design(tmp_path, capsys):
         assert main([arguments[0], str(tmp_path / "plate.h5"), *arguments[1:], "--json"]) == code
         return json.loads(capsys.readouterr().out.splitlines()[0])
 
-    learnt = run("run", "--simulator", "plate", "--budget", "120", "--batch", "16")
+    learnt = run("run", "--simulator", "plate", "--budget", "120", "--batch", "16", "--method", "lar")
     assert 119 < learnt["cost"] <= 120 and len(learnt["runs"]) == sum(learnt["levels"].values())
     run("optimize", "--maximize", "power", "--subject-to", "max(temperature) <= 340", "--evaluations", "300")
     (row,) = run("run", "--simulator", "plate", "--confirm", "1")["confirmed"]
