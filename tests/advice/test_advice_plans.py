@@ -40,6 +40,13 @@ def test_a_budget_too_small_names_the_least():
         ff.suggest(ff.Study.empty(RANGES, [1, 10]), budget=20)
 
 
+def test_a_range_too_narrow_for_the_budget_gives_no_repeats_and_says_so():
+    empty = ff.Study.empty({"T": (1000, 1001)}, [1])
+    advice = ff.suggest(empty, budget=2000)
+    x = designs(advice, 0)
+    assert len(empty.with_runs(0, x, {"y": x[:, 0]}).levels[0]) == len(x) < 2000 and "too narrow" in advice.summary
+
+
 def test_a_plan_made_in_two_goes_is_the_same_plan():
     empty = ff.Study.empty({"a": (0, 1), "b": (2, 3)}, [1, 5])
     study, first = empty, nested_plan(empty, [8, 3])

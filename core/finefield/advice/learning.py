@@ -50,14 +50,16 @@ def learn(
         chosen[design] = Suggestion.of(study, outlook.designs[design], levels, reason)
 
     summary = f"Chosen by {criterion}, from the {emulator.method} emulator of {listing(list(outputs))}."
-    if chosen and before > 0:
+    if len(study.levels[-1]) < 4:
+        summary += " With so few runs at the finest level, its variances are rough."
+    elif chosen and before > 0:
         summary += f" It expects these runs to cut its error by {_percent(1 - np.sqrt(outlook.average / before))}."
+    if unused := [level.name for index, level in enumerate(study.levels) if index not in outlook.levels]:
+        summary += f" It does not use {listing(unused)}, so no run is proposed there."
     if not (outlook.open & allowed).any():
         summary += " No other candidate design is left."
     elif not chosen:
         summary = f"No run fits a budget of {budget:.4g}: the cheapest costs {outlook.costs[outlook.open].min():.4g}."
-    if len(study.levels[-1]) < 4:
-        summary += " With so few runs at the finest level, its variances are rough."
     return Advice.of(study, chosen.values(), summary)
 
 

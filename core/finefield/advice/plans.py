@@ -22,7 +22,10 @@ def nested_plan(study: Study, counts: Sequence[int], seed: int = 0, bounds: Boun
     waiting = queues(study, Region.of(study, bounds), max(counts), seed)
     wanted = [queue[: max(n - len(level), 0)] for queue, n, level in zip(waiting, counts, study.levels, strict=False)]
     advice = Advice.of(study, nest(study, wanted, "Spreads this level's runs evenly over the ranges."), "")
-    return replace(advice, summary=f"A nested Sobol plan: {advice.tally}.")
+    summary = f"A nested Sobol plan: {advice.tally}."
+    if any(len(x) + len(level) < n for x, n, level in zip(wanted, counts, study.levels, strict=False)):
+        summary += " The ranges are too narrow for more designs to be told apart."
+    return replace(advice, summary=summary)
 
 
 def counts_for(study: Study, finest: int | None, budget: float | None) -> list[int]:
