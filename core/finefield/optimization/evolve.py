@@ -30,16 +30,22 @@ def evolve(landscape: Landscape) -> Iterator[Points]:
         yield archive
     if not points.u.size:
         return
-    shape = {"n_var": points.u.shape[1], "n_obj": len(problem.objectives), "n_ieq_constr": 1}
+    # pymoo's handling of constraints is slow enough to leave out when there are none.
+    shape = {
+        "n_var": points.u.shape[1],
+        "n_obj": len(problem.objectives),
+        "n_ieq_constr": int(bool(problem.subject_to)),
+    }
     algorithm = NSGA2(pop_size=problem.population, eliminate_duplicates=False)
     algorithm.setup(Problem(**shape, xl=-_OVERSHOOT, xu=1 + _OVERSHOOT), termination=NoTermination(), seed=problem.seed)
     algorithm.ask()
-    algorithm.tell(infills=_scored(Population.new(X=points.u), points))
+    algorithm.tell(infills=_scored(Population.empty(len(points)), points))
     seen, barren = {row.tobytes() for row in points.u}, 0
     # Integer inputs may leave little that is new to try, so generations are limited as well as evaluations.
     generations = 3 * problem.evaluations // problem.population
     for generation in range(1, generations + 1):
-        bred = algorithm.ask().get("X")
+        offspring = algorithm.ask()
+        bred = np.array([child.X for child in offspring])
         bred = np.where(np.abs(bred - 0.5) > 0.5 - _HAIR, bred > 0.5, bred)
         bred = landscape.space.snap(landscape.space.designs(bred))
         fresh = {key: row for row in bred if (key := row.tobytes()) not in seen}
@@ -48,7 +54,7 @@ def evolve(landscape: Landscape) -> Iterator[Points]:
         barren = 0 if len(u) else barren + 1
         if len(u):
             points = landscape.score(u)
-            algorithm.tell(infills=_scored(Population.new(X=u), points))
+            algorithm.tell(infills=_scored(offspring[: len(u)], points))
             archive = _leaders(archive + points)
         if len(archive) > _ARCHIVE * problem.population:
             archive = archive[pareto.thin(archive.objectives, _ARCHIVE * problem.population // 4)]
@@ -63,8 +69,11 @@ def evolve(landscape: Landscape) -> Iterator[Points]:
 
 
 def _scored(population: Population, points: Points) -> Population:
-    violation = points.violation[:, None]
-    return population.set(F=points.objectives, G=violation, CV=violation)
+    """Give the population these points and scores. Undefined designs are worst in every objective."""
+    objectives = np.where(points.slack[:, -1:] < 0, 1e100, points.objectives)
+    for member, u, values, violation in zip(population, points.u, objectives, points.violation[:, None], strict=True):
+        member.X, member.F, member.G, member.CV = u, values, violation, violation
+    return population
 
 
 def _leaders(points: Points) -> Points:
