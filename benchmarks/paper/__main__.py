@@ -63,7 +63,7 @@ def show_learning(errors: pd.DataFrame) -> None:
 def show_features(errors: pd.DataFrame) -> None:
     figures.features(errors, PLANES)
     table(
-        f"Given true coarse fields: how much less error feature-sc has than sc (%), and in how many of {REPEATS} repeats",
+        f"True coarse fields: how much less error feature-sc has than sc (%), and in how many of {REPEATS} repeats",
         ["Field", "Fine runs", *map(str, errors["fine"].unique())],
         (
             [field, choice, *(_saving(rows, "sc", choice) for _, rows in sizes.groupby("fine"))]

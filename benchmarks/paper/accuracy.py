@@ -104,7 +104,7 @@ def learning_curves(
 
 
 def given_true_coarse(every_run: ff.Study, coarse: int, sizes: Sequence[int], repeats: int) -> pd.DataFrame:
-    """`sc` and `feature-sc` with the coarse solver in place of its emulator, which leaves the error of the map alone."""
+    """`sc` and `feature-sc` with the coarse solver in place of its emulator, which leaves only the map's error."""
     rows = []
     for (draw, labels), choice in product(_draws(every_run, [coarse], repeats), ("pivoted", "random")):
         order = draw.order(choice, max(sizes))
