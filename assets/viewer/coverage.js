@@ -10,9 +10,10 @@ export function isBeyond({ low, high, slack }, design) {
 
 /** Whether a design is beyond the runs' range, off the line or plane that they keep to, or in a wide gap. */
 export function isOutside(coverage, design) {
-  const { low, high, varies, seen, centre, thin, reach, gap } = coverage;
+  const { low, high, varies, seen, centre, thin, reach, gap, switches } = coverage;
   if (isBeyond(coverage, design).includes(true)) return true;
   const asked = low.map((least, i) => clamp((design[i] - least) / (high[i] - least), 0, 1)).filter((_, i) => varies[i]);
   const astray = times(plus(asked, centre, -1), thin).some((distance, k) => Math.abs(distance) > reach[k]);
-  return astray || seen.every((run) => squaredDistance(asked, run) > gap * gap);
+  const halfway = asked.some((value, i) => switches[i] && Math.abs(value - 0.5) < 0.45);
+  return astray || halfway || seen.every((run) => squaredDistance(asked, run) > gap * gap);
 }

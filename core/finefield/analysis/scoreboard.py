@@ -72,6 +72,7 @@ class Validation:
     level_spends: tuple[float, ...]
     fine_runs: int
     entries: tuple[Entry, ...]
+    swept: tuple[str, ...] = ()  # inputs of a sweep, for which the scored runs have only values that training had too
 
     def __repr__(self) -> str:
         return "\n\n".join([self.table.to_string(index=False), *map(str, self.verdicts.values())])
@@ -131,7 +132,7 @@ class Validation:
         if method not in scored:
             return Verdict(False, f"The accuracy of {output} cannot be judged. {self._failure(output, method)}")
         facts = (output, self.units[output], self.variation[output], method, scored.pop(method), scored)
-        return judge(Evidence(*facts, self.level_names, self.level_spends, self.fine_runs))
+        return judge(Evidence(*facts, self.level_names, self.level_spends, self.fine_runs, self.swept))
 
     @property
     def verdicts(self) -> dict[str, Verdict]:

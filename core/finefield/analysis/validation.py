@@ -11,6 +11,7 @@ from finefield.analysis.parallel import Step, finish, run_all
 from finefield.analysis.scoreboard import Entry, Validation, data_mark, scored_runs
 from finefield.errors import FinefieldError
 from finefield.study import Study
+from finefield.study.designs import swept_values
 
 
 def validate(
@@ -71,8 +72,22 @@ def validate_steps(
         level_spends=tuple(float(level.cost * len(level)) for level in study.levels),
         fine_runs=len(study.levels[-1]),
         entries=tuple(_entry(*key, parts, order) for key, parts in found.items()),
+        swept=_repeated_inputs(study, runs.inputs),
     )
     yield Step(len(tasks), len(tasks), "Done", validation)
+
+
+def _repeated_inputs(study: Study, scored: np.ndarray) -> tuple[str, ...]:
+    """The inputs of a sweep for which the scored designs have only the sweep's own values."""
+    u, training = (
+        study.to_unit(scored),
+        study.to_unit(np.unique(np.vstack([level.inputs for level in study.levels]), axis=0)),
+    )
+    return tuple(
+        study.input_names[column]
+        for column, (values, _) in swept_values(training).items()
+        if np.abs(u[:, column, None] - values).min(axis=1).max() < 1e-3
+    )
 
 
 def _score(study: Study, method: str, rows: np.ndarray, on: str, seed: int, kernel: str | None) -> RunScores | str:

@@ -54,6 +54,7 @@ class Evidence:
     level_names: tuple[str, ...]
     level_spends: tuple[float, ...]  # runs times cost
     fine_runs: int
+    swept: tuple[str, ...] = ()
 
 
 def too_few(output: str, count: int, kind: str) -> Verdict:
@@ -88,6 +89,11 @@ def _accuracy(evidence: Evidence) -> str:
     error = root_mean_square(errors)
     share = error / evidence.variation
     grade = next(words for limit, words in _GRADES if share < limit)
+    if evidence.swept:
+        grade = (
+            f"But the runs are a sweep, and these repeat its values of {', '.join(evidence.swept)}. Between those values "
+            "the error can be far larger: go by the intervals, or add test runs there."
+        )
     doubt = " With so few runs scored, this is only a rough guide." if len(errors) < _FEWEST_TO_TRUST else ""
     return (
         f"On {len(errors)} runs that it had not seen, {evidence.method} missed {evidence.output} by "

@@ -11,6 +11,7 @@ from finefield.emulators.blend import blend, held_out_errors
 from finefield.emulators.stages import Fitted, Task, regress
 from finefield.emulators.stretched import stretched
 from finefield.numerics.likelihood import Family, Part
+from finefield.study.designs import swept_values
 
 Member = Callable[[Task], Fitted]
 
@@ -36,7 +37,7 @@ def train(task: Task, without: Collection[str] = ()) -> Fitted:
     named = _first_level(task, without) if task.lower is None else _upper_level(task)
     members = [member for name, member in named.items() if name not in without]
     blended, kept = blend(task, [member(task) for member in members])
-    if task.tier.rank > 1 or len(task.w) < _FEW:
+    if task.tier.rank > 1 or len(task.w) < _FEW or swept_values(task.tier.u):
         return blended
     # A scalar gives one number a run to judge by, so the best of several flexible models is often only the luckiest.
     # The blend must beat `rna` by a margin, and again once its optimism has been measured by refitting.
@@ -60,7 +61,12 @@ def _optimism(task: Task, members: list[Member]) -> float:
 
 
 def _affordable(task: Task, parameters: int) -> int:
-    """The number of inputs if there are two runs for each of these parameters, else none."""
+    """The number of inputs if there are two runs for each of these parameters, else none.
+
+    Nor can a sweep of two or three values afford any: a warp straightens whatever passes through three points.
+    """
+    if any(len(values) < 4 for values, _ in swept_values(task.tier.u).values()):
+        return 0
     return len(task.inputs) if 2 * parameters <= len(task.w) else 0
 
 

@@ -1,11 +1,12 @@
 """Stages joined level to level, with error bars calibrated on leave-one-out residuals."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from finefield.emulators.stages import Below, Fitted, Stage, Task
+from finefield.emulators.sweeps import midpoints
 from finefield.emulators.tiers import Tier
 from finefield.numerics.basis import principal
 from finefield.stored import stored
@@ -70,13 +71,14 @@ class Chain:
         if top.stage.averages:
             belief = Chain(tuple(lower)).walk(u)[-1]
             return top.stage.expect(u, Below(belief.mean, belief.parts.sum(axis=1), lower[-1].spread))
-        return top.stage.mean(u, self._below(len(lower), u))
+        return top.stage.mean(u, self.below(len(lower), u))
 
     def covariance(self, stage: int, u: np.ndarray, v: np.ndarray) -> np.ndarray:
         """One stage's posterior covariance between designs, up to a constant, with the level below at its mean."""
-        return self.links[stage].stage.covariance(u, self._below(stage, u), v, self._below(stage, v))
+        return self.links[stage].stage.covariance(u, self.below(stage, u), v, self.below(stage, v))
 
-    def _below(self, stage: int, u: np.ndarray) -> np.ndarray:
+    def below(self, stage: int, u: np.ndarray) -> np.ndarray:
+        """The mean of the level below a stage."""
         return Chain(self.links[:stage]).mean(u) if stage else _nothing(u).mean
 
 
@@ -129,6 +131,9 @@ def build(
     for lower, tier in zip([None, *tiers], tiers, strict=False):
         task, known = _task(Chain(tuple(links)), tier, lower, held, kernel, seed)
         fitted = trainer(task)
+        if (between := midpoints(tier.u)) is not None:  # a sweep's residuals are those to expect between its runs
+            typical = fitted.stage.variance(between, Chain(tuple(links)).below(len(links), between)).mean()
+            fitted = replace(fitted, factors=np.full(len(between), typical))
         mean, parts, carry = tier.coefficients - fitted.residuals, np.empty((len(tier.u), 0)), np.empty(0)
         if links:
             sources = [source.through(fitted.stage, links[-1].spread) for source in sources]

@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 
 from finefield.emulators import fine_only
 from finefield.emulators.stages import Fitted, Stage, Task
+from finefield.emulators.sweeps import held_out
 from finefield.numerics.fitting import optimism
 from finefield.numerics.kernels import Kernel, Term
 from finefield.numerics.likelihood import independent_outputs, rounded
@@ -96,7 +97,7 @@ def _train(task: Task, names: list[str]) -> Fitted:
     process = Process.condition(kernel, nugget + doubt, points, task.tier.coefficients)
     tuned = 1 + (len(omega) if omega.any() else 0)
     allowance = optimism(tuned, len(features), independent_outputs(task.tier.coefficients))
-    residuals, factors = process.leave_one_out()
+    residuals, factors = held_out(process, task.tier.u)
     floor = float(np.clip(plain - nugget, 0, np.median(factors) / 4))
     return Fitted(
         Collocation(process, offset, vectors, gains, centre, axes, floor), residuals, factors + floor, allowance

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from finefield.emulators.stages import Fitted, Regression, Task
+from finefield.emulators.sweeps import held_out
 from finefield.errors import FinefieldError
 from finefield.numerics.basis import principal
 from finefield.numerics.kernels import Kernel, Term, profile
@@ -38,7 +39,7 @@ def train(task: Task) -> Fitted:
     # The kernel was chosen to make these very residuals small, though the prior lets it bend only so far.
     optimism = 1 + min(2 * (tier.u.shape[1] + 1) / len(rows), 1)
     stage = Regression(process, np.empty((task.w.shape[1], 0)), tier.transfer)
-    return Fitted(stage, *process.leave_one_out(), optimism)
+    return Fitted(stage, *held_out(process, tier.u), optimism)
 
 
 def _search(shape: str, u: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:

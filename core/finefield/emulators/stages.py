@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from finefield.emulators.sweeps import held_out
 from finefield.emulators.tiers import Tier
 from finefield.numerics.fitting import Trained, train
 from finefield.numerics.likelihood import Family, Parameters
@@ -141,4 +142,4 @@ def regress(
     share = trained.rho if rho is None else rho
     transfer = share * tier.transfer if tier.transfer is not None and share else None
     stage = Regression(trained.process, feed, transfer)
-    return Fitted(stage, *trained.process.leave_one_out(), trained.optimism), trained
+    return Fitted(stage, *held_out(trained.process, tier.u), trained.optimism), trained

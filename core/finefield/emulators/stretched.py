@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from finefield.emulators.stages import Fitted, Regression, Task
+from finefield.emulators.sweeps import held_out
 from finefield.numerics.basis import Runs, decompose
 from finefield.numerics.fitting import train
 from finefield.numerics.likelihood import Family
@@ -68,6 +69,6 @@ def stretched(task: Task, family: Family, extreme: Callable[[np.ndarray], float]
     shift = (origin - centre) @ back + coefficients.mean(axis=0)
     stretch = Stretch(inner.mean(axis=0), span.dense(), float(np.abs(inner).max() + 1), knee * back, shift)
     trained = train(family, task.tier.u, z)
-    residuals, factors = trained.process.leave_one_out()
+    residuals, factors = held_out(trained.process, task.tier.u)
     held, stage = z - residuals, Stretched(trained.process, np.empty((0, 0)), stretch=stretch)
     return Fitted(stage, coefficients - stretch(held), factors * stretch.gain(held), trained.optimism)

@@ -1,5 +1,6 @@
 """The Gaussian process that every method shares: many outputs, one kernel, an unknown constant mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -83,3 +84,11 @@ class Process:
         """Each run less its prediction from the others (n, r), and that prediction's variance (n,)."""
         variance = 1 / (precision_root(self.factor) ** 2).sum(axis=0)
         return self.weights * variance[:, None], variance
+
+    def leave_groups_out(self, groups: Sequence[np.ndarray]) -> np.ndarray:
+        """Each run less its prediction from the runs outside its group, (n, r)."""
+        root, white = precision_root(self.factor), self.factor.T @ self.weights
+        residuals = np.zeros_like(self.weights)
+        for rows in groups:
+            residuals[rows] = np.linalg.lstsq(root[:, rows], white, rcond=1e-14)[0]
+        return residuals

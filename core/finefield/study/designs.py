@@ -22,6 +22,19 @@ def match(designs: np.ndarray, runs: np.ndarray, slack: np.ndarray) -> np.ndarra
     return np.where(distance <= 1, index, -1)
 
 
+def swept_values(u: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """The inputs whose values recur, by column of the unit cube: the distinct values, and each run's place among them.
+
+    Among inputs that do not recur, one with just two values is taken for a switch, and is left out.
+    """
+    found = {
+        j: np.unique(column, return_inverse=True) for j, column in enumerate(np.round(u, 4).T) if np.ptp(column) > 1e-4
+    }
+    if all(2 * len(values) <= len(u) for values, _ in found.values()):
+        return dict(found)
+    return {j: each for j, each in found.items() if 2 < len(each[0]) <= len(u) / 3}
+
+
 @dataclass(frozen=True, eq=False)
 class Coverage:
     """The part of the design space that the runs speak for."""
@@ -35,6 +48,7 @@ class Coverage:
     thin: np.ndarray  # (inputs, k): directions in which the runs hardly differ
     reach: np.ndarray  # (k,)
     gap: float
+    switches: np.ndarray  # inputs run at two values only, between which nothing is known or allowed for
 
     @classmethod
     def of(cls, runs: np.ndarray) -> "Coverage":
@@ -48,13 +62,16 @@ class Coverage:
         reach = np.abs((seen - centre) @ thin).max(axis=0) + 0.05
         # An even design of this many runs would leave no point of the box further than about this from a run.
         gap = float(np.sqrt(count) * max(1.5 * len(seen) ** (-1 / count), 0.2))
-        return cls(low, high, slack, varies, seen, centre, thin, reach, gap)
+        switches = np.isin(np.round(seen, 4), (0, 1)).all(axis=0) & (len(seen) > 2)
+        switches[list(swept_values(seen))] = False
+        return cls(low, high, slack, varies, seen, centre, thin, reach, gap, switches)
 
     def outside(self, designs: np.ndarray) -> np.ndarray:
-        """Whether each design is beyond the runs' range, off the line or plane that they keep to, or in a wide gap."""
+        """Whether each design is beyond the runs' range, off the line or plane that they keep to, or in a gap."""
         beyond = ((designs < self.low - self.slack) | (designs > self.high + self.slack)).any(axis=1)
         if not self.varies.any():
             return beyond
         asked = (designs.clip(self.low, self.high) - self.low)[:, self.varies] / (self.high - self.low)[self.varies]
         astray = (np.abs((asked - self.centre) @ self.thin) > self.reach).any(axis=1)
-        return beyond | astray | (KDTree(self.seen).query(asked)[0] > self.gap)
+        halfway = (self.switches & (np.abs(asked - 0.5) < 0.45)).any(axis=1)
+        return beyond | astray | halfway | (KDTree(self.seen).query(asked)[0] > self.gap)
