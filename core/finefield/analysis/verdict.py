@@ -91,8 +91,8 @@ def _accuracy(evidence: Evidence) -> str:
     grade = next(words for limit, words in _GRADES if share < limit)
     if evidence.swept:
         grade = (
-            f"But the runs are a sweep, and these repeat its values of {', '.join(evidence.swept)}. Between those values "
-            "the error can be far larger: go by the intervals, or add test runs there."
+            f"But the runs are a sweep, and these repeat its values of {', '.join(evidence.swept)}. Between "
+            "those values the error can be far larger: go by the intervals, or add test runs there."
         )
     doubt = " With so few runs scored, this is only a rough guide." if len(errors) < _FEWEST_TO_TRUST else ""
     return (
