@@ -27,7 +27,7 @@ def optimism(parameters: int, runs: int, outputs: float) -> float:
     raises that of predictions by as much. Beyond 0.6, the priors hold the parameters. A scalar is charged
     for the first only: its errors are mostly smaller and now and then far larger, which heavy tails describe better.
     """
-    return (1 - min(parameters / (max(runs - 1, 1) * outputs), 0.6)) ** (-2 if outputs > 1 else -1)
+    return (1 - min(parameters / (max(runs - 1, 1) * min(outputs, 4)), 0.6)) ** (-2 if outputs > 1 else -1)
 
 
 def train(
