@@ -47,6 +47,7 @@ def value(text, study=STUDY):
         ("-2^2 + 1e1 × `flow rate` / µ − abs(-lambda)", 0),
         ("flow rate", 3),
         ("loss * 010", 100),
+        ("loss * 2[mm]", 20),
     ],
 )
 def test_values_are_exact_for_a_linear_field(text, expected):
@@ -72,7 +73,9 @@ def test_masked_points_are_left_out():
 @pytest.mark.parametrize(
     ("text", "unit"),
     [
-        ("mean(T) * lambda", "A·V/m²"),
+        ("mean(T) * lambda", "W/m²"),
+        ("mean(T) * 2[m] * lambda", "W/m"),
+        ("mean(T) / 2 [m^-2]", "A"),
         ("integral(T)", "A"),
         ("`flow rate` / mean(T)", "kg/(s·A)"),
         ("abs(loss - lambda)^2", "V²"),
@@ -97,6 +100,10 @@ def test_units_are_derived_or_left_blank(text, unit):
         ("mean(T - 273)", "outside its brackets"),
         ("1,5 * loss", "decimals with a point"),
         ("loss / 0", "division by zero"),
+        ("loss / 0[m]", "division by zero"),
+        ("loss - 3[mV]", "never converted"),
+        ("loss - 2 * 3[mV]", "never converted"),
+        ("at(T, x=0.5[mm], z=1)", "never converted"),
         ("9^9^9^9", "no finite number"),
         ("at(T, x=5, z=1)", "x from 0 to 1 m"),
         ("at(T, x=0.5)", "needs a value of z"),
@@ -118,7 +125,12 @@ def test_mistakes_name_the_remedy(text, remedy):
         Quantity.of(text, STUDY)
 
 
-PIECES = ["mean(", "at(", "abs(", "T", "loss", "µ", "x=", "z=", "0.5", "1e308", "**", "<=", *"()[],+-*/^`=> ."]
+def test_a_limit_with_a_unit_is_refused_since_it_would_not_be_converted():
+    with pytest.raises(ff.FinefieldError, match="never converted"):
+        Constraint.of("loss <= 300[mV]", STUDY)
+
+
+PIECES = ["2[m]", "mean(", "at(", "abs(", "T", "loss", "µ", "x=", "z=", "0.5", "1e308", "**", "<=", *"()[],+-*/^`=> ."]
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), min_size=20, max_size=20))

@@ -16,12 +16,17 @@ MAX_LENGTH = 1_000
 _MAX_DEPTH = 100
 _NAME = r"[^\W\d]\w*"
 _TOKEN = re.compile(
-    rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|`(?P<quoted>(?:[^`]|``)+)`|(?P<name>{_NAME})"
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)(?:\s*\[(?P<unit>[^\[\]<>=≤≥]+)\])?"
+    rf"|`(?P<quoted>(?:[^`]|``)+)`|(?P<name>{_NAME})"
     r"|(?P<sign>\*\*|[<>=]=|[-+*/(),=<>\[\]])|(?P<other>\S)"
 )
 _TYPESET = {"^": "**", "×": "*", "·": "*", "−": "-", "–": "-", "≤": "<=", "≥": ">="}
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _FUNCTIONS = listing([*REDUCTIONS, "abs"])
+_UNCONVERTED = (
+    "units are never converted, so only a number that multiplies or divides a quantity may have one. "
+    "Give other numbers in the study's own units, and leave the unit off"
+)
 
 
 def quote(name: str) -> str:
@@ -84,14 +89,15 @@ class _Reader:
 
     def _token(self, token: re.Match[str]) -> str:
         # Python sees stand-ins for names, since it would reject `lambda` and rewrite `µ`.
-        if token.lastgroup in ("name", "quoted"):
-            stand_in = f"_{len(self.names)}"
+        stand_in = f"_{len(self.names)}"
+        if token.lastgroup in ("name", "quoted", "unit"):
             self.names[stand_in] = token[token.lastgroup].replace("``", "`")
+        if token.lastgroup in ("name", "quoted"):
             return stand_in
-        if token.lastgroup == "number":
-            if not math.isfinite(float(token[0])):
+        if token["number"]:
+            if not math.isfinite(value := float(token["number"])):
                 raise self.error(f"{token[0]} is too large a number")
-            return repr(float(token[0]))
+            return f"{value!r}[{stand_in}]" if token["unit"] else repr(value)
         if token.lastgroup == "other" and token[0] not in _TYPESET:
             raise self.error(f"{token[0]} has no meaning here. If it is part of a name, put the name in back-quotes")
         return _TYPESET.get(token[0], token[0])
@@ -112,6 +118,8 @@ class _Reader:
                 return self._operation(_OPERATORS[type(operator)], [left, right], depth)
             case ast.Call(ast.Name(stand_in)):
                 return self._call(self.names[stand_in].lower(), syntax, depth)
+            case ast.Subscript(ast.Constant()):
+                raise self.error(_UNCONVERTED)
             case ast.Compare():
                 raise self.error("a comparison belongs among the constraints. Leave the limit off here")
             case ast.Tuple():
@@ -119,11 +127,20 @@ class _Reader:
         raise self.error(f"use only numbers, names, + - * / ^ and the functions {_FUNCTIONS}")
 
     def _operation(self, name: str, operands: list[ast.expr], depth: int) -> Node:
-        node = Operation(name, tuple(self.node(operand, depth + 1) for operand in operands))
+        read = self._factor if name in ("*", "/") else self.node
+        node = Operation(name, tuple(read(operand, depth + 1) for operand in operands))
         value = constant(node)
+        if value is not None and any(isinstance(part, Number) and part.unit for part in node.operands):
+            raise self.error(_UNCONVERTED)
         if (value is not None and not math.isfinite(value)) or (name == "/" and node.operands[1] == Number(0.0)):
             raise self.error("its arithmetic gives no finite number. Look for a division by zero")
         return node if value is None else Number(value)
+
+    def _factor(self, syntax: ast.expr, depth: int) -> Node:
+        match syntax:
+            case ast.Subscript(ast.Constant(float(value)), ast.Name(unit)):
+                return Number(value, self.names[unit].strip())
+        return self.node(syntax, depth)
 
     def _variable(self, name: str) -> Node:
         study = self.study

@@ -1,7 +1,7 @@
 """An expression as a tree, and the arithmetic on it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,6 +22,7 @@ _OPERATIONS: dict[str, Callable[..., np.ndarray]] = {
 @dataclass(frozen=True)
 class Number:
     value: float
+    unit: str = field(default="", compare=False)  # a label for a factor; it converts nothing
 
 
 @dataclass(frozen=True)

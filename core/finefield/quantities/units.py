@@ -16,6 +16,8 @@ _FACTOR = re.compile(rf"([^\W\d{_RAISED}]+|°[A-Z])(?:\^?(-?\d+)|(⁻?[{_RAISED[
 def unit_of(node: Node, study: Study) -> str:
     """The unit as text, or "" when it cannot be told."""
     match node:
+        case Number(_, unit):
+            return unit
         case InputValue(_, column):
             return study.inputs[column].unit
         case Reduction("integral", output):
@@ -47,6 +49,8 @@ def _product(factors: list[tuple[str, int]]) -> str:
     for unit, power in factors:
         for symbol, own in _powers(unit).items():
             total[symbol] = total.get(symbol, 0) + own * power
+    if total.get("A") == total.get("V") == 1:
+        total = {"W": total.pop("W", 0) + 1} | total | {"A": 0, "V": 0}
     above, below = (
         [symbol + _raised(sign * power) for symbol, power in total.items() if sign * power > 0] for sign in (1, -1)
     )

@@ -27,7 +27,7 @@ _PRESETS = (
     ),
     Preset(
         "Most power with the most even current",
-        maximize=("mean(anode_current) * 0.0001 * voltage",),  # W/m²: the anode is 0.0001 m thick
+        maximize=("mean(anode_current) * 0.0001[m] * voltage",),  # the anode is 0.0001 m thick
         minimize=("std(current, z=(0.1, 0.2)) / mean(current, z=(0.1, 0.2))",),  # in the electrolyte
     ),
 )
