@@ -59,7 +59,7 @@ def test_the_same_seed_gives_the_same_answer(method):
 def test_a_batch_equals_single_designs_in_any_form(method):
     batch = emulator(method).predict(NEW)["T"]
     a, b = NEW[3]
-    for design in NEW[3], {"b": b, "a": a}, pd.DataFrame({"b": [b], "note": ["x"], "a": [a]}):
+    for design in NEW[3], {"b": b, "a": a}, [{"b": b, "a": a}], pd.DataFrame({"b": [b], "note": ["x"], "a": [a]}):
         single = emulator(method).predict(design)["T"]
         np.testing.assert_allclose(single.mean[0], batch.mean[3], atol=1e-7)
         np.testing.assert_allclose(single.std[0], batch.std[3], rtol=1e-2, atol=1e-9)

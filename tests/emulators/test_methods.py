@@ -203,3 +203,9 @@ def test_two_level_methods_say_which_levels_they_use(plate):
 def test_mistakes_name_their_remedy(plate_emulator, mistake, message):
     with pytest.raises(ff.FinefieldError, match=message):
         mistake(plate_emulator)
+
+
+def test_levels_that_look_reversed_are_queried(plate):
+    levels = plate.levels[::-1]
+    study = ff.Study.from_arrays([each.inputs for each in levels], {"F": [each.values["F"] for each in levels]})
+    assert "cheapest first?" in ff.fit(study, "sc").notes[0]

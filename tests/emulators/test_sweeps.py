@@ -53,3 +53,13 @@ def test_leaving_groups_out_equals_refitting():
     y, kernel = effects(NEW[:12]), Kernel((Term("matern52", 1.0, np.eye(3)),))
     residuals = Process.condition(kernel, 1e-6, NEW[:12], y).leave_groups_out([np.arange(4)])
     assert residuals[:4] == pytest.approx(y[:4] - Process.condition(kernel, 1e-6, NEW[4:12], y[4:]).mean(NEW[:4]))
+
+
+def test_a_warp_does_not_hide_the_error_between_four_uneven_values():
+    def heat(x):
+        return 293 + 40 * x[:, :1] / np.sqrt(x[:, 1:]) * np.sin(np.linspace(0, 3, 8))
+
+    coarse = np.array(list(product([5, 10, 15, 20, 25], [10, 25, 50, 100])))
+    fine, new = np.array(list(product([5, 15, 25], [10, 50, 100]))), [5, 10] + NEW[:, :2] * [20, 90]
+    y = ff.fit(ff.Study.from_arrays([coarse, fine], {"y": [0.9 * heat(coarse), heat(fine)]})).predict(new)["y"]
+    assert coverage(*y.interval(), heat(new)) > 0.8

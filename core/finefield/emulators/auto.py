@@ -63,9 +63,9 @@ def _optimism(task: Task, members: list[Member]) -> float:
 def _affordable(task: Task, parameters: int) -> int:
     """The number of inputs if there are two runs for each of these parameters, else none.
 
-    Nor can a sweep of two or three values afford any: a warp straightens whatever passes through three points.
+    Nor can a sweep of under five values afford any: a warp straightens whatever passes through four points.
     """
-    if any(len(values) < 4 for values, _ in swept_values(task.tier.u).values()):
+    if any(len(values) < 5 for values, _ in swept_values(task.tier.u).values()):
         return 0
     return len(task.inputs) if 2 * parameters <= len(task.w) else 0
 

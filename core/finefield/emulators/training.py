@@ -110,6 +110,8 @@ def _notes(study: Study, method: str, levels: list[int]) -> Iterator[str]:
     names, count = [study.levels[index].name for index in levels], len(study.levels[-1])
     if count < 4:
         yield f"With only {count} fine runs, accuracy cannot be judged, and the intervals are rough. Add fine runs."
+    if 0 < len(study.levels[0]) < count:
+        yield f"'{study.levels[0].name}' has fewer runs than '{study.levels[-1].name}'. Are the levels cheapest first?"
     if METHODS[method].levels == "ends" and len(study.levels) > len(levels):
         yield f"'{method}' links two levels, so it uses only {listing(names)}. 'auto' and 'rna' use them all."
     elif METHODS[method].levels == "all":

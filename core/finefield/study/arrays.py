@@ -41,6 +41,8 @@ def column_names(table: Any) -> list[str] | None:
 
 def design_matrix(table: Any, names: Sequence[str], what: str) -> np.ndarray:
     """(designs, inputs) in the order of `names`, by name where the table has names."""
+    if isinstance(table, list) and table and isinstance(table[0], Mapping):
+        table = pd.DataFrame(table)
     if (given := column_names(table)) is not None:
         if missing := [name for name in names if name not in given]:
             raise FinefieldError(f"{what}: the input {listing(missing)} is missing. Found {listing(given)}.")
