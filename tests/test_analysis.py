@@ -160,3 +160,18 @@ def test_calibration_says_when_nothing_fits_and_when_little_is_learnt(plate_emul
 def test_bad_measurements_are_refused(plate_emulator, measured):
     with pytest.raises(ff.FinefieldError):
         calibrate(plate_emulator, measured)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("sensitivity", ["max(F)"]),
+        ("sensitivity_map", ["F"]),
+        ("propagate", [[2, 2], {"a": 0.1}]),
+        ("spread_map", ["F", [2, 2], {"a": 0.1}]),
+        ("calibrate", [{}]),
+    ],
+)
+def test_a_study_in_place_of_an_emulator_is_named(plate, name, arguments):
+    with pytest.raises(ff.FinefieldError, match="needs an emulator, not a study"):
+        getattr(ff, name)(plate, *arguments)

@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import meshio
 import numpy as np
@@ -127,3 +128,28 @@ def test_output_is_strict_json_and_cannot_drive_the_terminal(capsys):
     common.emit(True, {"t": pd.DataFrame({"v": [np.nan]}, index=pd.Index(["a"], name="input")), "n": np.int64(1)})
     common.emit(False, None, "T\x1b[2J")
     assert capsys.readouterr().out == '{"t": [{"input": "a", "v": null}], "n": 1}\nT?[2J\n'
+
+
+def test_predict_takes_other_spellings_of_names_and_units(finefield, plate):
+    x = [level.inputs for level in plate.levels]
+    names, units = ["Fin height", "T in"], {"Fin height": "mm", "T in": "°C"}
+    study = ff.Study.from_arrays(x, {"y": [each @ [1, 10] for each in x]}, input_names=names, units=units)
+    ff.save(ff.fit(study, "lar"), "fin.h5")
+    Path("designs.csv").write_text("T_IN (degC);fin_height (m)\n2,5;0,0015\n")
+    assert answer(finefield, "predict", "fin.h5", "designs.csv")["table"][0]["y"] == pytest.approx(26.5, abs=0.01)
+    Path("designs.csv").write_text("T in (K),Fin height\n2.5,1.5\n")
+    assert "gives T in in K" in finefield("predict", "fin.h5", "designs.csv")[2]
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [(["predict", *AT], "out.csv"), (["optimize", "--minimize", "b"], "out.xlsx"), (["suggest", "-n", "1"], "out.txt")],
+)
+def test_out_replaces_an_earlier_result_but_never_the_runs(finefield, command, name):
+    arguments = (command[0], "p.h5", *command[1:], "--out", name)
+    assert finefield(*arguments)[0] == finefield(*arguments)[0] == 0
+    runs = pd.DataFrame({"a": [1, 2], "b": [3, 4], "F": [310, 320]})
+    (runs.to_excel if name.endswith("xlsx") else runs.to_csv)(name, index=False)
+    before = Path(name).read_bytes()
+    code, _, reason = finefield(*arguments)
+    assert code == 1 and "would be lost" in reason and Path(name).read_bytes() == before

@@ -128,7 +128,7 @@ def calibrate_steps(
 ) -> Iterator[Step[Posterior]]:
     """`calibrate`, with a snapshot after each stage of the search."""
     ranges.check_samples(samples)
-    box = Box.of(emulator.study, bounds)
+    box = Box.of(ranges.study_of(emulator), bounds)
     probes = box.spread(1024, seed)
     evidence, x = _gather(emulator, measurements, probes), probes
     rng, stage = np.random.default_rng(seed), 0

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from finefield.analysis.distributions import sobol_points
+from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.quantities import Estimate
 from finefield.study import Study
@@ -34,12 +36,7 @@ class Box:
             if name not in study.input_names:
                 raise FinefieldError(f"There is no input '{name}'. Choose from {', '.join(study.input_names)}.")
             j = study.input_names.index(name)
-            try:
-                low[j], high[j] = np.broadcast_to(np.asarray(given, dtype=float), 2)
-            except (TypeError, ValueError):
-                raise FinefieldError(f"Give the range of {name} as (low, high) or one number, not {given!r}.") from None
-            if not -np.inf < low[j] <= high[j] < np.inf:
-                raise FinefieldError(f"The range of {name} must be two finite numbers, the lower first, not {given}.")
+            low[j], high[j] = read_range(name, given)
             if still[j] and low[j] < high[j]:
                 raise FinefieldError(f"{name} has the same value in every run, so its effect is unknown. Leave it out.")
         if (low == high).all():
@@ -60,6 +57,27 @@ class Box:
     def spread(self, count: int, seed: int) -> np.ndarray:
         """(count, inputs) designs that fill the box evenly."""
         return self.designs(sobol_points(count, len(self.free), seed))
+
+
+def study_of(emulator: Emulator) -> Study:
+    """The emulator's study. Passing the study itself is an easy slip."""
+    if not isinstance(emulator, Emulator):
+        raise FinefieldError(
+            f"This needs an emulator, not a {type(emulator).__name__.lower()}. "
+            "Train one with ff.fit(study), or open one with ff.load(path)."
+        )
+    return emulator.study
+
+
+def read_range(name: str, ends: Any) -> tuple[float, float]:
+    """(low, high), from both or from one number."""
+    try:
+        low, high = np.broadcast_to(np.asarray(ends, dtype=float), 2)
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if not -np.inf < low <= high < np.inf:
+        raise FinefieldError(f"The bounds of '{name}' must be two finite numbers, the lower first, not {ends!r}.")
+    return float(low), float(high)
 
 
 def check_samples(samples: int) -> None:

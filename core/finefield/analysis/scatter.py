@@ -51,7 +51,7 @@ def propagate(
 
     Inputs scatter independently. The chances include the emulator's own error.
     """
-    study = emulator.study
+    study = ranges.study_of(emulator)
     nominal, x = _builds(emulator, design, scatter, samples, seed)
     constraints = [constraint for text in _listed(limits) for constraint in Constraint.of(text, study)]
     wanted = {text: Quantity.of(text, study) for text in _listed(quantities)}
@@ -94,7 +94,7 @@ def spread_map(
     emulator: Emulator, output: str, design: Any, scatter: ScatterSpec, samples: int = 4096, seed: int = 0
 ) -> SpreadMap:
     """The mean and deviation that the scatter gives each point of `output`."""
-    emulator.study.mesh(output)
+    ranges.study_of(emulator).mesh(output)
     model, x = emulator.models[output], _builds(emulator, design, scatter, samples, seed)[1]
     coefficients = ranges.in_batches(model.coefficients, emulator.study.to_unit(x))
     centre = coefficients.mean(axis=0)

@@ -52,7 +52,7 @@ def sensitivity(
     emulator: Emulator, quantity: str, bounds: Bounds | None = None, samples: int | None = None, seed: int = 0
 ) -> Sensitivity:
     """Rank the inputs by their effect on `quantity`, over `bounds`: by default the range of the runs."""
-    study, predicted = emulator.study, estimator(emulator, quantity)
+    study, predicted = ranges.study_of(emulator), estimator(emulator, quantity)
     box = Box.of(study, bounds)
     problem, x = _saltelli(box, samples, seed)
     values = ranges.in_batches(predicted.mean, x)
@@ -94,7 +94,7 @@ def sensitivity_map(
     The field is linear in its coefficients, so SALib's estimators (Saltelli's and Jansen's) are quadratic forms in
     them: the cost does not grow with samples times points.
     """
-    study = emulator.study
+    study = ranges.study_of(emulator)
     study.mesh(output)
     model, box = emulator.models[output], Box.of(study, bounds)
     x = _saltelli(box, samples, seed)[1]

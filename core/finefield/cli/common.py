@@ -28,6 +28,37 @@ Method = Annotated[str | None, typer.Option("--method", "-m", help="Which emulat
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 
 
+def option(*names: str, metavar: str | None = None, help: str) -> Any:
+    """An option whose default is to be left out."""
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def pair(text: str, flag: str, example: str) -> tuple[str, str]:
+    """The two sides of NAME=VALUE."""
+    name, _, value = (part.strip() for part in text.rpartition("="))
+    if not name:
+        raise FinefieldError(f"Cannot use {flag} {text}. Write it as NAME=VALUE, as in {flag} {example}.")
+    return name, value
+
+
+def pairs(given: Iterable[str] | None, flag: str, example: str) -> dict[str, str]:
+    """A repeated NAME=VALUE option, by name."""
+    found = {}
+    for text in given or ():
+        name, value = pair(text, flag, example)
+        if name in found:
+            raise FinefieldError(f"Cannot use {flag} {text}. Name each input once.")
+        found[name] = value
+    return found
+
+
+def ranges(given: Iterable[str] | None, flag: str) -> dict[str, tuple[float, float]]:
+    """A repeated NAME=LOW:HIGH option, by name. One number is both ends, which fixes the input."""
+    from finefield.analysis.ranges import read_range
+
+    return {name: read_range(name, text.split(":")) for name, text in pairs(given, flag, "flow=0.5:2").items()}
+
+
 def printable(text: str) -> str:
     """`text` without control characters, with which a name in a file could drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)

@@ -1,12 +1,15 @@
 """A user's table of designs, or a run sheet, in a study's terms."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from finefield.errors import FinefieldError
+from finefield.io.export import sweep_name
 from finefield.io.formats import read_designs
+from finefield.io.importing.units import conversion
 from finefield.study import Study
 from finefield.study.arrays import listing
 
@@ -39,14 +42,29 @@ def listed_runs(study: Study, path: Path, level: int | None) -> list[tuple[int, 
 
 
 def _designs(study: Study, frame: pd.DataFrame, path: Path) -> np.ndarray:
-    for name in (name for name in study.input_names if name not in frame):
-        alike = [column for column in frame if str(column).casefold() == name.casefold()]
-        if len(alike) == 1 == sum(other.casefold() == name.casefold() for other in study.input_names):
-            frame = frame.rename(columns={alike[0]: name})
-    stated = {str(name).casefold(): unit for name, unit in frame.attrs.get("units", {}).items()}
+    if frame.columns.dtype.kind == "i":
+        return study.designs(frame.to_numpy())
+    stated, headings = frame.attrs.get("units", {}), _headings(study, list(frame))
+    factors = []
     for each in study.inputs:
-        if each.unit and (unit := stated.get(each.name.casefold())) and unit != each.unit:
+        unit = stated.get(headings[each.name], "")
+        if (factor := conversion(unit, each.unit)) is None:
             raise FinefieldError(
                 f"{path.name} gives {each.name} in {unit}, but the runs have it in {each.unit}. Convert it."
             )
-    return study.designs(frame.to_numpy() if frame.columns.dtype.kind == "i" else frame)
+        factors.append(factor)
+    return study.designs(frame.rename(columns={heading: name for name, heading in headings.items()})) * factors
+
+
+def _headings(study: Study, columns: list[str]) -> dict[str, str]:
+    """Each input's column. Letter case and spaces may differ, as in a sweep file, where that leaves no doubt."""
+
+    def alike(name: str, among: Sequence[str]) -> list[str]:
+        return [other for other in among if sweep_name(other).casefold() == sweep_name(name).casefold()]
+
+    headings = {}
+    for name in study.input_names:
+        found = [column for column in alike(name, columns) if column not in study.outputs]
+        sure = name not in columns and len(found) == 1 == len(alike(name, study.input_names))
+        headings[name] = found[0] if sure else name
+    return headings

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from finefield.cli.common import AsJson, ProjectFile, emit
+from finefield.cli.common import AsJson, ProjectFile, emit, pair
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
@@ -72,26 +72,19 @@ def command(
     _show(project, update(project, change).need_study(), len(study.notes) if study else 0, as_json)
 
 
-def _pair(text: str, option: str) -> tuple[str, str]:
-    left, sign, right = text.rpartition("=")
-    if not sign or not left.strip():
-        raise FinefieldError(f"{option} {text}: write it as NAME=VALUE.")
-    return left.strip(), right.strip()
-
-
 def _with_parts(chosen: Recipe, proposed: Recipe, levels: list[str], roles: list[str]) -> Recipe:
     from finefield.io.importing.recipe import ROLES, matches
     from finefield.io.importing.words import level_label
     from finefield.study.arrays import listing
 
     for text in levels:
-        pattern, level = _pair(text, "--level") if "=" in text else ("*", text)
+        pattern, level = pair(text, "--level", "a_*.csv=fine") if "=" in text else ("*", text)
         parts = [p for p in proposed.parts if matches(pattern, p.files) or matches(f"*/{pattern}", p.files)]
         if not parts:
             raise FinefieldError(f"--level {text}: the files are {listing([part.files for part in proposed.parts])}.")
         for part in parts:
             chosen = chosen.with_part(part.files, part.item, level=level_label(level))
-    for name, role in (_pair(text, "--role") for text in roles):
+    for name, role in (pair(text, "--role", "mass=scalar") for text in roles):
         parts = [part for part in proposed.parts if name in part.columns]
         if role not in ROLES:
             raise FinefieldError(f"--role {name}={role}: the roles are {', '.join(ROLES)}.")
@@ -109,7 +102,7 @@ def _with_names(chosen: Recipe, proposed: Recipe, renames: list[str], units: lis
     variables = list(proposed.variables)
     changes = [("--rename", "name", text) for text in renames] + [("--unit", "unit", text) for text in units]
     for option, attribute, text in changes:
-        name, value = _pair(text, option)
+        name, value = pair(text, option, "Temperature=T" if attribute == "name" else "T=K")
         places = [index for index, each in enumerate(variables) if name in (each.found, each.name)]
         if not places:
             raise FinefieldError(f"{option} {text}: the names are {listing([each.name for each in variables], 20)}.")

@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from finefield.cli.common import AsJson, Method, ProjectFile, Seed, chosen_emulator, emit, follow
+from finefield.cli.common import AsJson, Method, ProjectFile, Seed, chosen_emulator, emit, follow, option, pairs, ranges
+from finefield.cli.outputs import check_table
 from finefield.errors import FinefieldError
 
 
 def _many(*names: str, metavar: str, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=f"{help} May be repeated.", show_default=False)
+    return option(*names, metavar=metavar, help=f"{help} May be repeated.")
 
 
 def command(
@@ -47,12 +48,12 @@ def command(
     from finefield.optimization import Problem, optimize_steps
     from finefield.optimization.result import KIND, unused_name
 
-    ranges: dict[str, Any] = {name: text.split(":") for name, text in pairs(bounds, "--bound", "flow=0.5:2").items()}
     problem = Problem.of(
-        maximize or (), minimize or (), subject_to or (), ranges, integers or (), confidence, seed,
+        maximize or (), minimize or (), subject_to or (), ranges(bounds, "--bound"), integers or (), confidence, seed,
         scatter=pairs(scatter, "--scatter", "flow=2%"), population=population, evaluations=evaluations,
     )  # fmt: skip
     emulator = chosen_emulator(read(project), method)
+    check_table(out)
     result = follow(optimize_steps(emulator, problem), "Optimising").result()
     update(project, lambda p: p.with_result(KIND, unused_name(problem, p.saved(KIND)), result, emulator.study))
     if out is not None and result.feasible:
@@ -62,14 +63,3 @@ def command(
     emit(as_json, {name: getattr(result, name) for name in fields}, *shown)
     if not result.feasible:
         raise FinefieldError(result.summary)
-
-
-def pairs(given: list[str] | None, option: str, example: str) -> dict[str, str]:
-    """NAME=VALUE options, by name."""
-    found = {}
-    for text in given or ():
-        name, _, value = (part.strip() for part in text.rpartition("="))
-        if not name or name in found:
-            raise FinefieldError(f"Cannot use {option} {text}. Name each input once, as in {option} {example}.")
-        found[name] = value
-    return found

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from finefield.cli.common import AsJson, Method, ProjectFile, chosen_emulator, emit
+from finefield.cli.common import AsJson, Method, ProjectFile, chosen_emulator, emit, pairs
+from finefield.cli.outputs import check_table
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ def command(
         raise FinefieldError("End the name after --out in .csv or .xlsx, or in .vtu together with --field.")
     if out and out.resolve() in [path.resolve() for path in (designs or project, *(coarse or ()))]:
         raise FinefieldError(f"{out} is one of the files being read. Give --out another name.")
+    check_table(None if suffix == ".vtu" else out)
 
     if coarse:
         x, runs = _coarse_runs(emulator, coarse)
@@ -96,16 +98,19 @@ def _for_reading(table: pd.DataFrame, units: dict[str, str]) -> pd.DataFrame | s
     return table.iloc[0].to_string(float_format="{:.6g}".format) if len(table) == 1 else table
 
 
-def _typed(study: Study, pairs: Sequence[str] | None) -> np.ndarray:
+def _typed(study: Study, given: Sequence[str] | None) -> np.ndarray:
     design: dict[str, float] = {}
-    for pair in pairs or ():
-        name, _, value = (part.strip() for part in pair.rpartition("="))
-        if name not in study.input_names or name in design:
-            raise FinefieldError(f"--at {pair}: give each of {', '.join(study.input_names)} once, as INPUT=VALUE.")
+    for name, value in pairs(given, "--at", f"{study.input_names[0]}=1.5").items():
+        if name not in study.input_names:
+            raise FinefieldError(
+                f"--at {name}={value}: give each of {', '.join(study.input_names)} once, as INPUT=VALUE."
+            )
         try:
             design[name] = float(value)
         except ValueError:
-            raise FinefieldError(f"--at {pair}: write the value as a plain number, such as 1.5 or 2e-3.") from None
+            raise FinefieldError(
+                f"--at {name}={value}: write the value as a plain number, such as 1.5 or 2e-3."
+            ) from None
     return study.designs({each.name: each.low for each in study.inputs if each.fixed} | design)
 
 

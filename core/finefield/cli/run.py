@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from finefield.cli.common import AsJson, Method, ProjectFile, Seed, emit, follow
+from finefield.cli.common import AsJson, Method, ProjectFile, Seed, emit, follow, option
 from finefield.cli.simulator import Jobs, Results, Scheduler, Simulator, Timeout
-from finefield.cli.suggest import Costs, Ranges, Units, open_or_start
+from finefield.cli.starting import Costs, Ranges, Units, open_or_start
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
@@ -21,41 +21,37 @@ if TYPE_CHECKING:
     from finefield.study import Study
 
 
-def _option(*names: str, metavar: str | None = None, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
-
-
 def command(
     project: ProjectFile,
     simulator: Simulator,
     budget: Annotated[
-        float | None, _option(help="Go on until the whole study, with the runs already made, has cost this much.")
+        float | None, option(help="Go on until the whole study, with the runs already made, has cost this much.")
     ] = None,
     error: Annotated[
-        float | None, _option(metavar="PERCENT", help="Learn until the error is this share of run-to-run variation.")
+        float | None, option(metavar="PERCENT", help="Learn until the error is this share of run-to-run variation.")
     ] = None,
     tolerance: Annotated[
-        float | None, _option(help="Stack meshes until within this of the exact solution, in the output's unit.")
+        float | None, option(help="Stack meshes until within this of the exact solution, in the output's unit.")
     ] = None,
-    count: Annotated[int | None, _option("--next", "-n", metavar="N", help="Run the next N suggestions.")] = None,
-    designs: Annotated[Path | None, _option(metavar="FILE", help="Run a table of designs, or a run sheet.")] = None,
+    count: Annotated[int | None, option("--next", "-n", metavar="N", help="Run the next N suggestions.")] = None,
+    designs: Annotated[Path | None, option(metavar="FILE", help="Run a table of designs, or a run sheet.")] = None,
     confirm: Annotated[
-        str | None, _option(metavar="DESIGNS", help="Run an optimisation's candidates: 1,4,7 or all.")
+        str | None, option(metavar="DESIGNS", help="Run an optimisation's candidates: 1,4,7 or all.")
     ] = None,
     refine: Annotated[
-        int | None, _option(metavar="N", help="Refine an optimisation with at most N fine runs in all.")
+        int | None, option(metavar="N", help="Refine an optimisation with at most N fine runs in all.")
     ] = None,
-    retry_failed: Annotated[bool, _option("--retry-failed", help="First try again the runs that failed.")] = False,
+    retry_failed: Annotated[bool, option("--retry-failed", help="First try again the runs that failed.")] = False,
     ranges: Ranges = None,
     costs: Costs = None,
     units: Units = None,
     optimization: Annotated[
-        str | None, _option("--optimization", "--optimisation", metavar="NAME", help="Its name or number; or the last.")
+        str | None, option("--optimization", "--optimisation", metavar="NAME", help="Its name or number; or the last.")
     ] = None,
-    level: Annotated[int | None, _option(help="For --designs that give none; by default the finest.")] = None,
-    criterion: Annotated[str | None, _option(help="For active learning: ald, alm, alc or almc.")] = None,
-    batch: Annotated[int | None, _option(help="How many designs active learning chooses at a time.")] = None,
-    outputs: Annotated[list[str] | None, _option("--output", help="The output to learn. May be repeated.")] = None,
+    level: Annotated[int | None, option(help="For --designs that give none; by default the finest.")] = None,
+    criterion: Annotated[str | None, option(help="For active learning: ald, alm, alc or almc.")] = None,
+    batch: Annotated[int | None, option(help="How many designs active learning chooses at a time.")] = None,
+    outputs: Annotated[list[str] | None, option("--output", help="The output to learn. May be repeated.")] = None,
     norm: Annotated[str, typer.Option(help="For --tolerance: l2 or max, over the designs.")] = "l2",
     refinement: Annotated[float, typer.Option(help="For --tolerance: how many times finer each mesh is.")] = 2.0,
     results: Results = None,

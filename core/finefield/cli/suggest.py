@@ -9,24 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from finefield.cli.common import AsJson, Method, ProjectFile, Seed, chosen_emulator, emit
-from finefield.cli.optimize import pairs
+from finefield.cli.outputs import check_table
+from finefield.cli.starting import Costs, Ranges, Units, keep_started, open_or_start
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
     from finefield.advice import Advice, Stacking
-    from finefield.io.project import Project
-    from finefield.study import Study
-
-Ranges = Annotated[
-    list[str] | None,
-    typer.Option("--range", "--bound", metavar="NAME=LOW:HIGH", help="An input's range. A new project needs them all."),
-]
-Costs = Annotated[
-    list[float] | None, typer.Option("--cost", help="For a new project: a run's cost at each level, cheapest first.")
-]
-Units = Annotated[
-    list[str] | None, typer.Option("--unit", metavar="NAME=UNIT", help="For a new project: an input's unit.")
-]
 
 
 def command(
@@ -91,39 +79,6 @@ _STACKING = ("done", "counts", "finer_mesh", "order", "emulation_bound", "mesh_b
 _ADD_LEVEL = "The project lacks that level: ask again with --add-level and the cost of a run there."
 
 
-def open_or_start(
-    path: Path, ranges: list[str] | None, costs: list[float] | None, units: list[str] | None = None
-) -> tuple[Project, dict[str, Any]]:
-    """The project and the ranges to keep within; or, with no study yet, an unsaved one of those ranges and costs."""
-    from finefield.io.project import Project, read
-    from finefield.study import Study
-
-    # One number is both ends, which fixes the input.
-    ends = {name: text.split(":") for name, text in pairs(ranges, "--range", "flow=0.5:2").items()}
-    bounds: dict[str, Any] = {name: given * 2 if len(given) == 1 else given for name, given in ends.items()}
-    opened = read(path) if path.exists() or not (ranges or costs) else Project()
-    if opened.study is None:
-        if not (ranges and costs):
-            raise FinefieldError("To start from nothing, give every input's --range and every level's --cost.")
-        return opened.with_study(Study.empty(bounds, costs, pairs(units, "--unit", "flow=kg/s"))), {}
-    study = opened.study
-    if costs and costs != [level.cost for level in study.levels][: len(costs)]:
-        raise FinefieldError(f"{path} already has a study, with other costs. Leave --cost out, or name a new file.")
-    declared = {variable.name: [variable.low, variable.high] for variable in study.inputs}
-    try:
-        return opened, {name: given for name, given in bounds.items() if list(map(float, given)) != declared.get(name)}
-    except ValueError:
-        raise FinefieldError("A --range takes two numbers, as in --range flow=0.5:2.") from None
-
-
-def keep_started(path: Path, study: Study) -> None:
-    """Save a study that `open_or_start` has just made. A project that has one is left alone."""
-    from finefield.io.project import read, update
-
-    if not path.exists() or read(path).study is None:
-        update(path, lambda latest: latest if latest.study is not None else latest.with_study(study))
-
-
 def _stacking_lines(step: Stacking) -> list[str]:
     lines = [step.summary, step.verdict, _ADD_LEVEL * (step.new_level_cost is not None)]
     return [line for line in lines if line]
@@ -138,10 +93,12 @@ def _write(advice: Advice, out: Path) -> list[Path]:
         tables = {
             out.with_stem(f"{out.stem}-level{level}") if len(sweeps) > 1 else out: x for level, x in sweeps.items()
         }
-    for path, table in tables.items():
-        # The last sheet may hold results that were typed in and not yet imported.
-        if path.exists() and out.suffix.lower() != ".txt" and _holds_results(path, advice):
+    for path in tables:
+        if out.suffix.lower() == ".txt":
+            check_table(path)
+        elif _holds_results(path, advice):  # the last sheet may hold results that were typed in and not yet imported
             raise FinefieldError(f"{path} has results in it. Give the new sheet another name.")
+    for path, table in tables.items():
         write_table(table, path, advice.units)
     return list(tables)
 

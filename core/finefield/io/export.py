@@ -3,7 +3,7 @@
 import io
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.sax.saxutils import escape
@@ -81,7 +81,7 @@ def to_comsol_sweep(designs: pd.DataFrame, units: Units = None) -> bytes:
         values = pd.to_numeric(column, errors="coerce").to_numpy(float)
         if not np.isfinite(values).all():
             raise FinefieldError(f"A sweep file holds only numbers, but {name!r} has text or gaps. Leave it out.")
-        word = re.sub(r"^(?![A-Za-z_])|[^\w.]+", "_", str(name))
+        word = sweep_name(str(name))
         if word in lines:
             raise FinefieldError(f"Two inputs would both be called {word!r} in COMSOL. Rename one.")
         unit = re.sub(r"[\[\]\s]+", " ", units.get(str(name), "")).translate(_COMSOL_SPELLING)
@@ -89,14 +89,24 @@ def to_comsol_sweep(designs: pd.DataFrame, units: Units = None) -> bytes:
     return "".join(lines.values()).encode()
 
 
+def sweep_name(name: str) -> str:
+    """An input's name as COMSOL can take it."""
+    return re.sub(r"^(?![A-Za-z_])|[^\w.]+", "_", name)
+
+
+def table_writer(path: Path) -> Callable[..., bytes]:
+    """The format that a file's name asks for."""
+    writers = {".csv": to_csv, ".xlsx": to_excel, ".txt": to_comsol_sweep}
+    if path.suffix.lower() not in writers:
+        raise FinefieldError(f"{path.name}: end the name in .csv, .xlsx or, for a COMSOL sweep file, .txt.")
+    return writers[path.suffix.lower()]
+
+
 def write_table(frame: pd.DataFrame, path: Path | str, units: Units = None) -> None:
     """Write CSV, Excel or a COMSOL sweep file, as the name ends in .csv, .xlsx or .txt."""
     path = Path(path)
-    writer = {".csv": to_csv, ".xlsx": to_excel, ".txt": to_comsol_sweep}.get(path.suffix.lower())
-    if writer is None:
-        raise FinefieldError(f"{path.name}: end the name in .csv, .xlsx or, for a COMSOL sweep file, .txt.")
     try:
-        path.write_bytes(writer(frame, units))
+        path.write_bytes(table_writer(path)(frame, units))
     except OSError as error:
         raise FinefieldError(f"{path} cannot be written: {error.strerror}. Choose another place.") from error
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from finefield.analysis.distributions import Scatter, ScatterSpec, sobol_points
+from finefield.analysis.ranges import read_range
 from finefield.errors import FinefieldError
 from finefield.stored import stored
 from finefield.study import Study
@@ -60,7 +61,7 @@ class Problem:
             raise FinefieldError(f"The confidence is a fraction from 0.5 to 0.999, such as 0.95, not {confidence}.")
         if bounds is not None and not isinstance(bounds, Mapping):
             raise FinefieldError("Give the bounds by name, as {'flow': (0.5, 2)}.")
-        ranges = {name: _range(name, ends) for name, ends in (bounds or {}).items()}
+        ranges = {name: read_range(name, ends) for name, ends in (bounds or {}).items()}
         population = _count("population", population, 4, MAX_POPULATION)
         evaluations = _count("number of evaluations", evaluations, 2 * population, MAX_EVALUATIONS)
         seed = _count("seed", seed, 0, 2**32 - 1)
@@ -84,16 +85,6 @@ def _texts(given: Sequence[str] | str | None) -> tuple[str, ...]:
     if not all(isinstance(text, str) for text in texts):
         raise FinefieldError(f"Give objectives, constraints and the names of inputs as text, not {given!r}.")
     return tuple(dict.fromkeys(texts))
-
-
-def _range(name: str, ends: Any) -> tuple[float, float]:
-    try:
-        low, high = np.broadcast_to(np.asarray(ends, dtype=float), 2)
-    except (TypeError, ValueError):
-        low = high = np.nan
-    if not -np.inf < low <= high < np.inf:
-        raise FinefieldError(f"The bounds of '{name}' must be two finite numbers, the lower first, not {ends!r}.")
-    return float(low), float(high)
 
 
 def _count(what: str, value: Any, least: int, most: int) -> int:

@@ -129,8 +129,10 @@ def _summary(judge: Judge, table: pd.DataFrame, units: dict[str, str]) -> str:
     if len(table) > 1:
         return f"{len(table)} Pareto designs: in each, one objective can gain only if another loses."
     row = table.iloc[0]
-    values = ", ".join(f"{text} = {_amount(row[text], units[text])}" for text in judge.problem.objectives)
-    return f"The best design is {_design(judge.emulator.study, row)}, where {values}."
+    study = judge.emulator.study
+    results = [text for text in judge.problem.objectives if text not in study.input_names]
+    values = ", ".join(f"{text} = {_amount(row[text], units[text])}" for text in results)
+    return f"The best design is {_design(study, row)}{f', where {values}' * bool(results)}."
 
 
 def _shortfall(judge: Judge, table: pd.DataFrame, finished: bool) -> str:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from finefield.analysis.ranges import study_of
 from finefield.errors import FinefieldError
 from finefield.optimization import pareto, polish
 from finefield.optimization.judge import Judge
 from finefield.optimization.landscape import Landscape
 from finefield.optimization.problem import Problem, Space
 from finefield.optimization.result import Result, tabulate
-from finefield.study import Study
 
 if TYPE_CHECKING:
     from finefield.emulators import Emulator
@@ -59,9 +59,8 @@ class Snapshot:
 
 def optimize_steps(emulator: "Emulator", problem: Problem) -> Iterator[Snapshot]:
     """Check the problem now, and search as the snapshots are taken. To stop, take no more."""
-    if isinstance(emulator, Study):
-        raise FinefieldError("Optimising needs an emulator, not a study. Train one first, with ff.fit(study).")
-    return _search(Judge.of(emulator, problem), Space.of(problem, emulator.study))
+    study = study_of(emulator)
+    return _search(Judge.of(emulator, problem), Space.of(problem, study))
 
 
 def _search(judge: Judge, space: Space) -> Iterator[Snapshot]:

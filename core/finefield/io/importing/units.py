@@ -29,6 +29,13 @@ def is_length(unit: str) -> bool:
     return spelling(unit) in _METRES
 
 
+def conversion(unit: str, target: str) -> float | None:
+    """The factor from `unit` to `target`, or None if they differ and are not both lengths."""
+    if not unit or not target or spelling(unit) == spelling(target):
+        return 1.0
+    return _METRES[spelling(unit)] / _METRES[spelling(target)] if is_length(unit) and is_length(target) else None
+
+
 class Names:
     """Translates what is found in the files into the study's names and units."""
 
@@ -58,15 +65,16 @@ class Names:
             values = self._real(values, f"{source}: '{found}'")
         name = self.name(kind, found)
         target = self._units[kind, name] = self.unit(kind, name) or unit
-        if not unit or spelling(unit) == spelling(target):
+        factor = conversion(unit, target)
+        if factor == 1:
             return values
-        if not (is_length(unit) and is_length(target)):
+        if factor is None:
             raise FinefieldError(
                 f"{source}: '{found}' is in {unit}, but the study has '{name}' in {target}. "
                 "Only lengths are converted. Export every file in the same unit."
             )
         self.converted[f"'{name}' was converted from {unit} to {target}."] = None
-        return values * (_METRES[spelling(unit)] / _METRES[spelling(target)])
+        return values * factor
 
     def _real(self, values: np.ndarray, what: str) -> np.ndarray:
         if self._complex_part == "magnitude":
