@@ -3,20 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
 from finefield.errors import FinefieldError
-from finefield.io.formats import Source
-from finefield.io.importing import alignment, joining
+from finefield.io.importing import alignment, assumptions, joining
 from finefield.io.importing.arrays import Arrays
 from finefield.io.importing.cutting import Cutter
-from finefield.io.importing.files import Files, Group, read_files
+from finefield.io.importing.files import Files, Given, read_files
 from finefield.io.importing.joining import Run
-from finefield.io.importing.levels import has_results, named_levels
 from finefield.io.importing.proposals import propose
-from finefield.io.importing.recipe import TEST, Part, Recipe
+from finefield.io.importing.recipe import TEST, Recipe
 from finefield.io.importing.solutions import Sampling
 from finefield.io.importing.stacking import Stack, settle_times, stack
 from finefield.io.importing.units import Names
@@ -24,16 +21,16 @@ from finefield.study import Mesh, Note, Study
 from finefield.study.arrays import listing
 
 
-def import_study(files: Iterable[Source | Path | str], recipe: Recipe | None = None) -> Study:
+def import_study(files: Given, recipe: Recipe | None = None) -> Study:
     """Make a study of files, zips and folders. Whatever `recipe` leaves open is proposed from the files."""
     found = read_files(files, recipe.skip if recipe else ())
     return build(found, propose(found, recipe))
 
 
-def add_runs(
-    study: Study, files: Iterable[Source | Path | str], level: int | None = None, recipe: Recipe | None = None
-) -> Study:
+def add_runs(study: Study, files: Given, level: int | None = None, recipe: Recipe | None = None) -> Study:
     """The study with the runs in these files added. `level` is for results that do not give their own."""
+    if not isinstance(study, Study):
+        raise FinefieldError(f"Runs are added to a study, not to {type(study).__name__}. An emulator has a .study.")
     found = read_files(files, recipe.skip if recipe else ())
     return build(found, propose(found, recipe and recipe.for_more_runs(), study, level), study)
 
@@ -61,7 +58,8 @@ def build(files: Files, recipe: Recipe, study: Study | None = None) -> Study:
     arrays.check_all_used()
     runs = joining.join(solutions, arrays.longer_lists)
     notes = [*files.notes, *_pairings(recipe), *(Note("converted", text) for text in names.converted)]
-    notes += _unstated_levels(parts, labels) if len(levels) > 1 else []
+    notes += assumptions.of_levels(parts, labels, adding=study is not None) if len(levels) > 1 else []
+    notes += assumptions.of_unused_text(parts)
     notes += joining.absent(solutions, runs, "" if study or not levels else levels[0])
     runs = _placed(runs, levels, notes)
     if lists := arrays.selections():
@@ -81,15 +79,6 @@ def _pairings(recipe: Recipe) -> list[Note]:
         Note("assumed", f"'{each.found}' and '{each.name}' are taken to be the same {each.kind}.")
         for each in recipe.variables
         if each.found != each.name and (each.kind, each.name) in found
-    ]
-
-
-def _unstated_levels(parts: dict[Group, Part], labels: dict[str, str]) -> list[Note]:
-    stated = named_levels(list(parts), adding=True)
-    return [
-        Note("assumed", f"The name of {group.label} gives no level. It is taken as {labels[part.level]}.")
-        for group, part in parts.items()
-        if has_results(part) and part.level in labels and stated[group] == "" and not part.having("level")
     ]
 
 
@@ -156,6 +145,7 @@ def _new_study(
     inputs = list({name: None for own in reversed(by_level.values()) for run in own for name in run.inputs})
     designs = [_designs(own, inputs) for own in by_level.values()]
     outputs = _shared_outputs(by_level, notes)
+    notes += assumptions.of_order({level: len(own) for level, own in by_level.items()})
     stacks = {output: [stack(own, output, names) for own in by_level.values()] for output in outputs}
     notes += [note for each in stacks.values() for level in each for note in level.notes]
     costs = {each.name.strip() or each.found: each.cost for each in reversed(recipe.levels) if each.cost is not None}

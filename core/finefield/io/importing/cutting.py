@@ -20,6 +20,14 @@ _FAILURES = {"failed", "fail", "failure", "error", "diverged", "crashed", "timeo
 _LABEL_ROUNDING = 1e-4  # COMSOL's labels keep five digits
 
 
+def _says_failed(heading: str, cell: object) -> bool:
+    said = words.tokens(words.cell_text(cell))
+    # Under "status", 0 is the exit code of a run that went well.
+    if words.tokens(heading) == ("converged",) and said in [("no",), ("n",), ("false",), ("0",)]:
+        return True
+    return said[:1] != ("no",) and bool(_FAILURES.intersection(said))
+
+
 @dataclass(frozen=True)
 class Cutter:
     """Cuts one file of a group. `locate(level, output, size)` finds coordinates that are in another file."""
@@ -86,7 +94,7 @@ class Cutter:
         times = [self._numbers("axis", column) for column in self._having("time")]
         if len(times) + (base.time is not None) > 1:
             raise FinefieldError(f"{self.item.label}: only one column can be the time. Make the others inputs.")
-        keys, levels, states = (self._having(role)[:1] for role in ("key", "level", "status"))
+        keys, levels, states = (self._having(role) for role in ("key", "level", "status"))
         for row in rows:
             own = {name: float(values[row]) for name, values in inputs.items()}
             slack = {name: _LABEL_ROUNDING * abs(value) for name, value in own.items() if rounded}
@@ -100,7 +108,7 @@ class Cutter:
                 slack={name: gap for name, gap in base.slack.items() if name not in own} | slack,
                 key=key,
                 time=(times[0][0], float(times[0][1][row])) if times else base.time,
-                failed=bool(states and _FAILURES.intersection(words.tokens(str(states[0].values[row])))),
+                failed=any(_says_failed(column.name, column.values[row]) for column in states),
             )
 
     def _sampling(self, rows: slice | np.ndarray = slice(None)) -> Sampling | None:

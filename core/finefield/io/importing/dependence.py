@@ -13,10 +13,13 @@ from finefield.io.importing import words
 _RESULT_WORDS = {"output", "result", "objective", "response", "maximum", "minimum", "average", "error", "residual"}
 
 
-def results_among(columns: Mapping[str, np.ndarray], inputs: Collection[str], cautious: bool) -> set[str]:
+def results_among(
+    columns: Mapping[str, np.ndarray], inputs: Collection[str], cautious: bool, leading: Collection[str] = ()
+) -> set[str]:
     """The columns that are results. Inputs come first and are chosen freely; results follow from them.
 
     `inputs` are already known. `cautious` asks for near proof, for a table whose results are mainly in other files.
+    Among the `leading` columns, which come before any known result, an input may follow a derived number.
     """
     chosen = [values for name, values in columns.items() if name in inputs]
     results: set[str] = set()
@@ -27,7 +30,7 @@ def results_among(columns: Mapping[str, np.ndarray], inputs: Collection[str], ca
             is_result = True
         elif not chosen:
             is_result = False
-        elif results and not cautious:
+        elif results and not cautious and name not in leading:
             is_result = not (_is_stepped(values) and _designs([*chosen, values]) > 1.1 * _designs(chosen))
         elif _designs([values]) == 1:
             is_result = False

@@ -12,12 +12,14 @@ import numpy as np
 
 from finefield.errors import FinefieldError
 from finefield.io.formats import Column, Contents, PointData, Source, Table, read, sources_in, unpack
-from finefield.io.importing import paths, words
+from finefield.io.importing import paths, side_by_side, words
 from finefield.io.importing.paths import Slot
 from finefield.io.importing.recipe import matches
 from finefield.limits import MAX_RUNS
 from finefield.study import Note
 from finefield.study.arrays import listing
+
+Given = Iterable[Source | Path | str] | Source | Path | str
 
 MESH_SIZE = "mesh size"
 _NOT_DATA = re.compile(r"(?i)(^|/)(readme|licen[cs]e|log\.)[^/]*$|\.(md|pdf|png|jpe?g|py|sh|m|log|json|docx?|mph)$")
@@ -99,8 +101,9 @@ class Files:
     problems: dict[str, str]  # by file name
 
 
-def open_all(files: Iterable[Source | Path | str]) -> list[Source]:
+def open_all(files: Given) -> list[Source]:
     """Every file in these files, zips and folders. Paths keep the folders that tell them apart."""
+    files = [files] if isinstance(files, Source | Path | str) else files
     given = [file if isinstance(file, Source) else Path(file).absolute() for file in dict.fromkeys(files)]
     folders = [file.parent.parts for file in given if isinstance(file, Path)]
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
@@ -114,7 +117,7 @@ def open_all(files: Iterable[Source | Path | str]) -> list[Source]:
     return found
 
 
-def read_files(files: Iterable[Source | Path | str], skip: Iterable[str] = ()) -> Files:
+def read_files(files: Given, skip: Iterable[str] = ()) -> Files:
     """Read files, zips and folders. A file that cannot be read is recorded, so that the user may leave it out."""
     sources, patterns = open_all(files), list(skip)
     contents, problems, unread, seen = [], {}, [], set()
@@ -197,6 +200,8 @@ def _group(items: list[Item]) -> Group:
 def _items(contents: Contents, one_per_run: bool) -> list[Item]:
     parts: list[Table | PointData] = [*contents.tables, *contents.point_data]
     items = [Item(contents.source, part.name if len(parts) > 1 else "", contents.format, part) for part in parts]
+    if not one_per_run:
+        items = [each for item in items for each in _by_level(item)]
     if contents.arrays and one_per_run:
         items.append(Item(contents.source, "", contents.format, _run_table(contents)))
     if one_per_run:
@@ -205,6 +210,13 @@ def _items(contents: Contents, one_per_run: bool) -> list[Item]:
         own = "" if contents.format == "npy" else name
         items.append(Item(contents.source, own, contents.format, array, contents.units.get(name, "")))
     return items
+
+
+def _by_level(item: Item) -> list[Item]:
+    tables = side_by_side.by_level(item.data) if isinstance(item.data, Table) else {}
+    return [replace(item, name=f"{item.name}/{level}".lstrip("/"), data=each) for level, each in tables.items()] or [
+        item
+    ]
 
 
 def _stacked(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

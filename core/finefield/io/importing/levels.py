@@ -12,9 +12,12 @@ from finefield.io.formats import PointData
 from finefield.io.importing import paths, wide, words
 from finefield.io.importing.files import MESH_SIZE, Group, Item
 from finefield.io.importing.recipe import TEST, LevelChoice, Part
+from finefield.io.importing.units import is_length
 from finefield.study import Study
 
+RENUMBERED = "renumbered"  # the kind of note on a study whose files did not number their levels from 0
 _DEFAULT_NAMES = {1: ["fine"], 2: ["coarse", "fine"], 3: ["coarse", "middle", "fine"]}
+_CELL_SIZE = re.compile(rf"(?i)({'|'.join(sorted(words.LEVEL_WORDS))})[ _=-]?[\d.]+[ _]?[cmuµn]m(?![a-z])")
 
 
 def numbered_level(group: Group, groups: Sequence[Group]) -> str:
@@ -51,7 +54,7 @@ def named_levels(groups: Sequence[Group], adding: bool) -> dict[Group, str | Non
 def _rank(label: str) -> float:
     if label in words.RANKS:
         return words.RANKS.index(label)
-    return float(label[6:]) if re.fullmatch(r"level [\d.]+", label) else 0.0
+    return words.level_number(label) or 0.0
 
 
 @dataclass
@@ -61,10 +64,14 @@ class _Tally:
     runs: Counter[str] = field(default_factory=Counter)
     sizes: dict[str, int] = field(default_factory=dict)
     templates: set[str] = field(default_factory=set)
+    by_cell_size: bool = False  # the level's number is said to be a length
 
     def add(self, item: Item, part: Part, share: float = 1.0) -> None:
         runs, size = _shape(item, part)
         self.templates.add(paths.template(item.path))
+        named = [column for column in item.columns if part.columns.get(column.name) == "level"]
+        self.by_cell_size |= any(is_length(column.unit) or "size" in words.tokens(column.name) for column in named)
+        self.by_cell_size |= bool(not named and _CELL_SIZE.search(item.label))
         for output in part.having("field", "scalar") or [(part.use == "values" and part.output) or ""]:
             self.runs[output] += round(runs * share)
             self.sizes[output] = max(size, self.sizes.get(output, 0))
@@ -171,13 +178,25 @@ def _ordered(tallies: Mapping[str, _Tally]) -> list[str]:
     if all(label in words.RANKS for label in tallies):
         return sorted(tallies, key=_rank)
 
+    direction = -1 if _counts_down(tallies) else 1
+
     def fineness(label: str) -> tuple[float, ...]:
-        # Whole numbers count up from the coarsest. Fractions are cell sizes, which count down.
-        number = _rank(label) if label.startswith("level ") else 0.0
+        number = words.level_number(label) or 0.0
         end = np.sign(_rank(label) - words.RANKS.index("middle")) if label in words.RANKS else 0
-        return end, tallies[label].size, number if number.is_integer() else -number, -tallies[label].count
+        return end, tallies[label].size, direction * number, -tallies[label].count
 
     return sorted(tallies, key=fineness)
+
+
+def _counts_down(tallies: Mapping[str, _Tally]) -> bool:
+    """Whether a smaller number is a finer level: a cell size, or mesh 1 of a study that numbers from the finest."""
+    numbered = {number: tally for label, tally in tallies.items() if (number := words.level_number(label)) is not None}
+    if len(numbered) < 2 or min(numbered) == 0:
+        return False
+    if any(tally.by_cell_size or not number.is_integer() for number, tally in numbered.items()):
+        return True
+    counts = [numbered[number].count for number in sorted(numbered)]
+    return counts == sorted(counts) and counts[-1] > 1.5 * counts[0]
 
 
 def level_choices(
@@ -189,7 +208,9 @@ def level_choices(
     others = _ordered({label: tally for label, tally in tallies.items() if label not in worded})
     if study is not None:
         labels = [*tallies, *(part.level for part in parts.values() if part.level not in (None, "", TEST))]
-        names = {label: _level_of(str(label), study) for label in labels}
+        # A cell size of 1 mm is not level 1.
+        sizes = {label for label, tally in tallies.items() if tally.by_cell_size and words.level_number(label)}
+        names = {label: str(label) if label in sizes else _level_of(str(label), study) for label in labels}
     elif len(worded) == len(others) > 1:  # a run table numbers the levels that the folders name
         names = {label: word for word, other in zip(worded, others, strict=True) for label in (word, other)}
     elif worded or not all(label.startswith(("level ", "about ")) for label in others):
@@ -217,5 +238,8 @@ def _level_of(label: str, study: Study) -> str:
     found = [name for name in names if name == label] or [name for name in names if words.level_label(name) == label]
     if size := re.fullmatch(r"about (\d+) points", label):
         found = [_fitting(_Tally(sizes={"": int(size[1])}), study) or label]
-    aliases = {f"level {index}": name for index, name in enumerate(names)} | {"coarse": names[0], "fine": names[-1]}
+    aliases = {"coarse": names[0], "fine": names[-1]}
+    # Otherwise level 1 may be the coarse one, and only the first import's recipe can tell.
+    if not any(note.kind == RENUMBERED for note in study.notes):
+        aliases |= {f"level {index}": name for index, name in enumerate(names)}
     return found[0] if found else aliases.get(label, label)

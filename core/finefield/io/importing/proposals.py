@@ -85,7 +85,10 @@ def _roles(
     single = {group for group in tables if roles.is_one_run(group, known, len(groups) == 1)}
     plans = {group for group in tables if group not in single and uses.own_words(group) & words.PLAN_WORDS}
     apart = has_arrays or bool(found or single)
-    known.learn(dict.fromkeys(roles.results_by_level([tables[g] for g in tables if g not in single]), "scalar"))
+    levelled = [name for group in tables for name in chosen[group].having("level")]
+    known.learn(
+        dict.fromkeys(roles.results_by_level([tables[g] for g in tables if g not in single], levelled), "scalar")
+    )
     for group in sorted(tables, key=lambda g: (g in single, g not in plans, -len(tables[g]))):
         if group in single or roles.is_one_run(group, known, alone=False):
             single.add(group)
@@ -95,6 +98,8 @@ def _roles(
             table = max((item.data for item in group.items if isinstance(item.data, Table)), key=len)
             run_table = group.first.format in roles.RUN_TABLES or (cautious and group in plans)
             found[group] = roles.table_roles(table, known, cautious, run_table)
+            if words.level_in(group.segments, numbered=False):
+                found[group] |= _cell_sizes(table, found[group])
             if cautious and not known.closed and uses.own_words(group) & words.INPUT_WORDS:
                 found[group] = _all_inputs(table, found[group])
         known.learn(_with_choices(found[group], chosen[group]))
@@ -118,6 +123,12 @@ def _may_be_input(name: str, known: roles.Known) -> bool:
 
 def _with_choices(proposed: dict[str, Role], chosen: Part) -> dict[str, Role]:
     return {name: chosen.columns.get(name, role) for name, role in proposed.items()}
+
+
+def _cell_sizes(table: Table, proposed: dict[str, Role]) -> dict[str, Role]:
+    """In a file that is named for its level, a mesh size is a remark, or an input if it varies."""
+    sizes = [c for c in table.columns if proposed.get(c.name) == "level" and "size" in words.tokens(c.name)]
+    return {column.name: "input" if len(set(column.values)) > 1 else "ignored" for column in sizes}
 
 
 def _all_inputs(table: Table, proposed: dict[str, Role]) -> dict[str, Role]:

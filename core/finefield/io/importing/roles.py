@@ -15,7 +15,7 @@ from finefield.io.importing.recipe import Role
 from finefield.io.importing.units import is_length
 
 RUN_TABLES = ("comsol-table", "comsol-sweep", "workbench")
-_ADVICE = {"cost", "reason", "also_run"}
+ADVICE = {"cost", "reason", "also_run"}
 
 
 @dataclass
@@ -80,7 +80,8 @@ def is_one_run(group: Group, known: Known, alone: bool) -> bool:
 
 def _counts_runs(name: str) -> bool:
     """`id` or `index` may as well number points."""
-    return words.named_role(name) == "key" and words.tokens(name) not in [("id",), ("index",), ("no",), ("number",)]
+    either = ("", "id", "index", "no", "nr", "number")
+    return words.named_role(name) == "key" and "".join(words.tokens(name)) not in either
 
 
 def _times(columns: Collection[Column]) -> list[str]:
@@ -165,13 +166,17 @@ def _unnamed_coordinates(group: Group, fields: list[str]) -> list[str]:
     return leading[:1] if rising else [] if getattr(group.first.data, "headed", True) else leading
 
 
-def results_by_level(tables: Collection[Table]) -> set[str]:
-    """The results that show by differing between the two largest levels' rows for one design."""
+def results_by_level(tables: Collection[Table], chosen: Collection[str]) -> set[str]:
+    """The results that show by differing between the two largest levels' rows for one design.
+
+    `chosen` are the columns that the user has said give the level.
+    """
     frames = []
     for table in (table for table in tables if table.headed and len(table.columns) <= 200):
         numbered = {c.name for family in filter(wide.looks_like_field, wide.families(table)) for c in family.members}
-        frame = table.frame()[[c.name for c in table.columns if _plain_role(c) is None and c.name not in numbered]]
-        levels = [column.values for column in table.columns if _plain_role(column) == "level"]
+        plain = {c.name: "level" if c.name in chosen else _plain_role(c) for c in table.columns}
+        frame = table.frame()[[name for name, role in plain.items() if role is None and name not in numbered]]
+        levels = [column.values for column in table.columns if plain[column.name] == "level"]
         frames += [rows for _, rows in frame.groupby(levels[0])] if levels else [frame]
     frames.sort(key=len, reverse=True)
     return level_dependent(frames[0], frames[1]) if len(frames) > 1 else set()
@@ -199,7 +204,7 @@ def table_roles(table: Table, known: Known, cautious: bool, run_table: bool) -> 
     keep_one(roles, "level")
     keep_one(roles, "key")
     if "level" in roles.values():
-        roles |= {name: "ignored" for name in names if name in _ADVICE and not known.role(name)}
+        roles |= {name: "ignored" for name in names if name in ADVICE and not known.role(name)}
     rest = [column for column in columns if column.name not in roles]
     frame = pd.DataFrame({column.name: column.values for column in columns})
     if not run_table:
@@ -270,10 +275,12 @@ def _run_roles(
     found: dict[str, Role] = {name: "scalar" for name in names if known.role(name, names)}
     free = [name for name in frame if name in inputs or (name in names and name not in found)]
     numbers = frame[free].apply(pd.to_numeric, errors="coerce")
-    if "field" in roles.values() and not numbers.empty:
-        numbers = numbers.drop_duplicates()
     if "time" in roles.values() and "field" not in roles.values():
         time = frame[next(name for name, role in roles.items() if role == "time")]
         numbers = numbers[time == time.max()]
-    results = results_among({name: numbers[name].to_numpy() for name in free}, inputs, cautious)
+    # With results set aside, a design recurs for each point or level, and must not pass for a step of a sweep.
+    if (found or "field" in roles.values()) and not numbers.empty:
+        numbers = numbers.drop_duplicates()
+    leading = list(takewhile(lambda name: name not in found, names)) if found else []
+    results = results_among({name: numbers[name].to_numpy() for name in free}, inputs, cautious, leading)
     return found | {name: "scalar" if name in results else "input" for name in free}

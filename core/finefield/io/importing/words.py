@@ -29,10 +29,11 @@ _FILLERS = frozenset({"train", "training", "data", "fi", "res"})
 _AXES = {"x", "y", "z", "r", "s", "position", "distance", "coordinate", "station", "arclength"}
 _ROLES: dict[Role, set[str]] = {
     "key": {"name", "file", "filename", "folder", "path", "key", "index", "no", "designpoint"}
+    | {"experiment", "trial", "stdorder", "runorder"}
     | {word + tail for word in KEY_WORDS for tail in ("", "id", "name", "number", "no")},
-    "level": {"level", "levelname", "fidelity", "meshlevel", "mesh"},
+    "level": {"level", "levelname", "fidelity", "meshlevel", "mesh", "meshsize", "elementsize"},
     "time": {"time", "freq", "frequency"},
-    "status": {"status"},
+    "status": {"status", "converged"},
     "weight": {"weight", "weights", "area", "volume", "cellvolume", "facearea"},
 }
 
@@ -77,11 +78,22 @@ def level_in(segments: list[str], numbered: bool = True) -> str:
     return ""
 
 
+def worded_level(name: str) -> str:
+    """The one level that a name gives in a word that means nothing else; "" if none."""
+    found = {_LEVELS[word] for word in tokens(name) if word in _LEVELS}
+    return found.pop() if len(found) == 1 else ""
+
+
+def level_number(label: str) -> float | None:
+    """The 2 of `level 2`."""
+    return float(label[6:]) if re.fullmatch(r"level \d+(\.\d+)?(e[-+]\d+)?", label) else None
+
+
 def level_label(value: str) -> str:
     """One spelling for the level that a cell or a file name gives."""
     if TEST_WORDS.intersection(tokens(value)):
         return "test"
-    if re.fullmatch(r"\d+(\.\d+)?", value.strip()):
+    if re.fullmatch(r"\d+(\.\d+)?(e-\d+)?", value.strip()):
         return f"level {float(value):g}"
     return level_in([value]) or unicodedata.normalize("NFKC", value).strip()
 
@@ -110,6 +122,8 @@ def named_role(name: str) -> Role | None:
     word = "".join(tokens(axis_name(name)))
     if name == "t":
         return "time"
+    if name.casefold() in ("#", "nr."):
+        return "key"
     if word in _AXES and name not in ("R", "S"):
         return "coordinate"
     return next((role for role, words in _ROLES.items() if word in words), None)
