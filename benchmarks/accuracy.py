@@ -90,7 +90,7 @@ def own() -> None:
         for method in "auto", "feature-sc", "rna", "fine-only":
             results = pd.DataFrame([scores(each, method).mean() for each in cases])
             rows.append([f"{coarse} + {fine}", method, *results.error, results.coverage.mean()])
-    table("Error on five other simulations, % of variation", ["Runs", "Method", *problems.PROBLEMS, "Coverage"], rows)
+    table("Error on six other simulations, % of variation", ["Runs", "Method", *problems.PROBLEMS, "Coverage"], rows)
 
 
 def ablation() -> None:

@@ -50,6 +50,13 @@ def plume(x, cells):
     return np.column_stack([s, z]), values
 
 
+def thermostat(x, cells):
+    """A heated rod whose power is cut back once its peak reaches a limit, so that the response has a kink."""
+    s = np.linspace(0, 1, cells + 1)
+    rise = _rod(np.full(cells, 0.5 + x[0]), 4 * x[1], 0, np.full(cells - 1, 4 + 12 * x[2]))
+    return s, rise / max(rise.max(), 1)
+
+
 def noisy(x, cells):
     """The wall again with three layers, from a solver that stops early."""
     s, values = wall(x, cells)
@@ -61,6 +68,7 @@ PROBLEMS: dict[str, tuple[Solver, int, tuple[int, int]]] = {
     "wall": (wall, 8, (6, 120)),
     "resonance": (resonance, 3, (6, 60)),
     "plume": (plume, 4, (7, 22)),
+    "thermostat": (thermostat, 3, (6, 100)),
     "noisy": (noisy, 3, (8, 100)),
 }
 
