@@ -182,3 +182,15 @@ def test_knee_and_thinning():
     assert pareto.knee(np.column_stack([1000 * t, np.maximum(1 - 4 * t, 0.25 - 0.25 * t)])) == 20
     assert pareto.knee(np.column_stack([t, 1 - t**2])) == 62
     assert pareto.thin(np.column_stack([t, 1 - t]), 5).tolist() == [0, 25, 50, 75, 100]
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_results_warn_of_too_few_fine_runs_whenever_training_does(curves, count):
+    emulator = ff.fit(curves.subset([range(21), range(count)]), "lar")
+    results = (
+        emulator,
+        ff.optimize(emulator, minimize=["H"], **QUICK),
+        ff.sensitivity(emulator, "H"),
+        ff.propagate(emulator, [0.3], {"x": 0.01}, "H"),
+    )
+    assert [any("Add fine runs" in note for note in each.notes) for each in results] == [count == 3] * 4

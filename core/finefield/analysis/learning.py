@@ -10,7 +10,8 @@ from finefield.analysis import holdout, scores
 from finefield.analysis.holdout import BASELINE
 from finefield.analysis.parallel import Step, finish, run_all
 from finefield.analysis.scoreboard import data_mark, scored_runs
-from finefield.analysis.verdict import FEWEST_TO_JUDGE, root_mean_square
+from finefield.analysis.scores import root_mean_square
+from finefield.analysis.verdict import FEWEST_TO_JUDGE
 from finefield.errors import FinefieldError
 from finefield.stored import stored
 from finefield.study import Level, Study

@@ -1,15 +1,15 @@
 """The box of designs that an analysis covers, and predictions over many designs."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from finefield.analysis.distributions import sobol_points
+from finefield.analysis.verdict import FEWEST_TO_JUDGE
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
-from finefield.quantities import Estimate
 from finefield.study import Study
 
 Bounds = Mapping[str, tuple[float, float] | float]
@@ -117,7 +117,8 @@ def extrapolation_note(share: float) -> tuple[str, ...]:
     return (f"{amount} of these designs lie outside the runs, where predictions are extrapolated.",)
 
 
-def unjudged_note(estimates: Iterable[Estimate]) -> tuple[str, ...]:
-    if all(estimate.dof >= 2 for estimate in estimates):
+def unjudged_note(study: Study) -> tuple[str, ...]:
+    """A warning if validation would give no verdict."""
+    if len(study.levels[-1]) >= FEWEST_TO_JUDGE:
         return ()
-    return ("There are too few fine runs to judge the emulator's error, so these figures may be far out.",)
+    return ("There are too few fine runs to judge the accuracy, so these figures may be far out. Add fine runs.",)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from finefield.analysis import ranges
 from finefield.analysis.distributions import ScatterSpec, scattered
+from finefield.analysis.scores import root_mean_square
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.quantities import Constraint, Estimate, Quantity
@@ -71,7 +72,7 @@ def propagate(
             "std": estimate.mean.std(),
             "low": low,
             "high": high,
-            "emulator_std": np.sqrt(np.mean(estimate.std**2)),
+            "emulator_std": root_mean_square(estimate.std),
             "unit": quantity.unit,
         }
     chances = {c.text: _chance_of_breaking(c, estimates[c.quantity.text]) for c in constraints}
@@ -86,7 +87,7 @@ def propagate(
         designs=pd.DataFrame(x, columns=study.input_names),
         values=pd.DataFrame({text: estimate.mean for text, estimate in estimates.items()}),
         outside=outside,
-        notes=ranges.extrapolation_note(outside) + ranges.unjudged_note(estimates.values()),
+        notes=ranges.extrapolation_note(outside) + ranges.unjudged_note(study),
     )
 
 

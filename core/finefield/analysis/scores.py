@@ -22,10 +22,14 @@ def _present(truth: ArrayLike, *others: ArrayLike) -> list[np.ndarray]:
     return tables if keep.all() else [table[:, keep] for table in tables]
 
 
+def root_mean_square(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))
+
+
 def rmse(mean: ArrayLike, truth: ArrayLike) -> float:
     """Root mean square error over runs and points, in the output's unit."""
     true, predicted = _present(truth, mean)
-    return float(np.sqrt(np.mean((predicted - true) ** 2)))
+    return root_mean_square(predicted - true)
 
 
 def variation(truth: ArrayLike) -> float:

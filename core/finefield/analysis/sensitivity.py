@@ -59,8 +59,8 @@ def sensitivity(
     ranges.need_finite(values, quantity)
     table = pd.DataFrame(0.0, index=pd.Index(study.input_names, name="input"), columns=_COLUMNS)
     probes, unit = box.spread(_PROBES, seed), predicted.quantity.unit
-    notes = ranges.extrapolation_note(study.outside(probes).mean())
-    error = np.sqrt(np.mean(predicted.estimate(probes).std ** 2))
+    notes = ranges.extrapolation_note(study.outside(probes).mean()) + ranges.unjudged_note(study)
+    error = scores.root_mean_square(predicted.estimate(probes).std)
     rounding = max(_rounding(predicted, probes), 10 * scores.ROUNDING * np.abs(values).max())
     if values.std() <= rounding:
         summary = f"{quantity} does not vary over these ranges, so there is nothing to rank."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from finefield.analysis.holdout import BASELINE, CONFIDENCES, RunScores
+from finefield.analysis.scores import root_mean_square
 
 FEWEST_TO_JUDGE = 4
 _FEWEST_TO_TRUST = 10
@@ -73,10 +74,6 @@ def judge(evidence: Evidence) -> Verdict:
     helped, coarse = _coarse(evidence)
     level, advice = _advice(evidence, helped)
     return Verdict(True, _accuracy(evidence) + _rival(evidence), coarse, _intervals(evidence.scores), advice, level)
-
-
-def root_mean_square(values: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(values**2)))
 
 
 def _figure(value: float) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from finefield.analysis.ranges import unjudged_note
 from finefield.optimization import pareto
 from finefield.optimization.judge import Judge
 from finefield.optimization.problem import Problem
@@ -158,8 +159,7 @@ def _notes(judge: Judge, table: pd.DataFrame, finished: bool) -> tuple[str, ...]
     if outside := table["extrapolated"].sum():
         which = "This design lies" if len(table) == 1 else f"{outside} of the {len(table)} designs lie"
         notes.append(f"{which} outside the runs, where predictions are extrapolations. Confirm with a fine run.")
-    if any(estimator.calibration.dof < 2 for estimator in judge.estimators.values()):
-        notes.append("There are too few fine runs to judge the accuracy of these predictions. Add fine runs.")
+    notes += unjudged_note(judge.emulator.study)
     for text, guard in judge.guards.items():
         if guard.wobbles:
             notes.append(

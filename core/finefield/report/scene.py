@@ -7,6 +7,7 @@ import numpy as np
 from plotly.colors import get_colorscale, sample_colorscale
 from scipy.special import stdtrit
 
+from finefield.analysis.verdict import FEWEST_TO_JUDGE
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.numerics.process import Process
@@ -87,7 +88,7 @@ def _output(emulator: Emulator, name: str, most: int) -> dict[str, Any]:
         "vectors": model.vectors.astype(np.float32).T[points].ravel(),
         "variance": variance.T.ravel(),
         "factor": factor,
-        "judged": model.dof >= 2,
+        "judged": len(runs) >= FEWEST_TO_JUDGE,
         "range": [np.nanmin(low), np.nanmax(high)],
         "typical": [np.quantile(np.nanmin(runs, axis=1), 0.25), np.quantile(np.nanmax(runs, axis=1), 0.75)],
         "change": np.nanmax(high - low) / 4,

@@ -9,6 +9,7 @@ from finefield.advice import DEFAULT_CRITERION, Advice, nested_plan, suggest
 from finefield.advice.choice import MAX_BATCH, check_request, chosen_outputs, phase
 from finefield.advice.plans import FEWEST_RUNS, counts_for, nest
 from finefield.advice.region import Bounds, Region, is_open
+from finefield.analysis.ranges import unjudged_note
 from finefield.errors import FinefieldError
 from finefield.runners import curves
 from finefield.runners.batches import conclusion
@@ -83,6 +84,8 @@ def learn(
             errors = curve.table.iloc[-1]
             measure = "Error on fresh fine runs" if curve.checked else curve.measure
             state = f"{measure}: {errors.max():.3g}% in '{errors.idxmax()}', at a cost of {spent(study):.4g}."
+            if curve.measure == curves.ESTIMATED:
+                state = " ".join((state, *unjudged_note(study)))
             small = error is not None and errors.max() <= error
             if small and (curve.checked or curve.measure != curves.ESTIMATED):
                 yield session.step(f"The error is within {error:g}%. {state}")

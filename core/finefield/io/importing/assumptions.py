@@ -17,7 +17,7 @@ def of_levels(parts: Mapping[Group, Part], labels: Mapping[str, str], adding: bo
     """Levels that no name gave, and numbers that are not the study's own. `labels` are cheapest first."""
     stated = named_levels(list(parts), adding=True)
     notes = [
-        Note("assumed", f"The name of {group.label} gives no level. It is taken as {labels[part.level]}.")
+        Note("assumed", f"The name of {group.label} gives no level. It is taken as {labels[str(part.level)]}.")
         for group, part in parts.items()
         if has_results(part) and part.level in labels and stated[group] == "" and not part.having("level")
     ]
@@ -30,7 +30,7 @@ def of_levels(parts: Mapping[Group, Part], labels: Mapping[str, str], adding: bo
 
 def of_order(counts: Mapping[str, int]) -> list[Note]:
     """`counts` are each level's runs, cheapest first. The finest level is what will be predicted."""
-    cheapest, finest = next(iter(counts)), next(reversed(counts))
+    cheapest, finest = next(iter(counts)), list(counts)[-1]
     if counts[finest] <= counts[cheapest]:
         return []
     return [Note("assumed", f"'{finest}' is taken as finer than '{cheapest}', but has more runs. Check the levels.")]
