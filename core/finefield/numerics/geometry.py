@@ -5,6 +5,7 @@ from math import factorial
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import Delaunay, KDTree, QhullError
 
 Grid = tuple[tuple[np.ndarray, ...], np.ndarray]
@@ -132,7 +133,11 @@ def _without_voids(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
     smallest = np.full(len(points), np.inf)
     np.minimum.at(smallest, cells, radius[:, None])
     reach = KDTree(points).query(points, k=[min(len(points), 3 * points.shape[1])])[0][:, 0]
-    return cells[radius <= np.maximum(2.5 * smallest, reach)[cells].max(axis=1)]
+    void = np.flatnonzero(radius > np.maximum(2.5 * smallest, reach)[cells].max(axis=1))
+    # Scattered points leave a large simplex here and there by chance. A real void is several, side by side.
+    corners = gather(cells[void], np.ones((len(void), cells.shape[1])), len(points))
+    groups = connected_components(corners @ corners.T >= points.shape[1])[1]
+    return np.delete(cells, void[np.bincount(groups)[groups] > 3], axis=0)
 
 
 def simplex_weights(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
