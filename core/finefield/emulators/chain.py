@@ -132,8 +132,8 @@ def build(
         task, known = _task(Chain(tuple(links)), tier, lower, held, kernel, seed)
         fitted = trainer(task)
         if (between := midpoints(tier.u)) is not None:  # a sweep's residuals are those to expect between its runs
-            typical = fitted.stage.variance(between, Chain(tuple(links)).below(len(links), between)).mean()
-            fitted = replace(fitted, factors=np.full(len(between), typical))
+            factors = fitted.stage.variance(between, Chain(tuple(links)).below(len(links), between))
+            fitted = replace(fitted, factors=factors + factors.mean() / 30)
         mean, parts, carry = tier.coefficients - fitted.residuals, np.empty((len(tier.u), 0)), np.empty(0)
         if links:
             sources = [source.through(fitted.stage, links[-1].spread) for source in sources]

@@ -24,8 +24,9 @@ def held_out(process: Process, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def midpoints(u: np.ndarray) -> np.ndarray | None:
-    """Each run moved halfway to the next value of every swept input; None if there is no such input."""
+    """Each run moved halfway to the closest other value of each swept input; None if there is no such input."""
     swept, between = swept_values(u), u.copy()
     for column, (values, places) in swept.items():
-        between[:, column] = (values[places] + values[np.where(places + 1 < len(values), places + 1, places - 1)]) / 2
+        below, above = np.diff(values, prepend=-np.inf), np.diff(values, append=np.inf)
+        between[:, column] += np.where(above <= below + 1e-3, above, -below)[places] / 2
     return between if swept else None
