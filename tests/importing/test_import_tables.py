@@ -81,11 +81,6 @@ def test_a_run_that_did_not_converge_is_left_out(heading, good, bad):
     assert_levels(ff.import_study(files(coarse=coarse, fine=FINE.assign(**{heading: good}))), coarse=19)
 
 
-def test_a_setting_in_words_is_not_dropped_in_silence():
-    study = ff.import_study(files(coarse=COARSE.assign(metal=["Al", "Cu"] * 10), fine=FINE.assign(metal="Al")))
-    assert [note.text for note in study.notes if "'metal' holds text ('Al', 'Cu')" in note.text]
-
-
 def test_later_runs_at_level_1_of_1_and_2_do_not_pass_for_fine():
     study = ff.import_study(files(doe=pd.concat([COARSE[:15].assign(level=1), FINE.assign(level=2)])))
     with pytest.raises(ff.FinefieldError, match="level 1"):

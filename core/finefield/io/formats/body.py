@@ -17,10 +17,10 @@ from finefield.io.formats.layout import (
     counts_columns,
     filled,
     is_comment,
-    is_rule,
     kind_of,
 )
 from finefield.io.formats.lines import AGAIN
+from finefield.io.formats.sections import Sections
 from finefield.io.formats.values import Cells, Complain, as_text
 
 _SUMMARY = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum|mean|average|avg|min(?:imum)?|max(?:imum)?|std|stdev):?")
@@ -29,7 +29,8 @@ _SUMMARY = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum|mean|average|avg|min(?
 def read_body(rows: Iterable[Row], layout: Layout, complain: Complain, semicolons: bool) -> tuple[Table, list[str]]:
     """The table from all the rows, cell by cell, and notes."""
     notes = list(layout.notes)
-    body = _body(rows, layout, complain, notes)
+    sections = Sections(layout, complain)
+    body = _body(rows, sections, layout, complain, notes)
     blocks, lines = [], []
     while batch := list(itertools.islice(body, max(1, 100_000 // layout.width))):
         blocks.append(np.array([cells for _, cells in batch], np.dtypes.StringDType()))
@@ -38,14 +39,18 @@ def read_body(rows: Iterable[Row], layout: Layout, complain: Complain, semicolon
         raise complain("there are no rows of numbers. Check that this is the right file.", layout.first)
     text = np.concatenate(blocks)
     blocks.clear()
-    cells = Cells(text, np.concatenate(lines), complain, semicolons)
+    numbers = np.concatenate(lines)
+    cells = Cells(text, numbers, complain, semicolons)
     used = (text != "").any(axis=0)
     if not layout.header:  # a gap within a bare matrix is a missing point, not a margin
         used[used.argmax() : len(used) - used[::-1].argmax()] = True
         if len(used) > SAMPLE_COLUMNS:  # too wide to have been laid out by hand: at most a trailing separator
             used[:-1], used[-1] = True, used[-1] or not used[-2]
     columns = [cells.column(i, name, unit) for i, (name, unit) in enumerate(names_of(layout))]
-    return table_of(columns, layout, complain, used), notes
+    table, titles, seams = table_of(columns, layout, complain, used), sections.titles(numbers), sections.seams(numbers)
+    if seams and not titles:
+        notes.append("The header is repeated further down. The rows under each were read as one table.")
+    return replace(table, columns=(*table.columns, *titles * table.headed), seams=seams), notes
 
 
 def names_of(layout: Layout) -> list[tuple[str, str]]:
@@ -78,14 +83,19 @@ def table_of(columns: list[Column], layout: Layout, complain: Complain, used: np
     return Table(tuple(replace(c, name=name) for c, name in zip(kept, numbered(len(kept)), strict=True)), headed=False)
 
 
-def _body(rows: Iterable[Row], layout: Layout, complain: Complain, notes: list[str]) -> Iterator[Row]:
+def _body(
+    rows: Iterable[Row], sections: Sections, layout: Layout, complain: Complain, notes: list[str]
+) -> Iterator[Row]:
     """Rows of the table's width. Remarks and totals may follow the table, but not interrupt it."""
     held: list[Row] = []
     keyed = None
     totals = True  # until a run called "min" shows that such words are names here
-    for line, cells in rows:
-        if line < layout.first or is_comment(cells) or is_rule(cells) or cells == layout.header:
+    for line, cells in sections.rows(rows):
+        if line < layout.first or is_comment(cells):
             continue
+        if held and held[-1][0] < sections.start <= line:
+            notes.append(_left_out(held[0]))
+            held.clear()
         lead = next(at for at, cell in enumerate(cells) if cell)
         keyed = kind_of(cells[lead]) == "text" if keyed is None else keyed
         remark = filled(cells) == 1 < layout.width and kind_of(cells[lead]) == "text"
@@ -101,4 +111,8 @@ def _body(rows: Iterable[Row], layout: Layout, complain: Complain, notes: list[s
         totals = totals and not held
         held.clear()
     if held:
-        notes.append(f"From line {held[0][0]} ({max(held[0][1], key=len)[:40]!r}) on, rows are not part of the table.")
+        notes.append(_left_out(held[0]))
+
+
+def _left_out(row: Row) -> str:
+    return f"From line {row[0]} ({max(row[1], key=len)[:40]!r}) on, rows are not part of the table."

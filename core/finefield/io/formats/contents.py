@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-Role = Literal["", "input", "coordinate", "time", "key", "ignored"]
+Role = Literal["", "input", "coordinate", "time", "key", "level", "ignored"]
+TITLE = "table title"  # the column that tells stacked tables apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class Table:
     columns: tuple[Column, ...]
     name: str = ""  # the sheet, or "" for a file's only table
     headed: bool = True  # False: the file had no header, and the names are "column 1", "column 2", ...
+    seams: tuple[int, ...] = ()  # the rows at which further tables, stacked under the first, began
 
     def __len__(self) -> int:
         return len(self.columns[0].values)

@@ -3,11 +3,12 @@
 import io
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from finefield.errors import FinefieldError
 from finefield.io.formats.body import read_body
-from finefield.io.formats.contents import Contents, Table
+from finefield.io.formats.contents import Contents
 from finefield.io.formats.layout import SAMPLE_ROWS, Row, find_layout
 from finefield.io.formats.source import Source
 
@@ -43,7 +44,7 @@ def read_excel(source: Source) -> Contents:
                 notes += [f"Sheet {sheet.title!r} holds no numbers, and was left out."] * bool(rows)
                 continue
             table, said = read_body(padded, layout, complain, semicolons=False)
-            tables.append(Table(table.columns, sheet.title, table.headed))
+            tables.append(replace(table, name=sheet.title))
             notes += [f"Sheet {sheet.title!r}: {note}" for note in said]
     if not tables:
         raise source.error("no sheet holds a table of numbers. Check that this is the right file.")

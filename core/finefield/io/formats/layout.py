@@ -53,7 +53,7 @@ def find_layout(sample: list[Row], complain: Complain, spaced: bool = False) -> 
         if not (_count(cells, numeric, "number") or _is_failed_run(sample, start - 1)):
             break
         start -= 1
-    above = [(line, _uncommented(cells)) for line, cells in sample[:start] if not is_rule(cells)]
+    above = [(line, uncommented(cells)) for line, cells in sample[:start] if not is_rule(cells)]
     above = [row for row in above if any(row[1])]
     columns = sum(any(cells[i] for cells in late) for i in probes)
     damaged, units = _under_header(above, numeric, columns, complain, None if spaced else width)
@@ -122,7 +122,7 @@ def is_comment(cells: list[str]) -> bool:
     return bool(COMMENT.match(cells[0]))
 
 
-def _uncommented(cells: list[str]) -> list[str]:
+def uncommented(cells: list[str]) -> list[str]:
     """A lone "#" or "%" is a heading or a unit."""
     mark = COMMENT.match(cells[0])
     return [cells[0][mark.end() :], *cells[1:]] if mark and (mark[0] != cells[0] or len(cells) == 1) else cells

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from finefield.errors import FinefieldError
-from finefield.io.importing import alignment, assumptions, joining
+from finefield.io.importing import alignment, assumptions, joining, sentinels, settings
 from finefield.io.importing.arrays import Arrays
 from finefield.io.importing.cutting import Cutter
 from finefield.io.importing.files import Files, Given, read_files
@@ -46,6 +46,7 @@ def build(files: Files, recipe: Recipe, study: Study | None = None) -> Study:
     levels = (
         [level.name for level in study.levels] if study else [n for n in dict.fromkeys(labels.values()) if n != TEST]
     )
+    settings.check(parts)
     names = Names(recipe)
     arrays = Arrays(parts, names, labels, study)
     solutions = arrays.designs()
@@ -59,7 +60,7 @@ def build(files: Files, recipe: Recipe, study: Study | None = None) -> Study:
     runs = joining.join(solutions, arrays.longer_lists)
     notes = [*files.notes, *_pairings(recipe), *(Note("converted", text) for text in names.converted)]
     notes += assumptions.of_levels(parts, labels, adding=study is not None) if len(levels) > 1 else []
-    notes += assumptions.of_unused_text(parts)
+    notes += sentinels.clear(runs, study)
     notes += joining.absent(solutions, runs, "" if study or not levels else levels[0])
     runs = _placed(runs, levels, notes)
     if lists := arrays.selections():

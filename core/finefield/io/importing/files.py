@@ -12,7 +12,7 @@ import numpy as np
 
 from finefield.errors import FinefieldError
 from finefield.io.formats import Column, Contents, PointData, Source, Table, read, sources_in, unpack
-from finefield.io.importing import paths, side_by_side, words
+from finefield.io.importing import paths, resolution, side_by_side, words
 from finefield.io.importing.paths import Slot
 from finefield.io.importing.recipe import matches
 from finefield.limits import MAX_RUNS
@@ -199,6 +199,7 @@ def _group(items: list[Item]) -> Group:
 
 def _items(contents: Contents, one_per_run: bool) -> list[Item]:
     parts: list[Table | PointData] = [*contents.tables, *contents.point_data]
+    parts = [resolution.with_mesh_counts(part) if isinstance(part, Table) else part for part in parts]
     items = [Item(contents.source, part.name if len(parts) > 1 else "", contents.format, part) for part in parts]
     if not one_per_run:
         items = [each for item in items for each in _by_level(item)]

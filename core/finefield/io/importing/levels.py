@@ -9,7 +9,7 @@ from difflib import get_close_matches
 import numpy as np
 
 from finefield.io.formats import PointData
-from finefield.io.importing import paths, wide, words
+from finefield.io.importing import paths, resolution, wide, words
 from finefield.io.importing.files import MESH_SIZE, Group, Item
 from finefield.io.importing.recipe import TEST, LevelChoice, Part
 from finefield.io.importing.units import is_length
@@ -65,13 +65,16 @@ class _Tally:
     sizes: dict[str, int] = field(default_factory=dict)
     templates: set[str] = field(default_factory=set)
     by_cell_size: bool = False  # the level's number is said to be a length
+    by_count: bool = False  # or a number of cells
 
     def add(self, item: Item, part: Part, share: float = 1.0) -> None:
         runs, size = _shape(item, part)
-        self.templates.add(paths.template(item.path))
+        self.templates.add(paths.template(f"{item.name}/{item.path}"))
         named = [column for column in item.columns if part.columns.get(column.name) == "level"]
         self.by_cell_size |= any(is_length(column.unit) or "size" in words.tokens(column.name) for column in named)
         self.by_cell_size |= bool(not named and _CELL_SIZE.search(item.label))
+        self.by_cell_size |= not named and any(name.lower() in resolution.SIZES for name in part.having("level"))
+        self.by_count |= any(map(resolution.is_count, part.having("level")))
         for output in part.having("field", "scalar") or [(part.use == "values" and part.output) or ""]:
             self.runs[output] += round(runs * share)
             self.sizes[output] = max(size, self.sizes.get(output, 0))
@@ -191,7 +194,7 @@ def _ordered(tallies: Mapping[str, _Tally]) -> list[str]:
 def _counts_down(tallies: Mapping[str, _Tally]) -> bool:
     """Whether a smaller number is a finer level: a cell size, or mesh 1 of a study that numbers from the finest."""
     numbered = {number: tally for label, tally in tallies.items() if (number := words.level_number(label)) is not None}
-    if len(numbered) < 2 or min(numbered) == 0:
+    if len(numbered) < 2 or min(numbered) == 0 or any(tally.by_count for tally in numbered.values()):
         return False
     if any(tally.by_cell_size or not number.is_integer() for number, tally in numbered.items()):
         return True

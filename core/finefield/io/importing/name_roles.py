@@ -1,6 +1,9 @@
 """Proposing what each number in the names of a group of files is."""
 
-from finefield.io.importing import words
+from collections.abc import Sequence
+
+from finefield.io.formats import Table
+from finefield.io.importing import paths, resolution, words
 from finefield.io.importing.files import MESH_SIZE, Group
 from finefield.io.importing.paths import Slot
 from finefield.io.importing.recipe import Role
@@ -15,6 +18,46 @@ def slot_roles(group: Group, known: Known, one_run: bool, has_keys: bool) -> dic
     if MESH_SIZE in roles:
         roles[MESH_SIZE] = "ignored"
     return roles
+
+
+def tables_of_runs(groups: Sequence[Group], known: Known) -> bool:
+    """Whether files such as `h=0.1.csv` and `h=0.05.csv` have a row for each run, though they are named like runs.
+
+    They have no coordinates, and as one run each they would be too few for a study.
+    """
+    items = [item for group in groups for item in group.items]
+    slots = [slot for group in groups for slot in group.slots if slot.assigned]
+    if not slots or any(known.role(s.name) == "input" or words.named_role(s.name) in ("key", "time") for s in slots):
+        return False
+    if not all(isinstance(item.data, Table) and item.data.headed for item in items):
+        return False
+    headings = {frozenset(column.name for column in item.columns) for item in items}
+    if len(headings) > 1 or {"coordinate", "time"} & {words.named_role(name) for name in headings.pop()}:
+        return False
+    most = 6 if any(_thins_out(slot, group) for group in groups for slot in group.slots) else 3
+    return len(items) <= most and max(len(item.columns[0].values) for item in items) > 1
+
+
+def resolution_roles(group: Group) -> dict[str, Role]:
+    """In the names of tables of runs, a cell size or a number of cells is the level."""
+    found: dict[str, Role] = {}
+    for slot in (slot for slot in group.slots if slot.assigned):
+        name = slot.name.lower()
+        # h and N are also a height and a number of fins.
+        small = name == "h" and max(map(paths.number, slot.texts)) < 1
+        if name in resolution.SIZES - {"h", "size"} or resolution.is_count(name) or small or _thins_out(slot, group):
+            found[slot.name] = "level" if slot.varies else "ignored"
+    return found
+
+
+def _thins_out(slot: Slot, group: Group) -> bool:
+    """Whether the slot may be a resolution, and the finer files have far fewer rows."""
+    name = slot.name.lower()
+    if not slot.assigned or not (name in {*resolution.SIZES, "n", "nx"} or resolution.is_count(name)):
+        return False
+    sizes = sorted(zip(map(paths.number, slot.texts), (len(i.columns[0].values) for i in group.items), strict=True))
+    fine, coarse = (sizes[0], sizes[-1]) if name in resolution.SIZES else (sizes[-1], sizes[0])
+    return coarse[1] > 1.5 * fine[1]
 
 
 def _slot_role(slot: Slot, known: Known, one_run: bool, has_keys: bool, only: bool) -> Role:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from finefield.errors import FinefieldError
 from finefield.io.formats import PointData, Table
-from finefield.io.importing import levels, roles, uses, words
+from finefield.io.importing import levels, roles, settings, uses, words
 from finefield.io.importing.files import Files, Group
-from finefield.io.importing.name_roles import slot_roles
+from finefield.io.importing.name_roles import resolution_roles, slot_roles, tables_of_runs
 from finefield.io.importing.recipe import Part, Recipe, Role, Use
 from finefield.io.importing.variables import variables
 from finefield.study import Study
@@ -47,7 +47,7 @@ def propose(files: Files, recipe: Recipe | None = None, study: Study | None = No
                 f"There is no level {level}. Levels run from 0, the cheapest, to {len(study.levels) - 1}."
             )
         parts = {group: replace(part, level=part.level or study.levels[level].name) for group, part in parts.items()}
-    parts = levels.inferred_levels(parts, study)
+    parts = settings.in_words(levels.inferred_levels(parts, study))
     outputs = {name for part in parts.values() if levels.has_results(part) for name in (part.output, *part.columns)}
     for group, part in parts.items():
         if part.use in ("coordinates", "weights") and not any(str(o).startswith(part.output or "") for o in outputs):
@@ -76,21 +76,21 @@ def _roles(
 ) -> dict[Group, dict[str, Role]]:
     """Every column's role. The files that say most about themselves go first, and inform the others."""
     found: dict[Group, dict[str, Role]] = {}
-    for group in groups:
+    by_row = tables_of_runs(groups, known) and not any(part.having("coordinate") for part in chosen.values())
+    for group in () if by_row else groups:
         known.learn({slot.name: "input" for slot in group.slots if slot.assigned and _may_be_input(slot.name, known)})
         if isinstance(group.first.data, PointData):
             found[group] = roles.point_roles(group.first.data)
             known.learn(_with_choices(found[group], chosen[group]))
     tables = {group: group.first.data for group in groups if isinstance(group.first.data, Table)}
-    single = {group for group in tables if roles.is_one_run(group, known, len(groups) == 1)}
+    single = {group for group in tables if not by_row and roles.is_one_run(group, known, len(groups) == 1)}
     plans = {group for group in tables if group not in single and uses.own_words(group) & words.PLAN_WORDS}
     apart = has_arrays or bool(found or single)
     levelled = [name for group in tables for name in chosen[group].having("level")]
-    known.learn(
-        dict.fromkeys(roles.results_by_level([tables[g] for g in tables if g not in single], levelled), "scalar")
-    )
+    listed = [item.data for g in tables if g not in single for item in g.items[: None if by_row else 1]]
+    known.learn(dict.fromkeys(roles.results_by_level([t for t in listed if isinstance(t, Table)], levelled), "scalar"))
     for group in sorted(tables, key=lambda g: (g in single, g not in plans, -len(tables[g]))):
-        if group in single or roles.is_one_run(group, known, alone=False):
+        if group in single or (not by_row and roles.is_one_run(group, known, alone=False)):
             single.add(group)
             found[group] = roles.one_run_roles(group, known)
         else:
@@ -110,7 +110,7 @@ def _roles(
         own = found[group].values()
         varying = [c for c in group.first.columns if found[group].get(c.name) == "input" and len(set(c.values)) > 1]
         one_run = group in single or (group not in tables and not varying and "key" not in own)
-        found[group] |= slot_roles(group, known, one_run, has_keys)
+        found[group] |= slot_roles(group, known, one_run, has_keys) | (resolution_roles(group) if by_row else {})
     if not known.closed and not has_arrays and not any("input" in each.values() for each in found.values()):
         for group in (group for group in groups if len(group.items) == 1):  # a sweep of time or frequency alone
             found[group] = {name: "input" if role == "time" else role for name, role in found[group].items()}
@@ -127,7 +127,7 @@ def _with_choices(proposed: dict[str, Role], chosen: Part) -> dict[str, Role]:
 
 def _cell_sizes(table: Table, proposed: dict[str, Role]) -> dict[str, Role]:
     """In a file that is named for its level, a mesh size is a remark, or an input if it varies."""
-    sizes = [c for c in table.columns if proposed.get(c.name) == "level" and "size" in words.tokens(c.name)]
+    sizes = [c for c in table.columns if proposed.get(c.name) == "level" and (c.role or "size" in words.tokens(c.name))]
     return {column.name: "input" if len(set(column.values)) > 1 else "ignored" for column in sizes}
 
 

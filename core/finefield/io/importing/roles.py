@@ -108,9 +108,18 @@ def _plain_role(column: Column) -> Role | None:
     # Mostly numbers, with a typing slip: ignoring it would lose an input or a result in silence.
     if pd.to_numeric(cells, errors="coerce").notna().mean() > 0.5:
         return None
-    if {words.level_label(cell) for cell in cells.unique()[:20]} <= {*words.RANKS, "test"}:
+    if all(_names_level(cell, column.name) for cell in cells.unique()[:20]):
         return "level"
     return "key" if cells.is_unique and not cells.str.contains(r"\s\S+\s").any() else "ignored"
+
+
+def _names_level(cell: str, heading: str) -> bool:
+    """`low` and `high` may as well be a fan's speed, so something else must speak of levels."""
+    label = words.level_label(cell)
+    if label == "test" or words.worded_level(cell):
+        return True
+    spoken = {*words.LEVEL_WORDS, "accuracy", "quality", "model"}.intersection(words.tokens(f"{heading} {cell}"))
+    return bool(spoken) and (label in words.RANKS or words.level_number(label) is not None)
 
 
 def one_run_roles(group: Group, known: Known) -> dict[str, Role]:
@@ -177,7 +186,11 @@ def results_by_level(tables: Collection[Table], chosen: Collection[str]) -> set[
         plain = {c.name: "level" if c.name in chosen else _plain_role(c) for c in table.columns}
         frame = table.frame()[[name for name, role in plain.items() if role is None and name not in numbered]]
         levels = [column.values for column in table.columns if plain[column.name] == "level"]
-        frames += [rows for _, rows in frame.groupby(levels[0])] if levels else [frame]
+        if table.seams and not levels:  # a column that is constant in each stacked table may be an input
+            blocks = [frame.iloc[rows] for rows in np.split(np.arange(len(frame)), table.seams)]
+            frames += [block.loc[:, block.nunique() > 1] for block in blocks]
+        else:
+            frames += [rows for _, rows in frame.groupby(levels[0])] if levels else [frame]
     frames.sort(key=len, reverse=True)
     return level_dependent(frames[0], frames[1]) if len(frames) > 1 else set()
 

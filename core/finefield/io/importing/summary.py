@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from finefield.errors import FinefieldError
 from finefield.io.formats import PointData, Source, Table
@@ -83,8 +82,8 @@ def _of_group(group: Group, parts: dict[Group, Part]) -> Summary:
         size, rows = _counts(item.data, part)
         points, runs = max(points, size), runs + len(rows)
         for column in item.columns:
-            if part.columns.get(column.name) in ("input", "time"):
-                inputs[column.name] += pd.to_numeric(column.values[rows], errors="coerce").real.tolist()
+            if part.columns.get(column.name) in ("input", "time") and column.numeric:
+                inputs[column.name] += column.values[rows].real.tolist()
             elif part.columns.get(column.name) in ("field", "scalar"):
                 arrays[column.name].append(column.values)
                 units[column.name] = column.unit

@@ -31,7 +31,7 @@ _ROLES: dict[Role, set[str]] = {
     "key": {"name", "file", "filename", "folder", "path", "key", "index", "no", "designpoint"}
     | {"experiment", "trial", "stdorder", "runorder"}
     | {word + tail for word in KEY_WORDS for tail in ("", "id", "name", "number", "no")},
-    "level": {"level", "levelname", "fidelity", "meshlevel", "mesh", "meshsize", "elementsize"},
+    "level": {"level", "levelname", "fidelity", "meshlevel", "mesh", "meshsize", "elementsize", "cellsize", "gridsize"},
     "time": {"time", "freq", "frequency"},
     "status": {"status", "converged"},
     "weight": {"weight", "weights", "area", "volume", "cellvolume", "facearea"},

@@ -1,0 +1,53 @@
+"""Levels that are given as a mesh's number of cells, or as a cell size in a file's name."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from finefield.io.formats import Column, Table
+from finefield.io.importing import words
+
+_COUNT = re.compile(r"(n|no|nr|num|number|total|mesh|grid)?(of)?((cell|elem|element|node|dof)(s|count)|dof)")
+SIZES = {"h", "dx", "dy", "dz", "dt", "size", "spacing"}
+_COMPANIONS = SIZES | {"cost", "time", "cpu", "runtime", "cores", "level", "mesh", "fidelity"}
+_MESH = 1000  # fewer cells or elements may be parts of the design, as in a battery or an antenna
+
+
+def is_count(name: str) -> bool:
+    return bool(_COUNT.fullmatch("".join(words.tokens(name))))
+
+
+def with_mesh_counts(table: Table) -> Table:
+    """The table with each count of a mesh's cells marked as the level, or as a remark if it tells no levels apart."""
+    return replace(table, columns=tuple(_counted(c, table) if is_count(c.name) else c for c in table.columns))
+
+
+def _counted(column: Column, table: Table) -> Column:
+    values = column.values
+    if column.role or values.dtype.kind != "f" or not (values > 0).any() or (values <= 0).any():
+        return column
+    known = ~np.isnan(values)  # a failed run may have no mesh
+    distinct = np.unique(values[known])
+    large = distinct[-1] >= _MESH
+    # Remeshing changes the count a little from run to run.
+    exact = len(distinct) <= min(6, len(values) / 2) and (distinct[1:] > 1.2 * distinct[:-1]).all()
+    starts = distinct if exact or not large else distinct[np.r_[True, distinct[1:] > 1.7 * distinct[:-1]]]
+    meshes = np.searchsorted(starts, values[known], side="right") - 1
+    runs = np.bincount(meshes)
+    if len(starts) > 6 or (values[known] > 3 * starts[meshes]).any() or not (large or runs[0] > 1.5 * runs[-1]):
+        return column
+    if len(starts) == 1 or any(_decides(other, known, meshes) for other in table.columns):
+        return replace(column, role="ignored") if large else column
+    usual = np.full(len(values), np.nan)
+    usual[known] = pd.Series(values[known]).groupby(meshes).transform("median").round()
+    return replace(column, values=usual, role="level")
+
+
+def _decides(column: Column, known: np.ndarray, meshes: np.ndarray) -> bool:
+    """Whether the count merely follows a swept input, as when a longer pipe has more cells."""
+    if not column.numeric or is_count(column.name) or _COMPANIONS.intersection(words.tokens(column.name)):
+        return False
+    steps = pd.Series(meshes).groupby(column.values[known].real).agg(["nunique", "size"])
+    return len(steps) > 1 and bool((steps["nunique"] == 1).all() and (steps["size"] > 1).all())
