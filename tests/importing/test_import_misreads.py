@@ -69,6 +69,7 @@ def test_sheets_of_other_names_are_not_merged():
     [
         ("h=0.1", "h=0.05", 6),
         ("h=0.1", "h=0.05", 20),
+        ("results_h0.1", "results_h0.05", 6),
         ("h=4", "h=1", 6),
         ("dx=2", "dx=1", 20),
         ("N=32", "N=128", 6),
@@ -77,6 +78,12 @@ def test_sheets_of_other_names_are_not_merged():
 )
 def test_tables_may_be_named_for_their_cell_size(coarse, fine, count):
     assert_levels(ff.import_study(files(**{coarse: COARSE, fine: runs(count, 0)})), fine=count)
+
+
+def test_inputs_called_x_and_y_do_not_make_such_a_table_one_run():
+    names = {"a": "x", "b": "y"}
+    study = ff.import_study(files(**{"h=0.1": COARSE.rename(columns=names), "h=0.05": FINE.rename(columns=names)}))
+    assert study.input_names == ("x", "y") and [len(level) for level in study.levels] == [20, 6]
 
 
 def test_tables_may_be_named_for_an_input():
@@ -106,6 +113,10 @@ def test_a_count_of_cells_is_the_level(heading, coarse, fine, count):
         assert_levels(ff.import_study(files(**tables)), fine=count)
 
 
+def test_a_cell_size_beside_the_count_is_passed_over():
+    assert_levels(load(csv(pd.concat([runs(20, 3, cells=1e4, h=0.1), runs(6, 0, cells=1e6, h=0.01)]))))
+
+
 def test_cells_that_belong_to_the_design_are_no_level():
     assert ff.import_study(files(packs=runs(20, 0, cells=[12, 24] * 10))).input_names == ("a", "b", "cells")
     study = ff.import_study(files(pipes=runs(20, 0, length=[1, 2] * 10, cells=[20_000, 40_000] * 10)))
@@ -127,6 +138,12 @@ def test_a_code_for_no_result_is_a_failed_run(code):
 def test_a_value_in_line_with_the_others_is_a_result(values):
     study = ff.import_study(files(doe=COARSE.assign(T=values)), role("T", "scalar"))
     np.testing.assert_allclose(study.levels[0].values["T"][:, 0], values)
+
+
+def test_a_code_does_not_make_a_result_pass_for_an_input():
+    table = COARSE.assign(U=COARSE["T"] ** 2)
+    table.loc[3, ["T", "U"]] = 1e30
+    assert load(csv(table)).outputs == ("T", "U")
 
 
 def test_a_code_at_one_point_of_every_run_masks_it():

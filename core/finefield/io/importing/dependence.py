@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.linalg import orth
 from scipy.stats import rankdata
 
-from finefield.io.importing import words
+from finefield.io.importing import sentinels, words
 
 _RESULT_WORDS = {"output", "result", "objective", "response", "maximum", "minimum", "average", "error", "residual"}
 
@@ -26,6 +26,7 @@ def results_among(
     for name, values in columns.items():
         if name in inputs:
             continue
+        values = sentinels.cleared(values)
         if np.iscomplexobj(values) or np.isnan(values).all():
             is_result = True
         elif not chosen:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 from finefield.io.formats import Table
 from finefield.io.importing import paths, resolution, words
 from finefield.io.importing.files import MESH_SIZE, Group
@@ -26,22 +28,25 @@ def tables_of_runs(groups: Sequence[Group], known: Known) -> bool:
     They have no coordinates, and as one run each they would be too few for a study.
     """
     items = [item for group in groups for item in group.items]
-    slots = [slot for group in groups for slot in group.slots if slot.assigned]
+    slots = [slot for group in groups for slot in group.slots if slot.assigned or _may_be_size(slot)]
     if not slots or any(known.role(s.name) == "input" or words.named_role(s.name) in ("key", "time") for s in slots):
         return False
     if not all(isinstance(item.data, Table) and item.data.headed for item in items):
         return False
     headings = {frozenset(column.name for column in item.columns) for item in items}
-    if len(headings) > 1 or {"coordinate", "time"} & {words.named_role(name) for name in headings.pop()}:
+    thinning = any(_thins_out(slot, group) for group in groups for slot in group.slots)
+    # Inputs may be called x and y, and a result time, but those are seldom in order.
+    axes = [column for column in items[0].columns if words.named_role(column.name) in ("coordinate", "time")]
+    if len(headings) > 1 or (axes and not thinning) or any(pd.Index(c.values).is_monotonic_increasing for c in axes):
         return False
-    most = 6 if any(_thins_out(slot, group) for group in groups for slot in group.slots) else 3
+    most = 6 if thinning and not axes else 3
     return len(items) <= most and max(len(item.columns[0].values) for item in items) > 1
 
 
 def resolution_roles(group: Group) -> dict[str, Role]:
     """In the names of tables of runs, a cell size or a number of cells is the level."""
     found: dict[str, Role] = {}
-    for slot in (slot for slot in group.slots if slot.assigned):
+    for slot in filter(_may_be_size, group.slots):
         name = slot.name.lower()
         # h and N are also a height and a number of fins.
         small = name == "h" and max(map(paths.number, slot.texts)) < 1
@@ -50,10 +55,14 @@ def resolution_roles(group: Group) -> dict[str, Role]:
     return found
 
 
+def _may_be_size(slot: Slot) -> bool:
+    return slot.name.lower() in {*resolution.SIZES, "n", "nx"} or resolution.is_count(slot.name)
+
+
 def _thins_out(slot: Slot, group: Group) -> bool:
     """Whether the slot may be a resolution, and the finer files have far fewer rows."""
     name = slot.name.lower()
-    if not slot.assigned or not (name in {*resolution.SIZES, "n", "nx"} or resolution.is_count(name)):
+    if not _may_be_size(slot):
         return False
     sizes = sorted(zip(map(paths.number, slot.texts), (len(i.columns[0].values) for i in group.items), strict=True))
     fine, coarse = (sizes[0], sizes[-1]) if name in resolution.SIZES else (sizes[-1], sizes[0])

@@ -21,7 +21,12 @@ def is_count(name: str) -> bool:
 
 def with_mesh_counts(table: Table) -> Table:
     """The table with each count of a mesh's cells marked as the level, or as a remark if it tells no levels apart."""
-    return replace(table, columns=tuple(_counted(c, table) if is_count(c.name) else c for c in table.columns))
+    columns = [_counted(column, table) if is_count(column.name) else column for column in table.columns]
+    levels = [column.values for column in columns if column.role == "level"]
+    for index, column in enumerate(columns if levels else ()):  # a cell size beside the count says the same again
+        if column.name.lower() in SIZES and pd.Series(column.values).groupby(levels[0]).nunique().max() == 1:
+            columns[index] = replace(column, role="ignored")
+    return replace(table, columns=tuple(columns))
 
 
 def _counted(column: Column, table: Table) -> Column:

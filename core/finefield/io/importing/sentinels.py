@@ -34,6 +34,13 @@ def clear(runs: Sequence[Run], study: Study | None) -> list[Note]:
     return notes
 
 
+def cleared(values: np.ndarray) -> np.ndarray:
+    """A column with a value for each run, less such numbers."""
+    usable = values.dtype.kind == "f"
+    marks = _marks([*np.array(_ends(values))[:, None], values], []) if usable else []
+    return np.where(np.isin(values, marks), np.nan, values)
+
+
 def _marks(arrays: list[np.ndarray], earlier: list[np.ndarray]) -> list[float]:
     """The values that look like a code, and lie far outside all the others."""
     ends = {end for array in arrays for end in _ends(array)}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -61,13 +61,14 @@ def check(parts: Mapping[Group, Part]) -> None:
         for item in group.items if part.use == "columns" else ():
             for column in item.columns:
                 if part.columns.get(column.name) == "input" and not column.numeric:
-                    raise FinefieldError(_in_words(column, item))
+                    raise FinefieldError(_in_words(column, item, parts))
             if isinstance(item.data, Table) and item.data.seams:
                 _check_seams(item.data, item.label, part)
 
 
-def _in_words(column: Column, item: Item) -> str:
-    kinds = listing(list(dict.fromkeys(column.values)), 4)
+def _in_words(column: Column, item: Item, groups: Iterable[Group]) -> str:
+    alike = [c for g in groups for each in g.items for c in each.columns if c.name == column.name and not c.numeric]
+    kinds = listing(list(dict.fromkeys(text for each in alike for text in each.values)), 4)
     role = f"give '{column.name}' the role level; if they make no difference, ignored (--role '{column.name}=ignored')."
     if column.name == TITLE:
         titled = f"{item.label} holds several tables, titled {kinds}."
