@@ -1,6 +1,5 @@
 """Figures of an optimisation. A point's `customdata` starts with its row in the result's table."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ import plotly.graph_objects as go
 
 from finefield.optimization import Result
 from finefield.plots import theme
+from finefield.study import Input
 
 CHOSEN = theme.COLOURS[1:3]  # the first chosen design, and the others
 
@@ -41,7 +41,7 @@ def front_figure(
     table = result.table
     kept = table if rows is None else table.loc[list(rows)]
     titles = {name: theme.label(name, result.units[name]) for name in (x, y, *colour)}
-    figure = theme.figure(400, xaxis_title=titles[x], yaxis_title=titles[y], showlegend=True)
+    figure = theme.figure(400, xaxis_title=theme.label(x, result.units[x], 90), yaxis_title=titles[y], showlegend=True)
     hover = f"Design %{{customdata[1]}}<br>{titles[x]}: %{{x:.5g}}<br>{titles[y]}: %{{y:.5g}}<extra></extra>"
 
     def add(part: pd.DataFrame, name: str, marker: dict[str, object], **options: object) -> None:
@@ -70,9 +70,12 @@ def front_figure(
     return figure
 
 
-def parallel_figure(result: Result, rows: Sequence[int] | None = None, chosen: Sequence[int] = ()) -> go.Figure:
+def parallel_figure(
+    result: Result, rows: Sequence[int] | None = None, chosen: Sequence[int] = (), inputs: Sequence[Input] = ()
+) -> go.Figure:
     """A line for each candidate, across the inputs that differ and the objectives.
 
+    Each of `inputs` is drawn over its whole range, so that a trifling difference does not fill its axis.
     These are ordinary lines, since Plotly's own parallel coordinates report no selection.
     """
     table = result.table
@@ -80,13 +83,17 @@ def parallel_figure(result: Result, rows: Sequence[int] | None = None, chosen: S
     names = list(dict.fromkeys([*varying, *result.problem.objectives]))
     values = table[names].to_numpy(float)
     low, high = values.min(axis=0), values.max(axis=0)
+    for each in inputs:
+        if each.name in varying:
+            axis = names.index(each.name)
+            low[axis], high[axis] = min(low[axis], each.low), max(high[axis], each.high)
     heights = np.where(high > low, (values - low) / np.where(high > low, high - low, 1), 0.5)
-    ticks = [_wrapped(name, result.units[name], max(10, 120 // len(names))) for name in names]
+    ticks = [theme.label(name, result.units[name], max(10, 120 // len(names))) for name in names]
     figure = theme.figure(
-        320,
+        340,
         showlegend=False,
         xaxis={"tickvals": list(range(len(names))), "ticktext": ticks, "range": [-0.4, len(names) - 0.6]},
-        yaxis={"visible": False, "range": [-0.1, 1.1]},
+        yaxis={"visible": False, "range": [-0.15, 1.15]},
     )
     figure.update_xaxes(showgrid=True, tickangle=0, zeroline=False)
     kept = list(table.index if rows is None else rows)
@@ -104,16 +111,12 @@ def parallel_figure(result: Result, rows: Sequence[int] | None = None, chosen: S
             opacity=0.45 if width == 1 else 1,
             hovertemplate="Design %{customdata[1]}: %{customdata[2]:.5g}<extra></extra>",
         )
-    for height, ends in (-0.06, low), (1.06, high):
+    for height, ends in (-0.09, low), (1.09, high):
         labels = [_end(end, span) for end, span in zip(ends, high - low, strict=True)]
         figure.add_scatter(
             x=list(range(len(names))), y=[height] * len(names), text=labels, mode="text", hoverinfo="skip"
         )
     return figure
-
-
-def _wrapped(name: str, unit: str, width: int) -> str:
-    return "<br>".join(map(theme.text, textwrap.wrap(f"{name} ({unit})" if unit else name, width)))
 
 
 def _end(value: float, span: float) -> str:

@@ -1,5 +1,6 @@
 """The look that every figure shares, and the one place where users' text is made safe for Plotly."""
 
+import textwrap
 from typing import Any
 
 import plotly.graph_objects as go
@@ -27,9 +28,9 @@ def text(value: object) -> str:
     return str(value).translate(_ENTITIES)
 
 
-def label(name: object, unit: str = "") -> str:
-    """An axis title, such as `T (K)`."""
-    return text(f"{name} ({unit})" if unit else name)
+def label(name: object, unit: str = "", width: int = 38) -> str:
+    """An axis title, such as `T (K)`. Plotly would clip a long one, so it is broken into lines of `width`."""
+    return "<br>".join(map(text, textwrap.wrap(f"{name} ({unit})" if unit else str(name), width)))
 
 
 def style(fig: go.Figure, height: int = 380, **layout: Any) -> go.Figure:

@@ -102,6 +102,4 @@ def learning_figure(curves: LearningCurves, output: str) -> go.Figure:
         )
     for column, level in enumerate(levels, 1):
         figure.update_xaxes(title=theme.text(f"Number of {level} runs"), col=column)
-    return theme.style(figure, yaxis_title=_ERROR).update_yaxes(
-        type="log", minorloglabels="complete", exponentformat="none"
-    )
+    return theme.style(figure, yaxis_title=_ERROR).update_yaxes(type="log", tickformat="~g")

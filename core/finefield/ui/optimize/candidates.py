@@ -16,8 +16,7 @@ def show(result: Result, rows: list[int]) -> None:
     rows = rows[:2]
     titles = [f"Design {row + 1}" if result.feasible else "The closest design, which is not feasible" for row in rows]
     st.subheader(" beside ".join([titles[0], *map(str.lower, titles[1:])]))
-    if len(rows) == 2:
-        st.dataframe(_side_by_side(result, rows, titles), height="content")
+    st.dataframe(_side_by_side(result, rows, titles), height="content")
     emulator = state.project().emulators.get(result.method)
     if emulator is None or emulator.study.fingerprint != result.fingerprint:
         st.caption("The emulator that found these designs has been replaced. Optimise again to see their fields.")
@@ -34,12 +33,9 @@ def _side_by_side(result: Result, rows: list[int], titles: list[str]) -> pd.Data
         if f"{name} low" in table:
             ends = zip(cells, table[f"{name} low"], table[f"{name} high"], strict=True)
             cells = [f"{cell}   (95%: {low:.5g} to {high:.5g})" for cell, low, high in ends]
-        change = table[name].iloc[1] - table[name].iloc[0]
-        lines[f"{name} ({result.units[name]})" if result.units[name] else name] = [
-            *cells,
-            f"{change:+.4g}" if np.isfinite(change) else "",
-        ]
-    return pd.DataFrame.from_dict(lines, orient="index", columns=[*titles, "Change"])
+        changes = [f"{change:+.4g}" if change and np.isfinite(change) else "" for change in np.diff(table[name])]
+        lines[f"{name} ({result.units[name]})" if result.units[name] else name] = [*cells, *changes]
+    return pd.DataFrame.from_dict(lines, orient="index", columns=[*titles, *["Change"] * (len(rows) - 1)])
 
 
 def _fields(emulator: Emulator, designs: pd.DataFrame, titles: list[str]) -> None:
@@ -52,7 +48,8 @@ def _fields(emulator: Emulator, designs: pd.DataFrame, titles: list[str]) -> Non
     low, high = field.interval(0.95)
     limits = (float(np.nanmin(field.mean)), float(np.nanmax(field.mean))) if len(titles) > 1 else None
     for number, column in enumerate(st.columns(len(titles))):
-        title = titles[number] + " (outside the runs)" * bool(prediction.outside[number])
+        name = titles[number] if len(titles) > 1 else "Predicted"
+        title = name + " (outside the runs)" * bool(prediction.outside[number])
         band = low[number], high[number]
         figure = field_figure(
             mesh, field.mean[number], output, study.units[output], cut=cut, limits=limits, band=band, title=title

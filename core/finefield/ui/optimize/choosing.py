@@ -30,7 +30,8 @@ def choose(name: str, result: Result, others: Mapping[str, Result]) -> list[int]
     # A widget keeps its own selection until its key changes, so the key follows the shared one.
     version = f"{key}.{hash((name, *chosen, None, *rows))}"
     _clickable(front.front_figure(result, axes, rows, chosen, others), f"optimize.front.{version}", selection)
-    _clickable(front.parallel_figure(result, rows, chosen), f"optimize.parallel.{version}", selection)
+    lines = front.parallel_figure(result, rows, chosen, state.project().need_study().inputs)
+    _clickable(lines, f"optimize.parallel.{version}", selection)
     st.multiselect(
         "Chosen designs",
         rows,
@@ -112,6 +113,9 @@ def _table(result: Result, rows: list[int], chosen: list[int], selection: str, v
         name: st.column_config.NumberColumn(_label(result, name), format="%.6g")
         for name in table.select_dtypes("number")
     }
+    # Long expressions push the last columns out of sight, and these must be seen.
+    flags = [name for name in ("extrapolated", "confirmed") if name in table and table[name].any()]
+    order = list(dict.fromkeys([*flags, *table.columns]))
     if selection:
         key = f"optimize.table.{version}"
 
@@ -125,13 +129,14 @@ def _table(result: Result, rows: list[int], chosen: list[int], selection: str, v
             height=280,
             hide_index=False,
             column_config=config,
+            column_order=order,
             key=key,
             on_select=tick,
             selection_default=ticks,
             placeholder="",
         )
     else:
-        st.dataframe(table, column_config=config, placeholder="")
+        st.dataframe(table, column_config=config, column_order=order, placeholder="")
     if rows:
         name = "candidates" if result.feasible else "closest-infeasible-design"
         widgets.table_downloads(table, name, "optimize.download", result.units, result.inputs)

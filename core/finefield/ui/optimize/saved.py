@@ -27,7 +27,7 @@ def choose(study: Study) -> tuple[str, Result, dict[str, Result]]:
         name = st.selectbox("Saved optimisation", names, key=_SHOWN)
         rest = [other for other in names if other != name]
         session[_OTHERS] = [other for other in session[state.kept(_OTHERS, [])] if other in rest]
-        others = st.multiselect("Compare with", rest, key=_OTHERS, max_selections=6) if rest else []
+        others = st.multiselect("Compare with", rest, key=_OTHERS, max_selections=6, placeholder="None") if rest else []
         with st.popover("More"):
             st.text_input("Name", name, key=f"optimize.name.{name}", on_change=_rename, args=(name,), width=360)
             st.button("Put its problem in the form", on_click=fill, args=(study, saved[name].value.problem))
