@@ -22,7 +22,7 @@ if study is None:
     widgets.link("data", "Already have results? Upload them")
     st.stop()
 
-levels = "; ".join(f"{len(level)} at {level.name}, costing {level.cost:g} each" for level in study.levels)
+levels = "; ".join(f"{len(level)} {level.name}, costing {level.cost:g} each" for level in study.levels)
 failed = sum(len(level.failed) for level in study.levels)
 st.caption(md(f"Runs so far: {levels}." + f" Failed designs ({failed}) are not proposed again." * bool(failed)))
 goal = st.radio("Ask for", [USEFUL, TOLERANCE], key=state.kept("next_runs.goal", USEFUL), horizontal=True)
@@ -44,7 +44,7 @@ advice: Advice | None = None
 loop: dict[str, Any] = {}
 with asking, widgets.guard():
     if goal == TOLERANCE:
-        request = loop["stacking"] = stacking.choices(study)
+        request = loop["stacking"] = stacking.choices(study) or {}
         if request and not busy():
             advice = stacking.show(study, step := stacking.step_for(study, request))
             with pictures:

@@ -15,7 +15,7 @@ from tests.running.solvers import S, field
 
 def test_a_loop_draws_its_error_while_it_runs_and_keeps_its_runs_when_stopped(dashboard):
     tab = dashboard.open("next_runs", study=BuiltIn("plate").empty_study())
-    budget = tab.get_by_role("spinbutton", name="A loop's budget")
+    budget = tab.get_by_role("spinbutton", name="Budget for a loop")
     budget.fill("20000")
     budget.press("Enter")
     dashboard.settle(tab)

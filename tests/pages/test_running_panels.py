@@ -43,6 +43,16 @@ def test_a_failed_confirmation_shows_its_log_and_can_be_tried_again(open_page, o
     assert table["true: max(F)"].item() == pytest.approx(field(table["a"].item(), table["b"].item()).max())
 
 
+def test_news_of_a_confirming_run_does_not_stay_under_another_design(open_page, optimised, plate_emulator):
+    with_simulator(lambda design, level: {"F": field(**design)})
+    other = ff.optimize(plate_emulator, minimize="mean(F)", bounds={"a": (1.3, 3)}, evaluations=300)
+    at = open_page("optimize", project=optimised.with_result(KIND, "2: coolest", other))
+    at = open_page.settle(press(at, "Run it on the fine solver"))
+    assert any("Made" in notice.value for notice in at.success)
+    at.selectbox(key="optimize.shown").select("1: most a").run()
+    assert not any("Made" in notice.value for notice in at.success)
+
+
 def test_the_dashboard_gets_its_simulator_from_the_command_line(open_page, monkeypatch, capsys):
     monkeypatch.setattr("finefield.ui.server.serve", lambda *_: None)
     assert main(["--simulator", "package.solver:run", "--jobs", "3", "--timeout", "60"]) == 0

@@ -49,7 +49,7 @@ def learn(
         levels = (*(chosen[design].levels if design in chosen else ()), *outlook.add(row, design))
         chosen[design] = Suggestion.of(study, outlook.designs[design], levels, reason)
 
-    summary = f"Chosen by {criterion}, from the {emulator.method} emulator of {listing(list(outputs))}."
+    summary = f"Chosen to improve the {emulator.method} emulator of {listing(list(outputs))}."
     if len(study.levels[-1]) < 4:
         summary += " With so few runs at the finest level, its variances are rough."
     elif chosen and before > 0:

@@ -35,12 +35,14 @@ def criterion_figure(found: CriterionMap, study: Study, advice: Advice) -> go.Fi
             figure.add_trace(go.Scatter(x=x[:, 0], y=y, mode="markers", marker=marker, **options), 1, panel)
     labels = [theme.label(each.name, each.unit) for each in found.inputs]
     figure.update_xaxes(title=labels[0], range=found.axes[0][[0, -1]])
-    figure.update_yaxes(title="criterion" if flat else labels[1], col=1)
+    meaning = theme.label(found.meaning[0].upper() + found.meaning[1:], width=30)
+    figure.update_yaxes(title=meaning if flat else labels[1], col=1)
     if not flat:
         figure.update_yaxes(range=found.axes[1][[0, -1]])
     scale = {"colorscale": theme.SEQUENTIAL, "cmin": 0, "cmax": max(v.max() for v in found.values.values()) or 1}
     legend = {"orientation": "h", "x": 0, "y": 1.08, "yanchor": "bottom"}
-    return theme.style(figure, 420, coloraxis=scale | {"colorbar": {"title": "criterion"}}, legend=legend)
+    bar = {"title": {"text": meaning, "side": "right"}, "thickness": 12}
+    return theme.style(figure, 420, coloraxis=scale | {"colorbar": bar}, legend=legend)
 
 
 def bound_figure(along: Input, values: np.ndarray, bound: np.ndarray, output: str, unit: str) -> go.Figure:

@@ -15,6 +15,12 @@ from finefield.ui.next_runs import sheet
 from finefield.ui.widgets import md
 
 _BUDGET = "In the same unit as the levels' costs."
+_AIMS = {
+    "alc": "Most gain for the cost",
+    "almc": "Least certain design",
+    "ald": "Largest source of doubt",
+    "alm": "Each level's own doubt",
+}
 
 
 def first_runs(study: Study) -> Advice:
@@ -39,13 +45,19 @@ def choices(study: Study) -> dict[str, Any]:
     """The arguments for `suggest`."""
     outputs = state.kept("next_runs.outputs", [])
     st.session_state[outputs] = [name for name in st.session_state[outputs] if name in study.outputs]
-    count, limit, rule, which = st.columns([1, 1, 1, 2])
+    count, limit, rule, which = st.columns([3, 3, 5, 4])
     n = count.number_input("Designs", 1, MAX_BATCH, key=state.kept("next_runs.n", 4))
     key = state.kept("next_runs.budget", None)
     budget = limit.number_input("Budget", 0.0, value=None, key=key, format="%g", placeholder="No limit", help=_BUDGET)
     meanings = "\n".join(f"- **{name}**: {meaning}" for name, meaning in CRITERIA.items())
     key = state.kept("next_runs.criterion", DEFAULT_CRITERION)
-    criterion = rule.selectbox("Criterion", list(CRITERIA), key=key, help=f"If in doubt, keep the first.\n\n{meanings}")
+    criterion = rule.selectbox(
+        "Choose by",
+        list(CRITERIA),
+        key=key,
+        format_func=lambda name: f"{_AIMS[name]} ({name})",
+        help=f"If in doubt, keep the first.\n\n{meanings}",
+    )
     names = which.multiselect("Outputs to learn", study.outputs, key=outputs, placeholder="All")
     return {"n": n, "budget": budget, "criterion": criterion, "outputs": tuple(names) or None}
 
@@ -61,13 +73,13 @@ def learn(study: Study, emulator: Emulator, request: dict[str, Any]) -> Advice:
 
 def draw_map(study: Study, emulator: Emulator, request: dict[str, Any], advice: Advice) -> None:
     criterion, outputs = request["criterion"], request["outputs"]
-    st.subheader(f"Where a run would help most, by {criterion}")
+    st.subheader("Where a run would help most")
     free = [each.name for each in study.inputs if not each.fixed]
     across, first = free, advice.suggestions[0].design if advice else None
     if len(free) > 2:
         key = state.kept("next_runs.across", free[:2])
         st.session_state[key] = [name for name in st.session_state[key] if name in free]
-        across = st.multiselect("Across", free, key=key, max_selections=2, width=480) or free[:2]
+        across = st.multiselect("Inputs on the map", free, key=key, max_selections=2, width=480) or free[:2]
     key_of_map = ("map", state.token(emulator), criterion, outputs, *across, first is None or first.tobytes())
     found = state.memo(
         study,
@@ -75,7 +87,7 @@ def draw_map(study: Study, emulator: Emulator, request: dict[str, Any], advice: 
         lambda: criterion_map(replace(emulator, study=study), criterion, across, first, outputs=outputs),
     )
     widgets.chart(criterion_figure(found, study, advice), "next_runs.map")
-    text = f"The {found.meaning}, for a new design and before any of these runs is made."
+    text = "What one run at a new design would be worth, before any of the suggested runs is made."
     if len(across) < len(free):
         text += f" The other inputs are {'as in the first row' if advice else 'at mid-range'}; the marks ignore them."
     st.caption(md(text))

@@ -40,9 +40,11 @@ def runner_for(study: Study) -> Runner | None:
 
 
 def describe(runner: Runner) -> None:
-    where = "on the cluster" if runner.scheduler else f"{runner.jobs} at a time"
+    where = "on the cluster" if runner.scheduler else f"{runner.jobs} run{'s' * (runner.jobs > 1)} at a time"
     # A command's arguments may hold a licence key, and others may be looking at this page.
-    st.caption(md(f"Simulator: {runner.simulator.title.split()[0]}, {where}. Stop ends the runs in hand."))
+    st.caption(
+        md(f"Simulator: {runner.simulator.title.split()[0]}, {where}.") + " Stop ends the runs in hand." * busy()
+    )
 
 
 def button(label: str, job: str, steps: Callable[[], Iterable[Step]], key: str, primary: bool = True) -> None:

@@ -12,11 +12,12 @@ from finefield.runners import Refinement, Runner, Standings, confirm, refine, to
 from finefield.runners.refining import MOST_RUNS
 from finefield.runners.session import tried
 from finefield.study import Study
-from finefield.ui import state, widgets
+from finefield.ui import jobs, state, widgets
 from finefield.ui.data.upload import add_runs_panel
 from finefield.ui.runs import common
 
 _WAYS = ("Confirm the chosen designs", "Refine: optimise, run, refit, repeat")
+_SHOWN = "runs.confirm.shown"
 
 
 def confirm_panel(result: Result, rows: list[int]) -> None:
@@ -39,6 +40,12 @@ def confirm_panel(result: Result, rows: list[int]) -> None:
 
 def _confirming(result: Result, rows: list[int], study: Study, runner: Runner | None) -> None:
     advice = to_confirm(result, study, rows)
+    # "Made 1 run" must not stay under other designs, which it would seem to confirm.
+    designs = result.designs(rows).to_numpy().tobytes()
+    if st.session_state.get(_SHOWN, designs) != designs:
+        jobs.forget(common.CONFIRM)
+    if not jobs.running(common.CONFIRM):
+        st.session_state[_SHOWN] = designs
     if not rows:
         st.caption("Choose one or more designs above.")
     if advice and runner is not None:

@@ -33,7 +33,9 @@ def run_panel(
     st.subheader("Run them here")
     if (runner := common.runner_for(study)) is not None:
         common.describe(runner)
-    if runner is not None and not common.busy():
+    if runner is not None and stacking == {}:
+        st.caption("Type a tolerance above first.")
+    elif runner is not None and not common.busy():
         with st.container(horizontal=True, vertical_alignment="bottom"):
             if advice:
                 common.button(
@@ -43,7 +45,7 @@ def run_panel(
             if stacking:
                 steps = partial(stack, handle, runner, budget=budget, **stacking)
                 common.button("Loop to the tolerance", common.NEXT, steps, "loop", primary=False)
-            elif stacking is None:
+            else:
                 _learning(runner, budget, criterion=criterion, outputs=outputs, bounds=bounds)
     common.watch(common.NEXT, _draw)
     common.failures(study, runner, common.NEXT)
@@ -54,7 +56,7 @@ def _budget(study: Study, on_show: float) -> float:
     usual = float(f"{so_far + max(2 * on_show, _USUAL_RUNS * sum(level.cost for level in study.levels)):.3g}")
     key = state.kept("runs.budget", usual)
     return st.number_input(
-        f"A loop's budget ({so_far:.4g} is spent)",
+        f"Budget for a loop ({so_far:.4g} spent so far)",
         min_value=0.0,
         step=float(f"{study.levels[-1].cost:.1g}"),
         format="%g",
