@@ -31,6 +31,8 @@ if (study := project.study) is not None:
     summary.costs(study)
     with st.expander("Add more runs to this study"), widgets.guard():
         upload.add_runs_panel("data")
+else:
+    widgets.link("next_runs", "No runs at all? Plan the first ones")
 
 st.subheader("Examples")
 starters.examples()

@@ -33,8 +33,8 @@ export class FieldView {
     this.element = html(
       "div",
       { class: "ff-field" },
-      html("div", { class: "ff-panels" }, ...panels.map((plot) => plot.element)),
       html("div", { class: "ff-tools" }, "Scale", scales, ...slicer, this.reset),
+      html("div", { class: "ff-panels" }, ...panels.map((plot) => plot.element)),
       html(
         "p",
         { class: "ff-hint" },

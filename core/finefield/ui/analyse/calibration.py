@@ -1,5 +1,8 @@
 """Typing in measurements, and the inputs that explain them."""
 
+from contextlib import suppress
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
@@ -9,7 +12,7 @@ from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.io.project import Project
 from finefield.plots.analysis import joint_figure, posterior_figure
-from finefield.quantities import usual_quantities
+from finefield.quantities import Quantity, usual_quantities
 from finefield.study import Study
 from finefield.ui import jobs, state, widgets
 from finefield.ui.analyse.tolerances import range_inputs
@@ -25,6 +28,7 @@ def show(emulator: Emulator) -> None:
     st.caption("Type or paste what you measured, and find the inputs that explain it. Hold any input that you know.")
     with st.container(border=True):
         rows = _editor(emulator.study)
+        st.caption(_units(emulator.study, rows))
         bounds = range_inputs(emulator.study, "analyse.calibration.range")
         busy = jobs.running(JOB)
         asked = st.button("Find the inputs", type="primary", icon=":material/search:", disabled=busy)
@@ -66,6 +70,20 @@ def _editor(study: Study) -> list[list]:
     return st.session_state[state.kept(_ROWS, [])]
 
 
+def _units(study: Study, rows: list[list]) -> str:
+    """Markdown that says how to fill in the table, and in which units."""
+    units = []
+    for text in dict.fromkeys((typed or "").strip() for typed, *_ in rows):
+        with suppress(FinefieldError):
+            units.append((text, state.memo(study, ("unit", text), partial(_unit, study, text))))
+    known = "; ".join(f"{text} in {unit}" for text, unit in units if unit)
+    return md("Double-click a cell to change it, or the last row to add one." + f" Give {known}." * bool(known))
+
+
+def _unit(study: Study, text: str) -> str:
+    return Quantity.of(text, study).unit
+
+
 def _measurements(rows: list[list]) -> dict[str, tuple[float, float]]:
     found: dict[str, tuple[float, float]] = {}
     for number, (typed, value, noise) in enumerate(rows, 1):
@@ -105,6 +123,7 @@ def _result(posterior: Posterior) -> None:
 def _figures(posterior: Posterior) -> None:
     samples, units = posterior.samples, posterior.table["unit"].to_dict()
     widgets.chart(posterior_figure(samples.iloc[:, :_MOST_PANELS], units), key="analyse.calibration.each")
+    st.caption("The shading is each input's 95% interval.")
     if samples.shape[1] > 1:
         with st.container(horizontal=True):
             across, up = (st.selectbox(label, list(samples), index) for index, label in enumerate(("Across", "Up")))

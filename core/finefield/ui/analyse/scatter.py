@@ -88,7 +88,7 @@ def _summary(spread: Spread, quantity: Quantity) -> None:
 def _maps(emulator: Emulator, output: str, design: dict[str, float], scatter: dict[str, Scatter]) -> None:
     if (mesh := emulator.study.mesh(output)) is None:
         return
-    st.subheader(md(f"Scatter across {output}"))
+    st.subheader(md(f"Where {output} scatters most"))
     key = ("spread map", output, *design.items(), *scatter.items())
     maps = state.memo(emulator, key, lambda: spread_map(emulator, output, design, scatter))
     cut, unit = choose_cut(mesh, f"analyse.scatter.{output}"), emulator.study.units[output]

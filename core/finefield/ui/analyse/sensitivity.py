@@ -42,7 +42,7 @@ def show(emulator: Emulator) -> None:
 def _maps(emulator: Emulator, output: str, bounds: Bounds) -> None:
     if (mesh := emulator.study.mesh(output)) is None:
         return
-    st.subheader(md(f"Each input's share across {output}"))
+    st.subheader(md(f"Where each input matters to {output}"))
     with st.spinner("Mapping the shares…"):
         key = ("sensitivity map", output, *bounds.items())
         maps = state.memo(emulator, key, lambda: sensitivity_map(emulator, output, bounds))
