@@ -126,13 +126,17 @@ def _emulator(project: Project) -> None:
     }
     active = project.emulator().method
     key = f"_emulator.{labels[active]}.{len(labels)}"
+
+    def use() -> None:
+        state.update(lambda latest: replace(latest, active=st.session_state[key]))
+
     st.selectbox(
         "Emulator in use",
         list(labels),
         index=list(labels).index(active),
         format_func=labels.__getitem__,
         key=key,
-        on_change=lambda: state.update(lambda latest: replace(latest, active=st.session_state[key])),
+        on_change=use,
     )
 
 

@@ -26,7 +26,7 @@ def attach() -> str | None:
     if wanted is not None and (current is None or wanted != current.id):
         current = workspace.handle(wanted)
     if current is not None and not current.exists():
-        current, missing = None, current.id
+        missing, current = current.id, None
     switch(current or workspace.of_example())
     return missing
 
