@@ -62,7 +62,7 @@ class Coverage:
         reach = np.abs((seen - centre) @ thin).max(axis=0) + 0.05
         # An even design of this many runs would leave no point of the box further than about this from a run.
         gap = float(np.sqrt(count) * max(1.5 * len(seen) ** (-1 / count), 0.2))
-        switches = np.isin(np.round(seen, 4), (0, 1)).all(axis=0) & (len(seen) > 2)
+        switches = np.asarray(np.isin(np.round(seen, 4), (0, 1)).all(axis=0) & (len(seen) > 2))
         switches[list(swept_values(seen))] = False
         return cls(low, high, slack, varies, seen, centre, thin, reach, gap, switches)
 
