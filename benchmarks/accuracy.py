@@ -18,6 +18,18 @@ from finefield.analysis.scores import coverage, crps, relative_error, rmse, vari
 from finefield.emulators import METHODS, Method, auto
 
 SIX = [name for name in SETS if name != "lshape"]
+INGREDIENTS = (
+    ("warp",),
+    ("rotation",),
+    ("tilt",),
+    ("from least", "from greatest"),
+    ("smooth",),
+    ("rough",),
+    ("fine only", "fine trend"),
+    ("shared scale",),
+    ("map",),
+    ("warped map",),
+)
 
 
 def scores(cases: Iterable[Case], method: str) -> pd.DataFrame:
@@ -104,7 +116,7 @@ def ablation() -> None:
             return np.array([scores(each, "auto").error.mean() for each in cases])
 
     whole, rows = errors(()), []
-    for without in auto.INGREDIENTS:
+    for without in INGREDIENTS:
         ratios = errors(without) / whole
         rows.append([" and ".join(without), gmean(ratios), ratios.max(), names[ratios.argmax()]])
     table("Error without an ingredient, over the error with it", ["Left out", "Geometric mean", "Worst", "On"], rows)

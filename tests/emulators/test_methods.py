@@ -10,11 +10,10 @@ from benchmarks import problems, reference
 from finefield.analysis.scores import coverage, relative_error
 from finefield.emulators import KERNELS, greedy_order
 from finefield.emulators.blend import convex_weights
-from finefield.emulators.collocation import misfit
 from finefield.emulators.rna import Recursive
 from finefield.emulators.stages import Below
 from finefield.numerics.kernels import Kernel, Term
-from finefield.numerics.process import Process
+from finefield.numerics.process import Process, misfit
 
 SHAPES = {"sqex": ("sqexp", -0.5), "matern1.5": ("product-matern32", -1), "matern2.5": ("product-matern52", -1)}
 

@@ -7,7 +7,7 @@ import numpy as np
 from finefield.advice.outlook import Outlook
 from finefield.advice.region import Region, distinct, farthest_first, is_open
 from finefield.advice.suggestions import Advice, Suggestion
-from finefield.emulators import Emulator
+from finefield.emulators import FEWEST_TO_JUDGE, Emulator
 from finefield.study import Study
 from finefield.study.arrays import listing
 
@@ -50,7 +50,7 @@ def learn(
         chosen[design] = Suggestion.of(study, outlook.designs[design], levels, reason)
 
     summary = f"Chosen to improve the {emulator.method} emulator of {listing(list(outputs))}."
-    if len(study.levels[-1]) < 4:
+    if len(study.levels[-1]) < FEWEST_TO_JUDGE:
         summary += " With so few runs at the finest level, its variances are rough."
     elif chosen and before > 0:
         summary += f" It expects these runs to cut its error by {_percent(1 - np.sqrt(outlook.average / before))}."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from finefield.analysis import scores
-from finefield.emulators import METHODS, Emulator, fit
+from finefield.emulators import Emulator, fit, method_named
 from finefield.errors import FinefieldError
 from finefield.stored import stored
 from finefield.study import Level, Study
@@ -42,8 +42,7 @@ def checked_methods(methods: str | Sequence[str]) -> tuple[str, ...]:
     """The methods asked for, and the baseline that shows whether the coarse runs help."""
     asked = [methods] if isinstance(methods, str) else list(methods)
     for method in asked:
-        if method not in METHODS:
-            raise FinefieldError(f"There is no method '{method}'. Choose from {', '.join(METHODS)}.")
+        method_named(method)
     return tuple(dict.fromkeys([*asked, BASELINE]))
 
 

@@ -11,7 +11,7 @@ from finefield.analysis.holdout import BASELINE
 from finefield.analysis.parallel import Step, finish, run_all
 from finefield.analysis.scoreboard import data_mark, scored_runs
 from finefield.analysis.scores import root_mean_square
-from finefield.analysis.verdict import FEWEST_TO_JUDGE
+from finefield.emulators import FEWEST_TO_JUDGE
 from finefield.errors import FinefieldError
 from finefield.stored import stored
 from finefield.study import Level, Study

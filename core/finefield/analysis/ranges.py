@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from finefield.analysis.distributions import sobol_points
-from finefield.analysis.verdict import FEWEST_TO_JUDGE
-from finefield.emulators import Emulator
+from finefield.emulators import FEWEST_TO_JUDGE, Emulator
 from finefield.errors import FinefieldError
 from finefield.study import Study
 

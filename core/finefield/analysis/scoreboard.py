@@ -9,8 +9,8 @@ import pandas as pd
 from finefield.analysis import holdout
 from finefield.analysis.holdout import CONFIDENCES, RunScores
 from finefield.analysis.scores import root_mean_square
-from finefield.analysis.verdict import FEWEST_TO_JUDGE, Evidence, Verdict, judge, too_few
-from finefield.emulators import Emulator
+from finefield.analysis.verdict import Evidence, Verdict, judge, too_few
+from finefield.emulators import FEWEST_TO_JUDGE, Emulator
 from finefield.errors import FinefieldError
 from finefield.stored import stored
 from finefield.study import Level, Study

@@ -6,8 +6,8 @@ import numpy as np
 
 from finefield.analysis.holdout import BASELINE, CONFIDENCES, RunScores
 from finefield.analysis.scores import root_mean_square
+from finefield.emulators import FEWEST_TO_JUDGE
 
-FEWEST_TO_JUDGE = 4
 _FEWEST_TO_TRUST = 10
 # Below this share of the variation, errors are rounding and their ratios mean nothing.
 _EXACT = 1e-9

@@ -4,9 +4,19 @@ from finefield.emulators.chain import Belief, Holdout
 from finefield.emulators.emulator import Emulator, OutputPrediction, Prediction
 from finefield.emulators.model import OutputModel
 from finefield.emulators.nargp import greedy_order
-from finefield.emulators.training import KERNELS, METHODS, Method, Progress, fit, fit_steps
+from finefield.emulators.training import (
+    FEWEST_TO_JUDGE,
+    KERNELS,
+    METHODS,
+    Method,
+    Progress,
+    fit,
+    fit_steps,
+    method_named,
+)
 
 __all__ = [
+    "FEWEST_TO_JUDGE",
     "KERNELS",
     "METHODS",
     "Belief",
@@ -20,4 +30,5 @@ __all__ = [
     "fit",
     "fit_steps",
     "greedy_order",
+    "method_named",
 ]

@@ -15,18 +15,6 @@ from finefield.study.designs import swept_values
 
 Member = Callable[[Task], Fitted]
 
-INGREDIENTS = (
-    ("warp",),
-    ("rotation",),
-    ("tilt",),
-    ("from least", "from greatest"),
-    ("smooth",),
-    ("rough",),
-    ("fine only", "fine trend"),
-    ("shared scale",),
-    ("map",),
-    ("warped map",),
-)
 _FEW = 4  # with fewer runs than this, only the simplest members can be judged
 _FOLDS = 4
 _MARGIN = 14.0  # over the number of runs: the log of the factor by which a blend must beat `rna` on a scalar

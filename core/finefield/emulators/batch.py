@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
-from finefield.emulators import METHODS, Emulator, Progress, fit_steps
+from finefield.emulators import Emulator, Progress, fit_steps, method_named
 from finefield.errors import FinefieldError
 from finefield.study import Study
 
@@ -40,10 +40,8 @@ def fit_many(study: Study, methods: Sequence[str], seed: int = 0, kernel: str | 
     `kernel` goes to the methods that take one. Threads share the study without copying it, and can report
     progress and be stopped between steps.
     """
-    if unknown := [method for method in methods if method not in METHODS]:
-        raise FinefieldError(f"There is no method {unknown[0]!r}. Choose from: {', '.join(METHODS)}.")
     steps = dict.fromkeys(methods, Progress(0, 1, "waiting", None))
-    tunable = [method for method in methods if len(METHODS[method].kernels) > 1]
+    tunable = [method for method in methods if len(method_named(method).kernels) > 1]
     failures: dict[str, str] = {}
     news: queue.SimpleQueue[tuple[str, Progress | Exception]] = queue.SimpleQueue()
     stopped = threading.Event()

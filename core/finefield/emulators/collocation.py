@@ -15,7 +15,7 @@ from finefield.emulators.sweeps import held_out
 from finefield.numerics.fitting import optimism
 from finefield.numerics.kernels import Kernel, Term
 from finefield.numerics.likelihood import independent_outputs, rounded
-from finefield.numerics.process import Process, factorise, precision_root
+from finefield.numerics.process import Process, misfit
 from finefield.stored import stored
 
 # Each takes the field mapped so that the coarse runs span 0 to 1, and is finite beyond that range.
@@ -102,16 +102,6 @@ def _train(task: Task, names: list[str]) -> Fitted:
     return Fitted(
         Collocation(process, offset, vectors, gains, centre, axes, floor), residuals, factors + floor, allowance
     )
-
-
-def misfit(gram: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each run's squared leave-one-out error (m,), and the derivative of their sum in the Gram matrix."""
-    root = precision_root(factorise(gram, np.zeros(len(gram)))[0])
-    precision, weights = root.T @ root, root.T @ (root @ values)
-    residuals = weights / precision.diagonal()[:, None]
-    errors = (residuals**2).sum(axis=1)
-    scaled = precision / precision.diagonal()
-    return errors, 2 * ((scaled * errors) @ precision - scaled @ residuals @ weights.T)
 
 
 def choose_weights(linear: np.ndarray, grams: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float, float]:

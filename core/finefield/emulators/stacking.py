@@ -12,7 +12,7 @@ from finefield.emulators.sweeps import held_out
 from finefield.errors import FinefieldError
 from finefield.numerics.basis import principal
 from finefield.numerics.kernels import Kernel, Term, profile
-from finefield.numerics.process import Process, factorise, precision_root
+from finefield.numerics.process import Process, misfit
 
 SMOOTHNESS = {"matern32": 1.5, "matern52": 2.5}
 
@@ -54,13 +54,8 @@ def leave_one_out_loss(scales: np.ndarray, shape: str, u: np.ndarray, values: np
     """(n/2) ln of the squared leave-one-out error, plus a weak prior, and its gradient in the log inverse lengths."""
     seen = u * np.exp(scales)
     matrix, slope = profile(shape, cdist(seen, seen, "sqeuclidean"))
-    root = precision_root(factorise(matrix, np.full(len(u), _NUGGET))[0])
-    precision, weights = root.T @ root, root.T @ (root @ values)
-    diagonal = precision.diagonal()[:, None]
-    residuals = weights / diagonal
-    error = (residuals**2).sum() + 1e-24
-    pull = precision @ ((residuals**2).sum(axis=1)[:, None] / diagonal * precision - (residuals / diagonal) @ weights.T)
-    links = (pull + pull.T) * slope
+    errors, pull = misfit(matrix + _NUGGET * np.eye(len(u)), values)
+    error, links = errors.sum() + 1e-24, (pull + pull.T) / 2 * slope
     gradient = 4 * (links.sum(axis=1) @ seen**2 - (seen * (links @ seen)).sum(axis=0))
     half = min(len(u) - 1, _EVIDENCE) / 2
     return half * np.log(error) + scales @ scales / (2 * _PRIOR**2), half * gradient / error + scales / _PRIOR**2

@@ -17,6 +17,7 @@ from finefield.errors import FinefieldError
 from finefield.study import Study
 from finefield.study.arrays import listing
 
+FEWEST_TO_JUDGE = 4  # fine runs; with fewer, accuracy cannot be judged
 KERNELS = ("sqexp", "matern32", "matern52")
 
 
@@ -60,6 +61,12 @@ class Progress:
     emulator: Emulator | None = None
 
 
+def method_named(method: str) -> Method:
+    if method not in METHODS:
+        raise FinefieldError(f"There is no method '{method}'. Choose from {', '.join(METHODS)}.")
+    return METHODS[method]
+
+
 def fit(study: Study, method: str = "auto", seed: int = 0, kernel: str | None = None) -> Emulator:
     """Train an emulator of the study's finest level. `kernel` is "sqexp" (the usual), "matern32" or "matern52"."""
     emulator = deque(fit_steps(study, method, seed, kernel), maxlen=1)[0].emulator
@@ -71,9 +78,7 @@ def fit_steps(study: Study, method: str = "auto", seed: int = 0, kernel: str | N
     """`fit`, one output at a time."""
     if not isinstance(study, Study):
         raise FinefieldError(f"Training needs a Study, not a {type(study).__name__}. See Study.from_arrays.")
-    if method not in METHODS:
-        raise FinefieldError(f"There is no method '{method}'. Choose from {', '.join(METHODS)}.")
-    chosen = METHODS[method]
+    chosen = method_named(method)
     if kernel not in (None, *chosen.kernels) or (kernel and len(chosen.kernels) == 1):
         options = f"Choose from {', '.join(chosen.kernels)}" if len(chosen.kernels) > 1 else "It chooses its own"
         raise FinefieldError(f"'{method}' cannot take the kernel '{kernel}'. {options}.")
@@ -108,7 +113,7 @@ def _levels(study: Study, method: Method) -> list[int]:
 
 def _notes(study: Study, method: str, levels: list[int]) -> Iterator[str]:
     names, count = [study.levels[index].name for index in levels], len(study.levels[-1])
-    if count < 4:
+    if count < FEWEST_TO_JUDGE:
         yield f"With only {count} fine runs, accuracy cannot be judged, and the intervals are rough. Add fine runs."
     if 0 < len(study.levels[0]) < count:
         yield f"'{study.levels[0].name}' has fewer runs than '{study.levels[-1].name}'. Are the levels cheapest first?"

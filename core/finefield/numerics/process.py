@@ -33,6 +33,16 @@ def precision_root(factor: np.ndarray) -> np.ndarray:
     return inverse - np.outer(ones, ones @ inverse / (ones @ ones))
 
 
+def misfit(gram: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each run's squared leave-one-out error (m,), and the derivative of their sum in the Gram matrix."""
+    root = precision_root(factorise(gram, np.zeros(len(gram)))[0])
+    precision, weights = root.T @ root, root.T @ (root @ values)
+    residuals = weights / precision.diagonal()[:, None]
+    errors = (residuals**2).sum(axis=1)
+    scaled = precision / precision.diagonal()
+    return errors, 2 * ((scaled * errors) @ precision - scaled @ residuals @ weights.T)
+
+
 @stored("Process")
 @dataclass(frozen=True, eq=False)
 class Process:

@@ -7,8 +7,7 @@ import numpy as np
 from plotly.colors import get_colorscale, sample_colorscale
 from scipy.special import stdtrit
 
-from finefield.analysis.verdict import FEWEST_TO_JUDGE
-from finefield.emulators import Emulator
+from finefield.emulators import FEWEST_TO_JUDGE, Emulator
 from finefield.errors import FinefieldError
 from finefield.numerics.process import Process
 from finefield.plots import theme

@@ -6,8 +6,7 @@ from finefield.analysis.holdout import BASELINE
 from finefield.analysis.parallel import Step
 from finefield.analysis.scoreboard import Validation, data_mark
 from finefield.analysis.validation import validate_steps
-from finefield.analysis.verdict import FEWEST_TO_JUDGE
-from finefield.emulators import METHODS
+from finefield.emulators import FEWEST_TO_JUDGE, METHODS
 from finefield.examples import example_of
 from finefield.io.project import Project
 from finefield.study import Study
