@@ -14,7 +14,7 @@ from finefield.advice import criterion_map
 from finefield.analysis.sweep import middle, sweep
 from finefield.cli import main
 from finefield.io.project import Project, read
-from finefield.quantities import Quantity
+from finefield.quantities import Quantity, estimator
 
 BOUNDS = {"fins": (3, 9), "inner": (1, 8), "outer": (2, 10)}
 SHEETS = [0.5, 0.8, 2.0]
@@ -188,3 +188,14 @@ def test_a_simulator_is_given_a_count_and_no_design_that_breaks_a_rule(tmp_path)
     assert_possible(pd.DataFrame(seen))
     with pytest.raises(ff.FinefieldError, match="breaks a rule"):
         list(runners.run_designs(path, runner, [(0, [5, 6, 6, 0.5])]))
+
+
+@pytest.mark.parametrize(("kinds", "dof"), [({"x3": "integer"}, 23), ({}, 2)])
+def test_a_count_is_no_sweep_when_a_maximum_chooses_its_model(kinds, dof, monkeypatch):
+    s, x = np.linspace(0, 1, 50), np.column_stack([np.random.default_rng(0).random((24, 2)), np.arange(24) % 3 + 1])
+    field = (1 + x[:, :1] * x[:, 2:]) * np.exp(-30 * (s - 0.2 - 0.6 * x[:, 1:2]) ** 2)
+    emulator = ff.fit(ff.Study.from_arrays([x], {"T": [field]}, {"T": [s]}, kinds=kinds), "fine-only")
+    asked = []
+    monkeypatch.setattr("finefield.quantities.sources.special.fdtri", lambda *given: asked.append(given[:2]) or 1.0)
+    estimator(emulator, "max(T)").mean(x)
+    assert asked == [(dof, dof)]

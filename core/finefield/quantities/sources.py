@@ -59,7 +59,8 @@ def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
     except FinefieldError:  # some run has no point in the box
         return field
     # With few runs the lower error is often only the luckier, so it must pass an F-test. A sweep repeats itself.
-    sizes = [len(values) for values, _ in swept_values(model.held_out.u).values()]
+    swept = swept_values(model.held_out.u, study.space.discrete(level.inputs))
+    sizes = [len(values) for values, _ in swept.values()]
     dof = max(sizes, default=len(field.x)) - 1
     return learned if learned.error**2 < special.fdtri(dof, dof, _CHANCE) * field.error**2 else field
 
