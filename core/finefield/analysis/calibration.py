@@ -16,7 +16,7 @@ from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.progress import Progress, finish
 from finefield.quantities import Estimator, estimator
-from finefield.quantities.estimates import Latents
+from finefield.quantities.gauges import Latents
 from finefield.stored import stored
 
 Measurements = Mapping[str, tuple[float, float]]
@@ -27,6 +27,7 @@ _INDEPENDENT = 0.05
 # The size of the emulator's error differs from design to design, so its tails are at least this heavy.
 _MOST_DOF = 4.0
 _UNEXPLAINED = 0.999
+_LEAST_PRESENT = 0.02  # of the designs: with fewer, too few of the first particles would survive
 # An input is not pinned down while its interval covers this share of its range.
 _LOOSE = 0.8
 
@@ -139,7 +140,7 @@ def calibrate_steps(
         for particles in temper(partial(evidence.log_likelihood, box), start, seed):
             x, stage = box.designs(particles[:, :-1]), stage + 1
             yield Progress(stage, stage + 4, "Narrowing down the inputs", None)
-    yield Progress(stage, stage, "Done", _report(evidence, box, x))
+    yield Progress(stage, stage, "Done", _report(evidence, box, x, probes))
 
 
 def _gather(emulator: Emulator, measurements: Measurements, probes: np.ndarray) -> _Evidence:
@@ -155,13 +156,16 @@ def _gather(emulator: Emulator, measurements: Measurements, probes: np.ndarray) 
             raise FinefieldError(f"'{text}' needs a finite value, and a noise above zero: its standard deviation.")
         readings.append((value, noise))
     estimators = [estimator(emulator, text).narrowed(probes[:128]) for text in measurements]
+    absent = np.zeros(len(probes), dtype=bool)
     for each in estimators:
-        ranges.need_finite(each.mean(probes), each.quantity.text)
+        absent |= ranges.missing_among(each, probes, each.mean(probes))
+    if absent.mean() > 1 - _LEAST_PRESENT:
+        raise FinefieldError("Hardly any design in these ranges has all those places in its part. Narrow the ranges.")
     values, noises = np.array(readings).T
     return _Evidence(emulator, estimators, values, noises, np.eye(len(values)), np.zeros(len(values)))
 
 
-def _report(evidence: _Evidence, box: Box, x: np.ndarray) -> Posterior:
+def _report(evidence: _Evidence, box: Box, x: np.ndarray, probes: np.ndarray) -> Posterior:
     study, distances = evidence.emulator.study, evidence.misfit(x)[0]
     best = x[[distances.argmin()]]
     low, median, high = np.quantile(x, [0.025, 0.5, 0.975], axis=0, method="nearest")
@@ -206,6 +210,8 @@ def _report(evidence: _Evidence, box: Box, x: np.ndarray) -> Posterior:
     for name in (name for name in chosen if name in sought and explained):
         summary += f" {name}: {', '.join(f'{word} {chance:.0%}' for word, chance in chances[name].items())}."
     notes = ranges.extrapolation_note(study.outside(x).mean()) + ranges.trust_notes(study, evidence.estimators)
+    for each in evidence.estimators:
+        notes += ranges.missing_note(each.quantity.text, each.missing(probes), "Those are ruled out.")
     # The true value may lie just beyond a range's end, where the posterior cannot follow it.
     room = 0.5 - np.abs(box.shares(best, box.varying)[0] - 0.5)
     if pressed := [name for name in sought[room < 0.1 * widths] if name not in (*loose, *chosen)]:

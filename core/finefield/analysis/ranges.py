@@ -9,12 +9,13 @@ from finefield.analysis.distributions import sobol_points
 from finefield.emulators import FEWEST_TO_JUDGE, Emulator
 from finefield.errors import FinefieldError
 from finefield.quantities import Estimator
-from finefield.study import Study
+from finefield.study import Mesh, Study
 from finefield.study.domain import Domain
 
 Bounds = Mapping[str, Any]  # (low, high) or one value; for a choice, some of its values
 
 MOST_SAMPLES = 2**16
+OFF_THE_PART = "its place is outside the part"
 _DESIGNS_AT_ONCE = 4096
 
 
@@ -59,6 +60,11 @@ def study_of(emulator: Emulator) -> Study:
     return emulator.study
 
 
+def mesh_at(emulator: Emulator, output: str, design: np.ndarray) -> Mesh | None:
+    """The output's mesh, in the shape that is predicted for one design."""
+    return emulator.predict(design)[output].meshes[0]
+
+
 def check_samples(samples: int) -> None:
     if not 64 <= samples <= MOST_SAMPLES:
         raise FinefieldError(f"The number of samples must be from 64 to {MOST_SAMPLES:,}, not {samples}.")
@@ -69,20 +75,38 @@ def in_batches(predict: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np
     return np.concatenate([predict(x[i : i + _DESIGNS_AT_ONCE]) for i in range(0, len(x), _DESIGNS_AT_ONCE)])
 
 
-def need_finite(values: np.ndarray, text: str) -> None:
-    if not np.isfinite(values).all():
+def missing_among(predicted: Estimator, x: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(n,): where the quantity's `values` are missing. Refuses any other lack of a value, and a lack of all of them."""
+    text, lacking = predicted.quantity.text, ~np.isfinite(values)
+    if lacking.any() and not predicted.missing(x[lacking]).all():
         raise FinefieldError(
             f"'{text}' has no value at some of these designs, as after a division by zero or the root of a negative "
             "number. Narrow the ranges, or change the expression."
         )
+    if lacking.all():
+        raise FinefieldError(f"'{text}' is missing at all of these designs: {OFF_THE_PART}. Choose another place.")
+    return lacking
+
+
+def missing_note(
+    text: str, missing: np.ndarray, consequence: str = "", among: str = "these designs"
+) -> tuple[str, ...]:
+    """A warning if a quantity is missing at some of the designs."""
+    if not missing.any():
+        return ()
+    where = "here" if len(missing) == 1 else f"at {_amount(missing.mean()).lower()} of {among}"
+    return (f"'{text}' is missing {where}: {OFF_THE_PART}. {consequence}".strip(),)
+
+
+def _amount(share: float) -> str:
+    return "Under 1%" if share < 0.01 else "Over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def extrapolation_note(share: float) -> tuple[str, ...]:
     """A warning if that share of the designs lies outside the runs."""
     if not share:
         return ()
-    amount = f"{share:.0%}" if share >= 0.01 else "Under 1%"
-    return (f"{amount} of these designs lie outside the runs, where predictions are extrapolated.",)
+    return (f"{_amount(share)} of these designs lie outside the runs, where predictions are extrapolated.",)
 
 
 def trust_notes(study: Study, estimators: Iterable[Estimator] = ()) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.quantities import Constraint, Estimate, Quantity
 from finefield.quantities.quantity import check_order
+from finefield.study import Mesh
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +25,7 @@ class Spread:
     limits: pd.DataFrame  # by limit: the `chance` of breaking it, and the part of that `from_scatter` alone
     chance: float  # of breaking any limit; an upper bound where the emulator's error matters
     designs: pd.DataFrame  # each build's inputs
-    values: pd.DataFrame  # each build's predicted quantities
+    values: pd.DataFrame  # each build's predicted quantities; NaN where one is missing
     outside: float  # the share of builds that lie outside the runs
     notes: tuple[str, ...]
 
@@ -43,6 +44,7 @@ class SpreadMap:
 
     mean: np.ndarray
     deviation: np.ndarray
+    mesh: Mesh | None  # where the points lie: for a part that moves, at the nominal design
 
 
 def propagate(
@@ -68,23 +70,25 @@ def propagate(
         raise FinefieldError("Name a quantity, such as mean(T), or a limit, such as max(T) <= 350.")
 
     estimators, estimates, rows = {text: quantity.on(emulator) for text, quantity in wanted.items()}, {}, {}
+    notes: tuple[str, ...] = ()
     for text, predicted in estimators.items():
         estimate = estimates[text] = predicted.estimate(x)
-        ranges.need_finite(estimate.mean, text)
-        low, high = np.quantile(estimate.mean, [0.025, 0.975])
+        missing = ranges.missing_among(predicted, x, estimate.mean)
+        limited = " They count as breaking its limits." * any(each.quantity.text == text for each in constraints)
+        notes += ranges.missing_note(text, missing, f"Its figures leave those builds out.{limited}")
+        low, high = np.quantile(values := estimate.mean[~missing], [0.025, 0.975])
         rows[text] = {
             "nominal": predicted.mean(nominal)[0],
-            "mean": estimate.mean.mean(),
-            "std": estimate.mean.std(),
+            "mean": values.mean(),
+            "std": values.std(),
             "low": low,
             "high": high,
-            "emulator_std": root_mean_square(estimate.std),
+            "emulator_std": root_mean_square(estimate.std[~missing]),
             "unit": predicted.quantity.unit,
         }
     chances = {c.text: _chance_of_breaking(c, estimates[c.quantity.text]) for c in constraints}
-    broken = {
-        c.text: (chances[c.text].mean(), np.mean(c.margin(estimates[c.quantity.text].mean) < 0)) for c in constraints
-    }
+    kept = {c.text: c.margin(estimates[c.quantity.text].mean) >= 0 for c in constraints}
+    broken = {text: (chances[text].mean(), np.mean(~kept[text])) for text in chances}
     outside = float(study.outside(x).mean())
     return Spread(
         table=pd.DataFrame.from_dict(rows, orient="index").rename_axis("quantity"),
@@ -93,19 +97,19 @@ def propagate(
         designs=study.space.table(x),
         values=pd.DataFrame({text: estimate.mean for text, estimate in estimates.items()}),
         outside=outside,
-        notes=ranges.extrapolation_note(outside) + ranges.trust_notes(study, estimators.values()),
+        notes=ranges.extrapolation_note(outside) + ranges.trust_notes(study, estimators.values()) + notes,
     )
 
 
 def spread_map(
     emulator: Emulator, output: str, design: Any, scatter: ScatterSpec, samples: int = 4096, seed: int = 0
 ) -> SpreadMap:
-    """The mean and deviation that the scatter gives each point of `output`."""
+    """The mean and deviation that the scatter gives each point of `output`, which moves with its part."""
     ranges.study_of(emulator)
-    model, x = emulator.fixed_model(output), _builds(emulator, design, scatter, samples, seed)[1]
+    model, (nominal, x) = emulator.model(output), _builds(emulator, design, scatter, samples, seed)
     latent = model.latent(emulator.study.to_unit(x), variance=False)
     mean, variance = model.pointwise(latent, lambda basis, rows: np.array([basis.average(rows), basis.variance(rows)]))
-    return SpreadMap(mean, np.sqrt(variance))
+    return SpreadMap(mean, np.sqrt(variance), ranges.mesh_at(emulator, output, nominal))
 
 
 def _listed(texts: str | Sequence[str]) -> Sequence[str]:
@@ -129,4 +133,4 @@ def _chance_of_breaking(constraint: Constraint, estimate: Estimate) -> np.ndarra
     if constraint.upper:
         return 1 - estimate.chance_below(constraint.limit)
     # A value exactly at a lower limit keeps it.
-    return estimate.chance_below(float(np.nextafter(constraint.limit, -np.inf)))
+    return np.where(np.isnan(estimate.mean), 1, estimate.chance_below(float(np.nextafter(constraint.limit, -np.inf))))

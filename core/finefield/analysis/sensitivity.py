@@ -11,13 +11,16 @@ from SALib.sample import sobol as sobol_sampling
 from finefield.analysis import ranges, scores
 from finefield.analysis.ranges import Bounds, Box
 from finefield.emulators import Basis, Emulator, Latent
+from finefield.errors import FinefieldError
 from finefield.quantities import Estimator, estimator, tree
+from finefield.study import Mesh
 
 _COLUMNS = ["first_order", "total", "first_order_low", "first_order_high", "total_low", "total_high"]
 # A change under this share of the whole field's is the rounding of its basis.
 _NOISE = 1e-9
 _DOUBTFUL = 0.3
 _PROBES = 128
+_FEWEST_SAMPLES = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,6 +51,7 @@ class SensitivityMap:
     total: dict[str, np.ndarray]
     deviation: np.ndarray  # (points,), in the field's unit
     varies: np.ndarray  # (points,)
+    mesh: Mesh | None  # where the points lie: for a part that moves, at the middle of the ranges
 
 
 def sensitivity(
@@ -58,12 +62,21 @@ def sensitivity(
     box = Box.of(study, bounds)
     problem, x = _saltelli(box, samples, seed)
     values = ranges.in_batches(predicted.mean, x)
-    ranges.need_finite(values, quantity)
+    missing = ranges.missing_among(predicted, x, values)
+    # The estimators compare the designs of one sample, so a sample counts whole or not at all.
+    whole = ~missing.reshape(-1, problem["num_vars"] + 2).any(axis=1)
+    if whole.sum() < _FEWEST_SAMPLES:
+        raise FinefieldError(
+            f"'{quantity}' is missing at too many designs to rank the inputs: {ranges.OFF_THE_PART}. Narrow the ranges."
+        )
+    values = values.reshape(len(whole), -1)[whole].ravel()
     table = pd.DataFrame(0.0, index=pd.Index(list(box.factors), name="input"), columns=_COLUMNS)
     probes, unit = box.spread(_PROBES, seed), predicted.quantity.unit
     notes = ranges.extrapolation_note(study.outside(probes).mean()) + ranges.trust_notes(study, [predicted])
-    error = scores.root_mean_square(predicted.estimate(probes).std)
-    rounding = max(_rounding(predicted, probes), 10 * scores.ROUNDING * np.abs(values).max())
+    notes += ranges.missing_note(quantity, missing, "Those are left out, so the shares are only a guide.")
+    present = x[~missing][:_PROBES] if missing.any() else probes[~predicted.missing(probes)]
+    error = scores.root_mean_square(predicted.estimate(present).std)
+    rounding = max(_rounding(predicted, present), 10 * scores.ROUNDING * np.abs(values).max())
     if values.std() <= rounding:
         summary = f"{quantity} does not vary over these ranges, so there is nothing to rank."
         if error > 1000 * rounding:
@@ -97,10 +110,10 @@ def sensitivity_map(
     """The indices of `sensitivity` at every point of `output`.
 
     SALib's estimators (Saltelli's and Jansen's) are means of products, which the model gives without building a field:
-    the cost does not grow with samples times points.
+    the cost does not grow with samples times points. On a part that moves, each point moves with it.
     """
     study = ranges.study_of(emulator)
-    model, box = emulator.fixed_model(output), Box.of(study, bounds)
+    model, box = emulator.model(output), Box.of(study, bounds)
     problem, x = _saltelli(box, samples, seed)
     count = problem["num_vars"]
 
@@ -120,7 +133,7 @@ def sensitivity_map(
     for place, name in enumerate(problem["names"]):
         first_order[name] = (parts[place] / variance).clip(0, 1)
         total[name] = (parts[count + place] / variance).clip(0, 1)
-    return SensitivityMap(output, first_order, total, deviation, varies)
+    return SensitivityMap(output, first_order, total, deviation, varies, ranges.mesh_at(emulator, output, box.middle))
 
 
 def _saltelli(box: Box, samples: int | None, seed: int) -> tuple[dict[str, Any], np.ndarray]:
@@ -147,12 +160,13 @@ def _saltelli(box: Box, samples: int | None, seed: int) -> tuple[dict[str, Any],
 def _rounding(predicted: Estimator, probes: np.ndarray) -> float:
     """The rounding that a quantity takes from its fields. Its own size is no guide if it is always zero."""
     quantity, latents = predicted.quantity, predicted.latents(probes, variance=False)
-    readings = {leaf: reducer.value(latents[reducer.model]) for leaf, reducer in predicted.reducers.items()}
+    readings = predicted.readings(latents)
     centre, noise = tree.evaluate(quantity.root, probes, readings), np.zeros(len(probes))
     for leaf, reading in readings.items():
-        model = predicted.reducers[leaf].model
+        model = predicted.gauges[leaf].model
         departures = model.mean(latents[model][:4]) - model.mean(model.held_out.truth.average())
         size = np.nanmax(np.abs(departures), initial=0.0)
-        size *= quantity.weights[leaf].sum() if leaf.kind == "integral" and model.width > 1 else 1.0
+        if leaf.kind == "integral" and model.width > 1 and (mesh := quantity.study.mesh(leaf.output)) is not None:
+            size *= (mesh.weights * (quantity.weights[leaf] > 0)).sum()
         noise += np.abs(tree.evaluate(quantity.root, probes, readings | {leaf: reading + _NOISE * size}) - centre)
     return float(np.median(np.nan_to_num(noise)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from finefield.analysis.ranges import missing_note
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.quantities import Constraint, Estimate, Quantity
@@ -30,6 +31,7 @@ class Sweep:
     # The least margin of the constraints, each scaled to its own spread, and negative where one is broken:
     margin: np.ndarray | None  # by the predicted value
     safe_margin: np.ndarray | None  # at `CONFIDENCE`
+    notes: tuple[str, ...] = ()  # on why there are gaps
 
 
 def sweep(
@@ -51,13 +53,14 @@ def sweep(
     )
     shape = tuple(map(len, values))
     x = Domain.whole(study.space).section(design, columns, values)
-    estimate = quantity.on(emulator).estimate(x)
+    estimate = (predicted := quantity.on(emulator)).estimate(x)
+    notes = missing_note(quantity.text, predicted.missing(x))
     margin = safe_margin = None
     if constraints:
         margins = [_margins(each, each.quantity.on(emulator).estimate(x)) for each in constraints]
         margin, safe_margin = np.min(margins, axis=0).reshape(2, *shape)
     mean, low, high, outside = (a.reshape(shape) for a in (estimate.mean, *estimate.interval(), study.outside(x)))
-    return Sweep(quantity, inputs, values, start, mean, low, high, outside, margin, safe_margin)
+    return Sweep(quantity, inputs, values, start, mean, low, high, outside, margin, safe_margin, notes)
 
 
 def _margins(constraint: Constraint, estimate: Estimate) -> np.ndarray:
@@ -90,5 +93,6 @@ def by_effect(emulator: Emulator, quantity: Quantity) -> list[str]:
     centre, domain, effects = middle(study), Domain.whole(study.space), {}
     for column in domain.free:
         x = domain.section(centre, [column], [domain.ranges[column].grid(5)])
-        effects[study.input_names[column]] = np.nan_to_num(np.ptp(estimator.mean(x)))
+        values = estimator.mean(x)
+        effects[study.input_names[column]] = np.ptp(values[np.isfinite(values)]) if np.isfinite(values).any() else 0.0
     return sorted(effects, key=effects.__getitem__, reverse=True)

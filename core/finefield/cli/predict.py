@@ -77,6 +77,7 @@ def command(
         x, runs = _coarse_runs(emulator, coarse)
     else:
         x, runs = listed_designs(study, designs) if designs else _typed(study, at), None
+    missing: list[str] = []
     if field and out and suffix == ".vtu":
         write_files({out: export.field_to_vtu(emulator, x, field, runs)})
         names = export.with_components(study, field)
@@ -86,13 +87,13 @@ def command(
         if field:
             table, units = export.field_table(emulator, x, field, runs)
         else:
-            table, units = _quantities(emulator, x, quantity or usual_quantities(study), runs)
+            table, units, missing = _quantities(emulator, x, quantity or usual_quantities(study), runs)
         written = f"{len(table):,} rows"
         if out:
             export.write_table(table, out, units)
 
     outside = int(study.outside(x).sum())
-    notes = [*emulator.notes]
+    notes = [*emulator.notes, *missing]
     if outside:
         notes.append(f"Outside the runs: {outside} of {len(x)} designs. Those numbers are extrapolations.")
     if (near := study.failures.near(x)).any():
@@ -146,23 +147,30 @@ def _coarse_runs(emulator: Emulator, paths: Sequence[Path]) -> tuple[np.ndarray,
 
 def _quantities(
     emulator: Emulator, x: np.ndarray, texts: Sequence[str], coarse: dict[str, np.ndarray] | None
-) -> tuple[pd.DataFrame, dict[str, str]]:
+) -> tuple[pd.DataFrame, dict[str, str], list[str]]:
+    """The table, its units, and notes on what is missing from it."""
+    import numpy as np
     import pandas as pd
 
+    from finefield.analysis.ranges import missing_note
     from finefield.io.export import cautions
     from finefield.quantities import Quantity
 
     study = emulator.study
     columns: dict[str, Any] = dict(study.space.table(x).items())
     units = {each.name: each.unit for each in study.inputs}
-    prediction = emulator.predict(x, coarse)
+    prediction, notes = emulator.predict(x, coarse), list[str]()
     for quantity in [Quantity.of(text, study) for text in texts]:
         if coarse is None:
             estimate = quantity.on(emulator).estimate(x)
             values = [estimate.mean, estimate.std, *estimate.interval()]
         else:
             # A quantity's interval is calibrated for predictions from the inputs alone, so none is claimed here.
-            values = [quantity.from_fields(x, {output: prediction[output].mean for output in quantity.outputs})]
+            fields = {output: prediction[output].mean for output in quantity.outputs}
+            meshes = {output: [each for each in prediction[output].meshes if each] for output in fields}
+            values = [quantity.from_fields(x, fields, meshes)]
+        if not np.isfinite(values[0]).all():
+            notes += missing_note(quantity.text, quantity.on(emulator).missing(x))
         for suffix, column in zip(("", " std", " low", " high"), values, strict=False):
             columns[quantity.text + suffix], units[quantity.text + suffix] = column, quantity.unit
-    return pd.DataFrame(columns | cautions(prediction)), units
+    return pd.DataFrame(columns | cautions(prediction)), units, notes

@@ -5,6 +5,7 @@ from finefield.emulators.format1 import FORMAT_1_RECORDS
 from finefield.emulators.latent import Basis, HeldOut, Latent
 from finefield.emulators.levelwise import Differences, LevelError
 from finefield.emulators.model import OutputModel
+from finefield.emulators.moving import MovingField
 from finefield.emulators.nargp import greedy_order
 from finefield.emulators.reducers import Reading, Reducer
 from finefield.emulators.training import (
@@ -32,6 +33,7 @@ __all__ = [
     "Latent",
     "LevelError",
     "Method",
+    "MovingField",
     "OutputModel",
     "OutputPrediction",
     "Prediction",

@@ -46,6 +46,13 @@ class OutputPrediction:
         """(cells, 2 to 4): simplices, the same for every design. There are none if the points do not say."""
         return np.empty((0, 2), dtype=int) if self.mesh is None else self.mesh.simplices
 
+    @property
+    def meshes(self) -> list[Mesh | None]:
+        """Each design's own; None for a scalar."""
+        if self.mesh is None or self.shape is None:
+            return [self.mesh] * len(self.u)
+        return [replace(self.mesh, points=own, cells=self.cells, given_weights=None) for own in self.points]
+
     @cached_property
     def latent(self) -> Latent:
         return self.model.latent(self.u, coarse=self.coarse)
@@ -187,9 +194,9 @@ class Emulator:
         vars(emulator)["_learned"] = vars(self).setdefault("_learned", {})
         return emulator
 
-    def fixed_model(self, output: str) -> OutputModel:
-        """The model of an output whose points are the same at every design."""
-        if output not in self.models or self.study.moves(output):
+    def model(self, output: str) -> OutputModel:
+        """An output's model, or an error that says why there is none."""
+        if output not in self.models:
             raise UnknownOutput(_unpredicted(self.study, output, list(self.models)))
         return self.models[output]
 

@@ -76,6 +76,9 @@ class HeldOut:
     truth: Latent
     predicted: Latent
 
+    def __getitem__(self, rows: Any) -> "HeldOut":
+        return HeldOut(self.u[rows], self.truth[rows], self.predicted[rows])
+
     @property
     def error_ratio(self) -> float:
         """The whole field's squared error as a multiple of its stated variance, averaged over the runs."""

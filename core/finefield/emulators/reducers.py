@@ -24,6 +24,14 @@ class Reading:
     loadings: np.ndarray  # (n, k): the error, as multiples of k independent errors of unit variance
     extra: np.ndarray  # (n,): variance that is shared with no other reading
 
+    @classmethod
+    def of(
+        cls, model: "OutputModel", latent: Latent, value: np.ndarray, gradient: np.ndarray, extra: np.ndarray
+    ) -> "Reading":
+        """From the value's gradient (n, r) in the model's coefficients."""
+        stages = zip(model.shapes, latent.parts.T, strict=True)
+        return cls(value, np.hstack([np.sqrt(part)[:, None] * (gradient @ shape.T) for shape, part in stages]), extra)
+
     @property
     def reach(self) -> np.ndarray:
         """(n,): the distance over which to linearise a function of the value."""
@@ -56,12 +64,6 @@ class Reducer:
     def among(self, points: np.ndarray) -> "Reducer":
         raise NotImplementedError
 
-    def _reading(self, latent: Latent, value: np.ndarray, gradient: np.ndarray, extra: np.ndarray) -> Reading:
-        """From the value's gradient (n, r) in the coefficients."""
-        stages = zip(self.model.shapes, latent.parts.T, strict=True)
-        loadings = [np.sqrt(part)[:, None] * (gradient @ shape.T) for shape, part in stages]
-        return Reading(value, np.hstack(loadings), extra)
-
 
 @dataclass(frozen=True)
 class Linear(Reducer):
@@ -74,7 +76,7 @@ class Linear(Reducer):
         return self.offset + latent.mean @ self.direction
 
     def read(self, latent: Latent) -> Reading:
-        return self._reading(latent, self.value(latent), self.direction, np.zeros(len(latent)))
+        return Reading.of(self.model, latent, self.value(latent), self.direction, np.zeros(len(latent)))
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class Spread(Reducer):
         gradient = (self.gram[0, 1:] + latent.mean @ self.gram[1:, 1:]) / np.where(value > 0, value, np.inf)[:, None]
         # Any error roughens a nearly even field, though the gradient there shows none of it.
         rise = (np.sqrt(value**2 + REACH**2 * (latent.parts @ self.noise).clip(min=0)) - value) / REACH
-        return self._reading(latent, value, gradient, rise**2)
+        return Reading.of(self.model, latent, value, gradient, rise**2)
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ class Extreme(Reducer):
         own = np.sum(latent.parts * self.variance[:, where].T, axis=1)
         # A point just short of the peak, but less certain, may turn out to be the extreme.
         extra = (((threat - peak) / REACH) ** 2 - own).clip(min=0)
-        return self._reading(latent, self.sign * peak, self.vectors[:, where].T, extra)
+        return Reading.of(self.model, latent, self.sign * peak, self.vectors[:, where].T, extra)
 
     def _peaks(self, latent: Latent) -> tuple[np.ndarray, np.ndarray]:
         """Heights and points, each (2, n), of the peak of the signed field and of the top of its band."""
@@ -209,7 +211,7 @@ class Built(Reducer):
 
     def read(self, latent: Latent) -> Reading:
         values, gradients = zip(*((value, pull @ self.vectors.T) for value, pull in self._rows(latent)), strict=True)
-        return self._reading(latent, np.concatenate(values), np.vstack(gradients), np.zeros(len(latent)))
+        return Reading.of(self.model, latent, np.concatenate(values), np.vstack(gradients), np.zeros(len(latent)))
 
     def _rows(self, latent: Latent) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A few designs' values, and their derivatives in the logarithm at each point."""

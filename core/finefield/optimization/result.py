@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from finefield.analysis.ranges import trust_notes
+from finefield.analysis.ranges import missing_note, trust_notes
 from finefield.digits import column_digits, digits_for, exact, shown, span, together
 from finefield.emulators import METHODS
 from finefield.optimization import pareto
@@ -20,6 +20,7 @@ from finefield.study import Study, failures
 from finefield.study.kinds import described
 
 KIND = "optimization"  # under which a project keeps these results
+_SURVEY = 256  # designs that show how often a quantity is missing
 
 
 @stored("Optimization")
@@ -240,6 +241,10 @@ def _notes(judge: Judge, table: pd.DataFrame, finished: bool) -> tuple[str, ...]
     study = judge.emulator.study
     notes += [*trust_notes(study, judge.estimators.values()), *study.hints_against(study.designs(table))]
     notes += [*_unsure_gain(judge, table), *_failure_notes(study, table)]
+    space = Space.of(judge.problem, study)
+    surveyed = space.at(space.sample(_SURVEY, study.designs(table), judge.problem.seed))
+    for text, estimator in judge.estimators.items():
+        notes += missing_note(text, estimator.missing(surveyed), "The search left those out.", "the designs in range")
     for text, guard in judge.guards.items():
         if guard.wobbles:
             notes.append(

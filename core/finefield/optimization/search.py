@@ -76,7 +76,10 @@ def _search(judge: Judge, space: Space) -> Iterator[Progress[Search]]:
         steps = polish.improve(landscape)
     surveyed = landscape.survey.objectives[landscape.survey.slack[:, -1] > 0]
     if not len(surveyed):
-        raise FinefieldError("No design gives every expression a finite value. Look for roots of negative numbers.")
+        raise FinefieldError(
+            "No design gives every expression a finite value. Look for roots of negative numbers, and for places "
+            "that are never in the part together."
+        )
     best, worst = surveyed.min(axis=0), surveyed.max(axis=0)
     trace: tuple[tuple[int, float], ...] = ()
     for points in steps:

@@ -43,10 +43,10 @@ def sensitivity_figure(result: Sensitivity) -> go.Figure:
 def spread_figure(values: np.ndarray, name: str, unit: str, nominal: float, limits: Sequence[float] = ()) -> go.Figure:
     """A quantity's histogram over the builds, with its nominal value and any limits."""
     figure = theme.figure(320, xaxis_title=theme.label(name, unit), yaxis_title="Share of builds (%)", bargap=0.04)
-    figure.add_trace(_histogram(values))
-    figure.add_vline(
-        nominal, line={"color": theme.MUTED, "dash": "dot"}, annotation_text="nominal", annotation_position="top"
-    )
+    figure.add_trace(_histogram(values[np.isfinite(values)]))
+    if np.isfinite(nominal):
+        line = {"color": theme.MUTED, "dash": "dot"}
+        figure.add_vline(nominal, line=line, annotation_text="nominal", annotation_position="top")
     for limit in limits:
         figure.add_vline(limit, line_color=theme.BAD, annotation_text="limit")
     return figure

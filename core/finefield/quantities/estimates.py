@@ -1,6 +1,5 @@
 """A quantity as an emulator predicts it, with intervals calibrated on the quantity's own errors."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,15 +9,14 @@ from scipy import special
 
 from finefield.errors import FinefieldError
 from finefield.quantities import tree
+from finefield.quantities.gauges import Gauge, Latents
 from finefield.quantities.quantity import Quantity
-from finefield.quantities.sources import Source, source
+from finefield.quantities.sources import Source, held_out, source
 
 if TYPE_CHECKING:
-    from finefield.emulators import Emulator, Latent, OutputModel, Reducer
+    from finefield.emulators import Emulator, OutputModel
 
 _PRIOR_RUNS = 2  # the field's own calibration counts as this many held-out runs
-
-Latents = Mapping["OutputModel", "Latent"]
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,7 @@ class Estimator:
     quantity: Quantity
     emulator: "Emulator"
     sources: dict[tree.Reduction, Source]
-    reducers: dict[tree.Reduction, "Reducer"]  # the sources' own, unless narrowed
+    gauges: dict[tree.Reduction, Gauge]  # the sources' own, unless narrowed
     whole: "Estimator | None" = None  # the estimator that this one was narrowed from
     shortlists: dict[tree.Reduction, np.ndarray] = field(default_factory=dict)
 
@@ -82,19 +80,19 @@ class Estimator:
         if quantity.study is not emulator.study:
             quantity = Quantity.of(quantity.text, emulator.study, quantity.definitions)
         sources = {leaf: source(quantity, leaf, emulator) for leaf in quantity.weights}
-        return cls(quantity, emulator, sources, {leaf: each.reducer for leaf, each in sources.items()})
+        return cls(quantity, emulator, sources, {leaf: each.gauge for leaf, each in sources.items()})
 
     @property
     def models(self) -> list["OutputModel"]:
         """Those that the quantity reads."""
-        return list(dict.fromkeys(reduce.model for reduce in self.reducers.values()))
+        return list(dict.fromkeys(model for gauge in self.gauges.values() for model in gauge.models))
 
     def latents(self, x: np.ndarray, variance: bool = True) -> Latents:
         u = self.emulator.study.to_unit(x)
         return {model: model.latent(u, variance) for model in self.models}
 
     def mean(self, x: Any) -> np.ndarray:
-        """(n,) the predicted quantity."""
+        """(n,) the predicted quantity; NaN where it is `missing`."""
         x = self.emulator.study.designs(x)
         return self.mean_from(x, self.latents(x, variance=False))
 
@@ -105,13 +103,21 @@ class Estimator:
 
     def mean_from(self, x: np.ndarray, latents: Latents) -> np.ndarray:
         """`mean`, for callers that share each model's prediction among several quantities."""
-        readings = {leaf: reduce.value(latents[reduce.model]) for leaf, reduce in self.reducers.items()}
-        return tree.evaluate(self.quantity.root, x, readings)
+        return tree.evaluate(self.quantity.root, x, self.readings(latents))
+
+    def readings(self, latents: Latents) -> dict[tree.Reduction, np.ndarray]:
+        """(n,) for each of its reductions."""
+        return {leaf: gauge.value(latents) for leaf, gauge in self.gauges.items()}
+
+    def missing(self, x: Any) -> np.ndarray:
+        """(n,): where it has no value because a probe or a box lies outside the predicted part."""
+        u = self.emulator.study.to_unit(self.emulator.study.designs(x))
+        return np.any([np.zeros(len(u), dtype=bool), *(gauge.missing(u) for gauge in self.gauges.values())], axis=0)
 
     def estimate_from(self, x: np.ndarray, latents: Latents) -> Estimate:
         """`estimate`, likewise."""
         mean, deviation = self._moments(x, latents)
-        positive = [leaf for leaf, reduce in self.reducers.items() if reduce.model.floor == 0]
+        positive = [leaf for leaf, gauge in self.gauges.items() if gauge.model.floor == 0]
         floor = 0.0 if tree.never_negative(self.quantity.root, positive) else -np.inf
         return Estimate(mean, self.calibration.factor * deviation, self.calibration.dof, floor, self._logarithmic)
 
@@ -121,34 +127,28 @@ class Estimator:
         It is exact at `x`. Narrowing it again adds to its points, and returns it unchanged if none is new.
         """
         whole = self.whole or self
-        wide = {leaf: r for leaf, r in whole.reducers.items() if r.wide}
-        if not wide:
+        if not (wide := {leaf: gauge for leaf, gauge in whole.gauges.items() if gauge.wide}):
             return self
         latents = self.latents(self.emulator.study.designs(x))
         known = {leaf: self.shortlists.get(leaf, np.empty(0, dtype=np.intp)) for leaf in wide}
-        points = {leaf: np.union1d(known[leaf], r.shortlist(latents[r.model])) for leaf, r in wide.items()}
+        points = {leaf: np.union1d(known[leaf], gauge.shortlist(latents)) for leaf, gauge in wide.items()}
         if all(len(points[leaf]) == len(known[leaf]) for leaf in wide):
             return self
-        reducers = whole.reducers | {leaf: r.among(points[leaf]) for leaf, r in wide.items()}
-        return replace(self, reducers=reducers, whole=whole, shortlists=points)
+        gauges = whole.gauges | {leaf: gauge.among(points[leaf]) for leaf, gauge in wide.items()}
+        return replace(self, gauges=gauges, whole=whole, shortlists=points)
 
     @cached_property
     def calibration(self) -> Calibration:
         """Bands at points do not bound a maximum, so each quantity is set against its own leave-one-out errors."""
         if self.whole is not None:
             return self.whole.calibration
-        held = {model: model.held_out for model in self.models}
-        if not held:
+        if not self.gauges:
             return Calibration(1.0, np.inf, np.empty(0), np.empty(0))
-        space, x = self.emulator.study.space, next(iter(self.sources.values())).x
-        for each in self.sources.values():
-            x = x[space.match(x, each.x) >= 0]
-        rows = {leaf: space.match(x, each.x) for leaf, each in self.sources.items()}
-        truth = tree.evaluate(
-            self.quantity.root, x, {leaf: self.sources[leaf].truth[own] for leaf, own in rows.items()}
-        )
-        predicted = {(model := self.reducers[leaf].model): held[model].predicted[own] for leaf, own in rows.items()}
-        mean, deviation = self._moments(x, predicted)
+        x, left_out = held_out(self.models, self.emulator.study)
+        held = {gauge.model: gauge.model.held_out for gauge in self.gauges.values()}
+        own = {leaf: each.truth[self.emulator.study.space.match(x, each.x)] for leaf, each in self.sources.items()}
+        truth = tree.evaluate(self.quantity.root, x, own)
+        mean, deviation = self._moments(x, {model: runs.predicted for model, runs in left_out.items()})
         usable = np.isfinite(truth - mean) & (deviation > 0)
         scores = (mean * np.log(truth / mean) if self._logarithmic else truth - mean)[usable] / deviation[usable]
         # Leave-one-out errors flatter a fit, and the model's bands allow for that. The allowance is kept here.
@@ -159,21 +159,22 @@ class Estimator:
     @property
     def _logarithmic(self) -> bool:
         root = self.quantity.root
-        return isinstance(root, tree.Reduction) and root.kind != "std" and self.reducers[root].model.logarithmic
+        return isinstance(root, tree.Reduction) and self.gauges[root].logarithmic and root.kind != "std"
 
     def _moments(self, x: np.ndarray, latents: Latents) -> tuple[np.ndarray, np.ndarray]:
         """Value and uncalibrated deviation. Reductions of one model share its errors; models are independent."""
-        readings = {leaf: reduce.read(latents[reduce.model]) for leaf, reduce in self.reducers.items()}
+        readings = {leaf: gauge.read(latents) for leaf, gauge in self.gauges.items()}
         values = {leaf: reading.value for leaf, reading in readings.items()}
         mean = tree.evaluate(self.quantity.root, x, values)
         variance = np.zeros(len(x))
         loadings: dict[OutputModel, np.ndarray] = {}
         for leaf, reading in readings.items():
-            model, bias = self.reducers[leaf].model, self.sources[leaf].bias
+            model, bias = self.gauges[leaf].model, self.sources[leaf].bias
             slope = self._slope(x, values, mean, leaf, reading.reach + 2 * bias)
             loadings[model] = loadings.get(model, 0) + slope[:, None] * reading.loadings
             variance += slope**2 * (reading.extra + bias**2)
-        return mean, np.sqrt(variance + sum(np.sum(loading**2, axis=1) for loading in loadings.values()))
+        variance += sum(np.sum(loading**2, axis=1) for loading in loadings.values())
+        return mean, np.where(np.isnan(mean), np.nan, np.sqrt(variance))
 
     def _slope(
         self,

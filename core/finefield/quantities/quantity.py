@@ -12,7 +12,7 @@ from finefield.digits import exact
 from finefield.errors import FinefieldError
 from finefield.quantities import parsing, regions, tree
 from finefield.quantities.units import unit_of
-from finefield.study import Level, Mesh, Run, Study
+from finefield.study import Field, Level, Mesh, Run, Study
 from finefield.study.record import SUMMARIES
 from finefield.study.regions import FACETING
 
@@ -29,7 +29,8 @@ class Quantity:
     unit: str
     root: tree.Node
     study: Study = field(repr=False)
-    weights: dict[tree.Reduction, np.ndarray] = field(repr=False)  # for each reduction, on its output's reference mesh
+    # For each reduction, on its output's reference mesh. Where the region moves, they only mark the points present.
+    weights: dict[tree.Reduction, np.ndarray] = field(repr=False)
     definitions: dict[str, str] = field(repr=False)  # of the named quantities in it
 
     @classmethod
@@ -39,9 +40,8 @@ class Quantity:
         weights = {}
         for leaf in dict.fromkeys(tree.leaves(root)):
             if isinstance(leaf, tree.Reduction):
-                mesh = None if study.moves(leaf.output) else study.mesh(leaf.output)
                 try:
-                    weights[leaf] = np.ones(1) if mesh is None else regions.weights(leaf, mesh)
+                    weights[leaf] = _weights(leaf, study)
                 except FinefieldError as error:
                     raise FinefieldError(f"Cannot use '{text}'. {error}") from None
         return cls(text, unit_of(root, study), root, study, weights, parsing.used(text, study, names))
@@ -59,17 +59,27 @@ class Quantity:
     def inputs(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(leaf.name for leaf in tree.leaves(self.root) if isinstance(leaf, tree.InputValue)))
 
-    def from_fields(self, x: Any, fields: Mapping[str, Any]) -> np.ndarray:
-        """(n,) values from fields: (n, d) on the study's finest mesh, or (n,) for a scalar."""
+    def from_fields(
+        self, x: Any, fields: Mapping[str, Any], meshes: Mapping[str, Sequence[Mesh]] | None = None
+    ) -> np.ndarray:
+        """(n,) values from fields: (n, d) on the study's finest mesh, or (n,) for a scalar.
+
+        A field whose region moves needs its `meshes`, one a design.
+        """
         x = self.study.designs(x)
         readings = {}
         for reduction, weights in self.weights.items():
-            if self.study.moves(reduction.output):
-                raise FinefieldError(f"The region of '{reduction.output}' moves, so '{self.text}' needs whole runs.")
-            values = np.asarray(fields.get(reduction.output, ()), dtype=float)
+            if self.study.moves(name := reduction.output):
+                own = list(zip(fields.get(name, ()), (meshes or {}).get(name, ()), strict=False))
+                if len(own) != len(x) or any(len(values) != len(mesh) for values, mesh in own):
+                    raise FinefieldError(f"The region of '{name}' moves, so '{self.text}' needs each field's mesh.")
+                found = [_measure(reduction, Field(np.asarray(values), mesh), True) for values, mesh in own]
+                readings[reduction] = np.array(found)
+                continue
+            values = np.asarray(fields.get(name, ()), dtype=float)
             if values.size != len(x) * len(weights):
                 raise FinefieldError(
-                    f"'{self.text}' needs '{reduction.output}' at {len(weights):,} points in each of {len(x)} runs, "
+                    f"'{self.text}' needs '{name}' at {len(weights):,} points in each of {len(x)} runs, "
                     f"but was given the shape {values.shape}. Use results on the finest mesh."
                 )
             readings[reduction] = regions.reduce(reduction.kind, weights, values.reshape(len(x), len(weights)))
@@ -90,12 +100,7 @@ class Quantity:
 
     def _reading(self, leaf: tree.Reduction, run: Run) -> float:
         own = run.outputs.get(leaf.output)
-        if own is None or (own.mesh is None and leaf.box):
-            return np.nan
-        if own.mesh is None or (leaf.kind in SUMMARIES and not leaf.box):
-            return own.summary(leaf.kind)
-        weights = _own_weights(leaf, own.mesh)
-        return np.nan if weights is None else float(regions.reduce(leaf.kind, weights, own.values[None])[0])
+        return np.nan if own is None else _measure(leaf, own, self.study.moves(leaf.output))
 
     def on(self, emulator: "Emulator") -> "Estimator":
         """This quantity as the emulator predicts it."""
@@ -104,11 +109,35 @@ class Quantity:
         return Estimator.of(self, emulator)
 
 
+def _weights(leaf: tree.Reduction, study: Study) -> np.ndarray:
+    if (mesh := study.mesh(leaf.output)) is None:
+        return np.ones(1)
+    if not study.moves(leaf.output):
+        return regions.weights(leaf, mesh)
+    if leaf.box or leaf.kind == "at":
+        regions.window(leaf, mesh)  # refuses a place that is ill put, but not one that some shapes do not reach
+    return mesh.present.astype(float)
+
+
+def _measure(leaf: tree.Reduction, own: Field, moves: bool) -> float:
+    """On the field's own mesh. NaN if that does not reach the box or the probe; but a moving part's sum is then 0."""
+    if (mesh := own.mesh) is None:
+        return np.nan if leaf.box else own.summary(leaf.kind)
+    if leaf.kind in SUMMARIES and not leaf.box:
+        return own.summary(leaf.kind)
+    if any(axis >= len(mesh.axes) for axis, _, _ in leaf.box):
+        return np.nan
+    if moves and leaf.box and (window := regions.window(leaf, mesh)) is not None:
+        cells, values = mesh.simplices, np.where(mesh.present, own.values, 0.0)
+        return float(
+            window.reduce(mesh.points[..., None], cells[mesh.present[cells].all(axis=1)], values[:, None])[0][0]
+        )
+    weights = _own_weights(leaf, mesh)
+    return np.nan if weights is None else float(regions.reduce(leaf.kind, weights, own.values[None])[0])
+
+
 @lru_cache(8)
 def _own_weights(leaf: tree.Reduction, mesh: Mesh) -> np.ndarray | None:
-    """None if a run's mesh does not reach the box or the probe."""
-    if any(axis >= len(mesh.axes) for axis, _, _ in leaf.box):
-        return None
     try:
         return regions.weights(leaf, mesh, FACETING)
     except FinefieldError:

@@ -4,10 +4,14 @@ import numpy as np
 
 from finefield.digits import span
 from finefield.errors import FinefieldError
+from finefield.numerics.clipping import SUMS, Window
 from finefield.quantities.tree import Reduction
 from finefield.study import Mesh
+from finefield.study.regions import FACETING
 
-_SUMS = ("integral", "volume")
+_RIM = 0.05  # of a cell: how far outside a moving area or solid a probe may lie, as on a curved wall
+_SECTION = 1e-5  # of the part's extent: half the thickness of a box that has one value of a coordinate
+_ROUND_OFF = 1e-7
 
 
 def weights(reduction: Reduction, mesh: Mesh, reach: float = 1e-3) -> np.ndarray:
@@ -26,14 +30,39 @@ def weights(reduction: Reduction, mesh: Mesh, reach: float = 1e-3) -> np.ndarray
         raise FinefieldError(f"The box holds no point of {_extent(reduction, mesh)}. Widen or move it.")
     if reduction.kind in ("min", "max"):
         return inside.astype(float)
+    _check_ranges(reduction, mesh)
     sizes = mesh.weights.copy()
     for axis, low, high in reduction.box:
-        if low == high and reduction.kind in _SUMS:
-            raise FinefieldError(f"The {reduction.kind} needs a range of {mesh.axes[axis]}. Give it as (low, high).")
         sizes *= _share(mesh, axis, low, high)
     if not sizes.any():
         raise FinefieldError(f"Every point of '{reduction.output}' in the box has a weight of zero. Widen it.")
-    return sizes if reduction.kind in _SUMS else sizes / sizes.sum()
+    return sizes if reduction.kind in SUMS else sizes / sizes.sum()
+
+
+def window(reduction: Reduction, mesh: Mesh) -> Window | None:
+    """The same place for a part that moves, of which `mesh` is one shape. None if its cells cannot be measured."""
+    _check_ranges(reduction, mesh)
+    position = _position(reduction, mesh) if reduction.kind == "at" else None
+    cells, extent = mesh.simplices, np.ptp(mesh.bounds, axis=0)
+    if not (mesh.located and len(cells)) or (
+        mesh.given_weights is not None and reduction.kind not in ("at", "min", "max")
+    ):
+        return None
+    if position is not None:
+        widths = np.max([np.abs(mesh.points[corner] - mesh.points[cells[:, 0]]).max(axis=0) for corner in cells.T], 0)
+        reach, widths = (_RIM, widths) if cells.shape[1] > len(extent) else (FACETING, widths.max())
+        return Window("at", position - 4 * reach * widths, position + 4 * reach * widths, reach)
+    ends = np.full((2, len(extent)), np.inf) * [[-1], [1]]
+    for axis, low, high in reduction.box:
+        slack = (_SECTION if low == high else _ROUND_OFF) * (extent[axis] or extent.max())
+        ends[:, axis] = low - slack, high + slack
+    return Window(reduction.kind, ends[0], ends[1])
+
+
+def _check_ranges(reduction: Reduction, mesh: Mesh) -> None:
+    for axis, low, high in reduction.box:
+        if low == high and reduction.kind in SUMS:
+            raise FinefieldError(f"The {reduction.kind} needs a range of {mesh.axes[axis]}. Give it as (low, high).")
 
 
 def reduce(kind: str, weights: np.ndarray, fields: np.ndarray) -> np.ndarray:
@@ -74,13 +103,18 @@ def _share(mesh: Mesh, axis: int, low: float, high: float) -> np.ndarray:
     return (np.minimum(end, high) - np.maximum(start, low)).clip(min=0) / np.where(end > start, end - start, 1)
 
 
-def _probe(reduction: Reduction, mesh: Mesh, reach: float) -> np.ndarray:
+def _position(reduction: Reduction, mesh: Mesh) -> np.ndarray:
     position = mesh.points[0].astype(float)
     unset = np.ptp(mesh.points, axis=0) > 1e-7 * np.ptp(mesh.points, axis=0).max()
     for axis, value, _ in reduction.box:
         position[axis], unset[axis] = value, False
     if unset.any():
         raise FinefieldError(f"at needs a value of {mesh.axes[unset.argmax()]} in {_extent(reduction, mesh)}.")
+    return position
+
+
+def _probe(reduction: Reduction, mesh: Mesh, reach: float) -> np.ndarray:
+    position = _position(reduction, mesh)
     if not mesh.contains(position, reach)[0]:
         raise FinefieldError(f"That position is outside {_extent(reduction, mesh)}. Choose one where it has values.")
     return mesh.interpolation(position).toarray()[0]

@@ -1,55 +1,75 @@
 """Where each reduction's prediction comes from: the predicted field, or a model of the runs' own values of it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
+from finefield.emulators import HeldOut, MovingField, OutputModel
 from finefield.errors import FinefieldError
 from finefield.quantities import regions
+from finefield.quantities.gauges import Direct, Gauge, OnPart, WherePresent
 from finefield.quantities.quantity import Quantity
 from finefield.quantities.tree import Reduction
+from finefield.study import Level, Study
 from finefield.study.designs import swept_values
 
 if TYPE_CHECKING:
-    from finefield.emulators import Emulator, Reducer
+    from finefield.emulators import Emulator
 
-_CHANCE = 0.05  # of taking a model of one number that is no better than the field
+_CHANCE = 0.05  # of leaving the usual source for one that is no better
 _NOTABLE = 0.25  # of the field's held-out error: a smaller bias is only added to the interval
+_CLOSE = 1e-3  # of the runs' spread: a model this good is not worth replacing by a slower one
+
+
+def held_out(models: Iterable[OutputModel], study: Study) -> tuple[np.ndarray, dict[OutputModel, HeldOut]]:
+    """The designs that all of some models have held out, and each model's runs in that order."""
+    designs = {model: study.from_unit(model.held_out.u) for model in models}
+    x = next(iter(designs.values()))
+    for own in designs.values():
+        x = x[study.space.match(x, own) >= 0]
+    return x, {model: model.held_out[study.space.match(x, own)] for model, own in designs.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    reducer: "Reducer"
-    x: np.ndarray  # (runs, inputs): the designs of its model's held-out runs
-    truth: np.ndarray  # (runs,): the reduction in each, on the run's own mesh
+    gauge: Gauge
+    x: np.ndarray  # (runs, inputs): the designs of its models' held-out runs
+    truth: np.ndarray  # (runs,): the reduction in each, on the run's own mesh; NaN where it is missing
+    predicted: np.ndarray  # (runs,): when each was left out
     bias: float = 0.0  # the root-mean-square change that putting those runs on one mesh makes to it
 
     @classmethod
-    def of(cls, reducer: "Reducer", emulator: "Emulator") -> "Source":
-        held = reducer.model.held_out
-        return cls(reducer, emulator.study.from_unit(held.u), reducer.value(held.truth))
+    def of(cls, gauge: Gauge, study: Study) -> "Source":
+        x, held = held_out(gauge.models, study)
+        truth = gauge.value({model: runs.truth for model, runs in held.items()})
+        return cls(gauge, x, truth, gauge.value({model: runs.predicted for model, runs in held.items()}))
+
+    def answering_to(self, own: np.ndarray) -> "Source":
+        """With the values that the runs have on their own meshes as its truth."""
+        return replace(self, truth=own, bias=_size(own - self.truth))
 
     @property
     def error(self) -> float:
         """The RMS error to expect on unseen runs. Leaving one out flatters a model by its `error_ratio`."""
-        held = self.reducer.model.held_out
-        errors = self.truth - self.reducer.value(held.predicted)
-        return float(np.sqrt(np.mean(errors**2) / np.clip(held.error_ratio, 0.1, 1)))
+        return _size(self.truth - self.predicted) / np.sqrt(np.clip(self.gauge.model.held_out.error_ratio, 0.1, 1))
 
 
 def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
     """The field is read unless resampling or a moving peak may bias that, and the runs' own values predict better."""
     study = emulator.study
+    if leaf.output in emulator.shapes:
+        return _following(quantity, leaf, emulator)
     if leaf.kind == "volume" or study.moves(leaf.output):
         return _learned(quantity, leaf, emulator)
-    model = emulator.fixed_model(leaf.output)
-    field, level = Source.of(model.reducer(leaf.kind, quantity.weights[leaf]), emulator), study.levels[model.levels[-1]]
+    model = emulator.model(leaf.output)
+    field = Source.of(Direct(model.reducer(leaf.kind, quantity.weights[leaf])), study)
+    level = study.levels[model.levels[-1]]
     if level.alignment(leaf.output).kind == "remeshed":
-        own = quantity.measured(leaf, level)[study.space.match(field.x, level.inputs)]
-        own = np.where(np.isfinite(own), own, field.truth)
-        field = Source(field.reducer, field.x, own, float(np.sqrt(np.mean((own - field.truth) ** 2))))
+        own = _own(quantity, leaf, level, field.x)
+        field = field.answering_to(np.where(np.isfinite(own), own, field.truth))
         if leaf.kind not in ("min", "max") and field.bias < _NOTABLE * field.error:
             return field
     elif not regions.peak_moves(leaf.kind, quantity.weights[leaf], level.values[leaf.output]):
@@ -58,11 +78,50 @@ def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
         learned = _learned(quantity, leaf, emulator)
     except FinefieldError:  # some run has no point in the box
         return field
-    # With few runs the lower error is often only the luckier, so it must pass an F-test. A sweep repeats itself.
-    swept = swept_values(model.held_out.u, study.space.discrete(level.inputs))
-    sizes = [len(values) for values, _ in swept.values()]
-    dof = max(sizes, default=len(field.x)) - 1
-    return learned if learned.error**2 < special.fdtri(dof, dof, _CHANCE) * field.error**2 else field
+    return learned if _surely_better(learned, field, study) else field
+
+
+def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
+    """For a field whose shape is predicted too. Only the shape can say where a box or a probe is missing."""
+    study, model, mesh = emulator.study, emulator.models[leaf.output], emulator.study.mesh(leaf.output)
+    assert mesh is not None, "it is a field"
+    level, local = study.levels[model.levels[-1]], leaf.kind in ("min", "max", "at")
+    gauge: Gauge
+    if leaf.kind in ("min", "max") and not leaf.box:
+        gauge = Direct(model.reducer(leaf.kind, quantity.weights[leaf]))
+    elif (window := regions.window(leaf, mesh)) is None:
+        return _learned(quantity, leaf, emulator)
+    else:
+        gauge = OnPart(MovingField(model, emulator.shapes[leaf.output], mesh, window), model.held_out.u)
+    field = Source.of(gauge, study)
+    field = field.answering_to(_own(quantity, leaf, level, field.x))
+    try:
+        learned = _learned(quantity, leaf, emulator)
+    except FinefieldError:  # it is missing in some run
+        return field
+    if leaf.box and isinstance(gauge, OnPart):
+        learned = replace(learned, gauge=WherePresent(gauge.part, learned.gauge))
+    if local:
+        return learned if _surely_better(learned, field, study) else field
+    # A sum over the cells has to build them at every design, which makes a search many times slower.
+    return field if learned.error > _CLOSE * learned.truth.std() and _surely_better(field, learned, study) else learned
+
+
+def _surely_better(one: Source, usual: Source, study: Study) -> bool:
+    """With few runs the lower error is often only the luckier, so it must pass an F-test. A sweep repeats itself."""
+    swept = swept_values(study.to_unit(usual.x), study.space.discrete(usual.x))
+    dof = max((len(values) for values, _ in swept.values()), default=len(usual.x)) - 1
+    return bool(one.error**2 < special.fdtri(dof, dof, _CHANCE) * usual.error**2)
+
+
+def _own(quantity: Quantity, leaf: Reduction, level: Level, x: np.ndarray) -> np.ndarray:
+    return quantity.measured(leaf, level)[quantity.study.space.match(x, level.inputs)]
+
+
+def _size(errors: np.ndarray) -> float:
+    """The root mean square of those that are not missing."""
+    known = errors[np.isfinite(errors)]
+    return float(np.sqrt(np.mean(known**2))) if known.size else 0.0
 
 
 def _learned(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
@@ -84,4 +143,4 @@ def _learned(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sourc
         if name in study.summaries and name in emulator.models and not leaf.box
         else emulator.learned(leaf, measured)
     )
-    return Source.of(model.reducer("value", np.ones(1)), emulator)
+    return Source.of(Direct(model.reducer("value", np.ones(1))), study)

@@ -73,6 +73,7 @@ def _chance_feasible(judge: Judge, x: np.ndarray) -> np.ndarray:
         return (judge.score(x)[1] >= 0).all(axis=1).astype(float)
     chance = np.ones(len(x))
     for constraint in judge.constraints:
-        below = judge.estimators[constraint.quantity.text].estimate(x).chance_below(constraint.limit)
-        chance *= np.nan_to_num(below if constraint.upper else 1 - below)
+        estimate = judge.estimators[constraint.quantity.text].estimate(x)
+        below = estimate.chance_below(constraint.limit)
+        chance *= np.nan_to_num(below if constraint.upper else 1 - below) * np.isfinite(estimate.mean)
     return chance

@@ -42,7 +42,7 @@ def show(emulator: Emulator) -> None:
     constraints = [part for text in texts for part in Constraint.of(text, emulator.study)]
     table, units = sheets.tolerances(emulator, spread, design, scatter, constraints)
     widgets.table_downloads(table, f"spread of {quantity.text}", "analyse.scatter.table", units)
-    widgets.say_if_moving(emulator.study, quantity.outputs)
+    widgets.say_if_moving(emulator.study, [name for name in quantity.outputs if name not in emulator.shapes])
     for output in quantity.outputs:
         _maps(emulator, output, design, scatter)
 
@@ -87,11 +87,15 @@ def _summary(spread: Spread, quantity: Quantity) -> None:
 
 
 def _maps(emulator: Emulator, output: str, design: dict[str, float], scatter: dict[str, Scatter]) -> None:
-    if emulator.study.moves(output) or (mesh := emulator.study.mesh(output)) is None:
+    if emulator.study.is_scalar(output) or output not in emulator.models:
         return
     st.subheader(md(f"Where {output} scatters most"))
     key = ("spread map", output, *design.items(), *scatter.items())
     maps = state.memo(emulator, key, lambda: spread_map(emulator, output, design, scatter))
+    if (mesh := maps.mesh) is None:
+        return
+    if output in emulator.shapes:
+        st.caption("Each point moves with the part, which is drawn at the nominal design.")
     cut, unit = choose_cut(mesh, f"analyse.scatter.{output}"), emulator.study.units[output]
     panels = (("Mean", maps.mean, theme.SEQUENTIAL), ("Standard deviation", maps.deviation, theme.SPREAD))
     for column, (title, values, colours) in zip(st.columns(2), panels, strict=True):

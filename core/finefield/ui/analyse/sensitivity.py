@@ -39,18 +39,20 @@ def show(emulator: Emulator) -> None:
         st.caption("The whiskers are 95% intervals from sampling. They leave out the emulator's own error.")
         table, units = sheets.sensitivity(emulator, result, bounds)
         widgets.table_downloads(table, f"sensitivity of {quantity.text}", "analyse.sensitivity.table", units)
-    widgets.say_if_moving(emulator.study, quantity.outputs)
+    widgets.say_if_moving(emulator.study, [name for name in quantity.outputs if name not in emulator.shapes])
     for output in quantity.outputs:
         _maps(emulator, output, bounds)
 
 
 def _maps(emulator: Emulator, output: str, bounds: Bounds) -> None:
-    if emulator.study.moves(output) or (mesh := emulator.study.mesh(output)) is None:
+    if emulator.study.is_scalar(output) or output not in emulator.models:
         return
     st.subheader(md(f"Where each input matters to {output}"))
     with st.spinner("Mapping the shares…"):
         key = ("sensitivity map", output, *bounds.items())
         maps = state.memo(emulator, key, lambda: sensitivity_map(emulator, output, bounds))
+    if (mesh := maps.mesh) is None:
+        return
     if not maps.varies.any():
         st.info(md(f"{output} does not vary at any point over these ranges."))
         return
@@ -68,4 +70,9 @@ def _maps(emulator: Emulator, output: str, bounds: Bounds) -> None:
             with columns[number % len(columns)]:
                 figure = field_figure(mesh, values, "Share", "%", cut=cut, limits=(0, 100), title=name)
                 widgets.chart(figure.update_layout(height=340), key=f"analyse.shares.{output}.{number}")
-    st.caption("Shares include interactions, so they can add up to more than 100%. Points that never vary are blank.")
+    moving = " Each point moves with the part, which is drawn at the middle of the ranges." * (
+        output in emulator.shapes
+    )
+    st.caption(
+        f"Shares include interactions, so they can add up to more than 100%. Points that never vary are blank.{moving}"
+    )

@@ -3,7 +3,7 @@
 import numpy as np
 import streamlit as st
 
-from finefield.analysis.sweep import by_effect, sweep
+from finefield.analysis.sweep import Sweep, by_effect, sweep
 from finefield.emulators import Emulator
 from finefield.plots.sweep import contour_figure, curve_figure
 from finefield.quantities import Constraint, Quantity
@@ -39,7 +39,7 @@ def _curves(emulator: Emulator, quantities: list[Quantity], design: np.ndarray, 
     columns = st.columns(min(len(quantities), 2))
     for number, quantity in enumerate(quantities):
         with columns[number % 2], widgets.guard():
-            widgets.chart(curve_figure(sweep(emulator, quantity, design, [name])), key=f"explore.curve.{number}")
+            _draw(sweep(emulator, quantity, design, [name]), f"explore.curve.{number}")
 
 
 def _contour(emulator: Emulator, quantities: list[Quantity], design: np.ndarray, names: tuple[str, str]) -> None:
@@ -54,7 +54,13 @@ def _contour(emulator: Emulator, quantities: list[Quantity], design: np.ndarray,
                 emulator.study, f"explore.constraint.{number}", label=f"Constraint {number}"
             )
     with plot, widgets.guard():
-        widgets.chart(contour_figure(sweep(emulator, quantity, design, names, constraints)), key="explore.contour")
+        _draw(sweep(emulator, quantity, design, names, constraints), "explore.contour")
+
+
+def _draw(swept: Sweep, key: str) -> None:
+    widgets.chart((contour_figure if swept.inputs[1:] else curve_figure)(swept), key=key)
+    for note in swept.notes:
+        st.caption(widgets.md(note))
 
 
 def _pick(label: str, options: list[str], key: str, default: str) -> str:

@@ -1,0 +1,168 @@
+"""Quantities, searches, analyses and exports follow a part whose shape changes: a plate of length L and height H."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import qmc
+
+import finefield as ff
+from finefield.analysis.calibration import calibrate
+from finefield.analysis.scatter import propagate, spread_map
+from finefield.analysis.sensitivity import sensitivity, sensitivity_map
+from finefield.analysis.sweep import by_effect, sweep
+from finefield.io import export
+from finefield.quantities import Quantity, estimator
+
+LOW, HIGH = np.array([1, 0.5, 1]), np.array([2, 1, 3])
+
+
+def designs(count, seed):
+    return qmc.scale(qmc.LatinHypercube(3, seed=seed).random(count), LOW, HIGH)
+
+
+def plate(length, height, across):
+    unit = ff.Mesh.of(np.stack(np.meshgrid(*[np.linspace(0, 1, across)] * 2), axis=-1).reshape(-1, 2))
+    return ff.Mesh.of(unit.points * [length, height], axes=["x", "y"], cells=unit.simplices)
+
+
+def stress(mesh, design):
+    return design[2] * (design[0] - mesh.points[:, 0]) + mesh.points[:, 1]
+
+
+@pytest.fixture(scope="module")
+def emulator():
+    inputs = [designs(24, 0), designs(24, 0)[:14]]
+    meshes = [[plate(*x[:2], across) for x in level] for level, across in zip(inputs, (4, 7), strict=True)]
+    fields = [
+        [bias * stress(mesh, x) for mesh, x in zip(own, level, strict=True)]
+        for own, level, bias in zip(meshes, inputs, (0.9, 1), strict=True)
+    ]
+    return ff.fit(ff.Study.from_arrays(inputs, {"S": fields}, {"S": meshes}, ["L", "H", "q"]))
+
+
+def cut(L):
+    return np.clip(L, 1.2, 1.6)
+
+
+EXACT = {
+    "volume(S)": lambda L, H, q: L * H,
+    "mean(S)": lambda L, H, q: (q * L + H) / 2,
+    "integral(S)": lambda L, H, q: L * H * (q * L + H) / 2,
+    "max(S)": lambda L, H, q: q * L + H,
+    "at(S, x=0.7, y=0.3)": lambda L, H, q: q * (L - 0.7) + 0.3,
+    "at(S, x=0, y=0)": lambda L, H, q: q * L,
+    "mean(S, x=0.5)": lambda L, H, q: q * (L - 0.5) + H / 2,
+    "max(S, x=(0.33, 9), y=(0, 0.4))": lambda L, H, q: q * (L - 0.33) + 0.4,
+    "at(S, x=1.5, y=0.3)": lambda L, H, q: np.where(L > 1.5, q * (L - 1.5) + 0.3, np.nan),
+    "max(S, x=(1.5, 9))": lambda L, H, q: np.where(L > 1.5, q * (L - 1.5) + H, np.nan),
+    "volume(S, x=(1.2, 1.6))": lambda L, H, q: (cut(L) - 1.2) * H,
+    "integral(S, x=(1.2, 1.6))": lambda L, H, q: (cut(L) - 1.2) * H * (q * (L - (cut(L) + 1.2) / 2) + H / 2),
+}
+UNSEEN = designs(300, 1)
+UNSEEN = UNSEEN[np.abs(UNSEEN[:, 0] - 1.5) > 0.02]  # a probe may lie a twentieth of a cell outside
+
+
+@pytest.mark.parametrize("text", EXACT)
+def test_predictions_and_true_values_have_their_closed_forms(emulator, text):
+    predicted, truth, fine = estimator(emulator, text), EXACT[text](*UNSEEN.T), emulator.study.levels[-1]
+    estimate, there = predicted.estimate(UNSEEN), np.isfinite(truth)
+    np.testing.assert_allclose(estimate.mean, truth, atol=0.01 * np.nanstd(truth))
+    np.testing.assert_allclose(predicted.mean(UNSEEN[:5]), estimate.mean[:5], atol=1e-5)
+    np.testing.assert_array_equal(predicted.missing(UNSEEN), ~there)
+    low, high = estimate.interval()
+    assert np.mean((low - 1e-4 <= truth) & (truth <= high + 1e-4), where=there) > 0.85
+    assert np.isnan(low[~there]).all() and np.isnan(estimate.std[~there]).all()
+    np.testing.assert_allclose(predicted.quantity.from_runs(fine), EXACT[text](*fine.inputs.T), atol=1e-4)
+
+
+def test_intervals_allow_for_doubt_about_the_shape():
+    """The field is the same at each node in every run. Only the length is hard to learn."""
+
+    def length(t):
+        return 2 + 0.3 * np.sin(40 * t) + t
+
+    t, unseen = np.random.default_rng(0).random((2, 12))
+    meshes = [plate(length(each), 1, 4) for each in t]
+    emulator = ff.fit(ff.Study.from_arrays([t], {"S": [[plate(1, 1, 4).points[:, 0]] * 12]}, {"S": [meshes]}))
+    for text, truth in {
+        "at(S, x=2.4, y=0.5)": np.where(length(unseen) > 2.4, 2.4 / length(unseen), np.nan),
+        "mean(S, x=(2.1, 9))": np.where(length(unseen) > 2.1, 0.5 + 1.05 / length(unseen), np.nan),
+    }.items():
+        estimate = estimator(emulator, text).estimate(unseen[:, None])
+        misses = np.abs(estimate.mean - truth)
+        assert np.nanmax(misses) > 0.01
+        assert np.mean(misses < 2.5 * estimate.std, where=np.isfinite(misses)) > 0.75
+
+
+def test_fields_are_measured_on_the_meshes_given(emulator):
+    quantity, x = Quantity.of("integral(S, x=(1.2, 1.6))", emulator.study), UNSEEN[:4]
+    meshes = [plate(*design[:2], 3 + row) for row, design in enumerate(x)]
+    found = quantity.from_fields(x, {"S": list(map(stress, meshes, x))}, {"S": meshes})
+    np.testing.assert_allclose(found, EXACT[quantity.text](*x.T), atol=1e-5)
+    with pytest.raises(ff.FinefieldError, match="needs each field's mesh"):
+        quantity.from_fields(x, {"S": emulator.predict(x)["S"].mean})
+
+
+@pytest.mark.parametrize(("text", "words"), [("at(S, x=1)", "needs a value of y"), ("volume(S, x=1)", "needs a range")])
+def test_a_place_that_is_ill_put_is_refused(emulator, text, words):
+    with pytest.raises(ff.FinefieldError, match=words):
+        Quantity.of(text, emulator.study)
+
+
+def test_a_search_keeps_to_the_designs_that_hold_its_probe(emulator):
+    result = ff.optimize(emulator, minimize="volume(S)", subject_to="at(S, x=1.5, y=0.3) <= 2")
+    best = result.table.iloc[0]
+    assert result.feasible and best["L"] == pytest.approx(1.5, abs=0.02)
+    assert best["H"] == pytest.approx(emulator.study.run_range[0][1], abs=0.01)
+    assert any("is missing at" in note and "left those out" in note for note in result.notes)
+    with pytest.raises(ff.FinefieldError, match="missing within these bounds"):
+        ff.optimize(emulator, minimize="at(S, x=1.5, y=0.3)", bounds={"L": (1.1, 1.3)})
+
+
+def test_sensitivity_leaves_out_missing_values_and_says_so(emulator):
+    found = sensitivity(emulator, "at(S, x=1.5, y=0.3)", samples=512)
+    assert found.table["total"].idxmax() == "L" and found.table.loc["H", "total"] < 0.01
+    assert any("is missing at" in note for note in found.notes)
+    with pytest.raises(ff.FinefieldError, match="missing at all"):
+        sensitivity(emulator, "at(S, x=5, y=0.3)", samples=64)
+
+
+def test_maps_follow_the_points_of_the_part(emulator):
+    shares = sensitivity_map(emulator, "S", samples=256)
+    tip = (
+        shares.varies & (shares.mesh.points[:, 0] > shares.mesh.bounds[1, 0] - 1e-3) & (shares.mesh.points[:, 1] > 0.1)
+    )
+    np.testing.assert_allclose(shares.total["H"][tip], 1, atol=0.05)
+    spread = spread_map(emulator, "S", [1.8, 0.6, 2], {"L": 0.01}, samples=256)
+    np.testing.assert_allclose(spread.mesh.bounds[1], [1.8, 0.6], rtol=1e-3)
+    np.testing.assert_allclose(spread.deviation, 0.02 / 3**0.5 * (1 - spread.mesh.points[:, 0] / 1.8), atol=1e-3)
+
+
+@pytest.mark.parametrize("limit", ["<= 9", ">= -9"])
+def test_builds_that_lack_the_probe_break_its_limits(emulator, limit):
+    spread = propagate(emulator, [1.5, 0.7, 2], {"L": 0.1}, limits=f"at(S, x=1.5, y=0.3) {limit}", samples=256)
+    assert spread.chance == pytest.approx(0.47, abs=0.04) and spread.from_scatter == pytest.approx(spread.chance, 1e-3)
+    assert spread.table["mean"].iloc[0] == pytest.approx(0.4, abs=0.02)
+    assert any("count as breaking" in note for note in spread.notes)
+
+
+def test_calibration_rules_out_parts_that_lack_a_sensor(emulator):
+    readings = {"at(S, x=1.5, y=0.3)": (0.7, 0.005), "at(S, x=0.5, y=0.3)": (2.7, 0.005)}
+    found = calibrate(emulator, readings, {"H": 0.7}, samples=128)
+    np.testing.assert_allclose(found.table.loc[["L", "q"], "median"], [1.7, 2], atol=0.02)
+    assert found.explained and any("ruled out" in note for note in found.notes)
+
+
+def test_a_sweep_has_a_gap_where_its_probe_is_missing(emulator):
+    quantity = Quantity.of("at(S, x=1.3, y=0.3)", emulator.study)
+    swept = sweep(emulator, quantity, np.array([1.5, 0.7, 2]), ["L"])
+    assert np.isnan(swept.mean[swept.values[0] < 1.28]).all() and np.isfinite(swept.mean[swept.values[0] > 1.3]).all()
+    assert "outside the part" in swept.notes[0] and by_effect(emulator, quantity)[0] == "L"
+
+
+def test_a_table_has_each_designs_own_coordinates(emulator):
+    table = pd.read_csv(io.BytesIO(export.field_to_csv(emulator, UNSEEN[:3], "S")))
+    np.testing.assert_allclose(table.groupby("L")["x"].max(), np.sort(UNSEEN[:3, 0]), rtol=1e-3)
+    np.testing.assert_allclose(table["S"], table["q"] * (table["L"] - table["x"]) + table["y"], atol=0.01)
