@@ -69,7 +69,7 @@ def sensitivity(
         raise FinefieldError(
             f"'{quantity}' is missing at too many designs to rank the inputs: {ranges.OFF_THE_PART}. Narrow the ranges."
         )
-    values = values.reshape(len(whole), -1)[whole].ravel()
+    values = values[np.repeat(whole, problem["num_vars"] + 2)]
     table = pd.DataFrame(0.0, index=pd.Index(list(box.factors), name="input"), columns=_COLUMNS)
     probes, unit = box.spread(_PROBES, seed), predicted.quantity.unit
     notes = ranges.extrapolation_note(study.outside(probes).mean()) + ranges.trust_notes(study, [predicted])
