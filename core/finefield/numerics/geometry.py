@@ -8,9 +8,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import Delaunay, KDTree, QhullError
 
+from finefield.numerics.voids import without_voids
+
 Grid = tuple[tuple[np.ndarray, ...], np.ndarray]
 
 ROUND_OFF = 1e-7
+_STRETCHED = 1.25  # how much more even the points must be in a unit box, to be triangulated there
+_THINNEST = 3e-3  # of a slab's width; less may be the rounding of a line or plane
+_FEW = 30  # points, below which neighbourhoods say nothing
 _IN_CACHE = 8192  # simplices
 _MOST_TO_TRIANGULATE = {2: 1_000_000, 3: 100_000}
 
@@ -67,13 +72,17 @@ def triangulate(points: np.ndarray) -> np.ndarray:
         return cells
     if len(points) > _MOST_TO_TRIANGULATE[dimension]:
         return nothing
-    flat = max(flat, flat / np.ptp(flat, axis=0), key=_evenness)
-    if local_dimension(flat) < dimension:
+    if _evenness(boxed := flat / np.ptp(flat, axis=0)) > _STRETCHED * _evenness(flat):
+        flat = boxed
+    if (opened := _opened_slab(flat)) is not None:
+        flat = opened
+    elif local_dimension(flat) < dimension:
         return nothing
     try:
-        return _without_voids(flat, Delaunay(flat).simplices)
+        delaunay = Delaunay(flat)
     except QhullError:
         return nothing
+    return without_voids(flat, delaunay.simplices, delaunay.neighbors)
 
 
 def chain(along: np.ndarray) -> np.ndarray:
@@ -99,9 +108,23 @@ def _evenness(points: np.ndarray) -> float:
     return float(np.median(nearest) / np.prod(np.ptp(points, axis=0)) ** (1 / points.shape[1]))
 
 
+def _opened_slab(points: np.ndarray) -> np.ndarray | None:
+    """Points that fill a slab thinner than their spacing, stretched to be as thick as wide. None for any others.
+
+    On a curved line or surface a point's depth is like its neighbours'. In a slab it is not.
+    """
+    if len(points) >= _FEW and local_dimension(points) == points.shape[1]:
+        return None
+    whitened, spread, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+    if not _THINNEST * (len(points) >= _FEW) < spread[-1] / spread[0] < 0.2:
+        return None
+    beside = KDTree(points).query(points, k=[2, 3])[1]
+    return whitened if whitened[:, -1] @ whitened[beside, -1].mean(axis=1) < 0.5 else None
+
+
 def local_dimension(points: np.ndarray) -> int:
     """1 for a line, 2 for a surface and 3 for a solid, judged from small neighbourhoods."""
-    if len(points) < 30:
+    if len(points) < _FEW:
         return points.shape[1]
     near = points[KDTree(points).query(points[:: 1 + len(points) // 500], k=4 * points.shape[1] + 1)[1]]
     spread = np.linalg.svd(near - near.mean(axis=1, keepdims=True), compute_uv=False)
@@ -129,22 +152,6 @@ def _grid_simplices(index: np.ndarray) -> np.ndarray:
     paths = [np.cumsum([0 * order[0], *order], axis=0) for order in permutations(np.eye(index.ndim, dtype=int))]
     cells = np.stack([np.column_stack([corner(step) for step in path]) for path in paths])
     return cells[:, (cells >= 0).all(axis=(0, 2))].reshape(-1, index.ndim + 1)
-
-
-def _without_voids(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Drop simplices whose empty circumsphere is far larger than the mesh is at any of their corners."""
-    edges = points[cells[:, 1:]] - points[cells[:, :1]]
-    solid = np.abs(np.linalg.det(edges)) > 1e-10 * np.linalg.norm(edges, axis=2).prod(axis=1)
-    cells, edges = cells[solid], edges[solid]
-    radius = np.linalg.norm(np.linalg.solve(edges, (edges**2).sum(axis=2, keepdims=True) / 2), axis=(1, 2))
-    smallest = np.full(len(points), np.inf)
-    np.minimum.at(smallest, cells, radius[:, None])
-    reach = KDTree(points).query(points, k=[min(len(points), 3 * points.shape[1])])[0][:, 0]
-    void = np.flatnonzero(radius > np.maximum(2.5 * smallest, reach)[cells].max(axis=1))
-    # Scattered points leave a large simplex here and there by chance. A real void is several, side by side.
-    corners = incidence(cells[void], len(points))
-    groups = connected_components(corners @ corners.T >= points.shape[1])[1]
-    return np.delete(cells, void[np.bincount(groups)[groups] > 3], axis=0)
 
 
 def simplex_weights(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
