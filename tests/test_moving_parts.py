@@ -2,6 +2,7 @@
 
 import io
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -166,3 +167,13 @@ def test_a_table_has_each_designs_own_coordinates(emulator):
     table = pd.read_csv(io.BytesIO(export.field_to_csv(emulator, UNSEEN[:3], "S")))
     np.testing.assert_allclose(table.groupby("L")["x"].max(), np.sort(UNSEEN[:3, 0]), rtol=1e-3)
     np.testing.assert_allclose(table["S"], table["q"] * (table["L"] - table["x"]) + table["y"], atol=0.01)
+
+
+def test_the_project_file_shows_other_programs_each_runs_own_mesh(emulator, tmp_path):
+    ff.save(emulator, tmp_path / "plate.h5")
+    with h5py.File(tmp_path / "plate.h5") as file:
+        (length, height, load), run = file["/study/levels/1/inputs"][3], file["/study/levels/1/runs/3/S"]
+        x, y = run["points"][:].T
+        np.testing.assert_allclose([x.max(), y.max()], [length, height])
+        np.testing.assert_allclose(run["values"], load * (length - x) + y, atol=1e-6)
+        assert run["cells"].shape == (72, 3) and file["/emulators/auto/shapes/S/offset"].shape == (2 * 49,)

@@ -52,6 +52,9 @@ def groups(
             if f"{path}/values/{_name(output)}" in tables and (mesh := level.meshes[output]) is not None:
                 points = {"points": mesh.points}
                 found[f"{path}/meshes/{_name(output)}"] = Group(parts.array_key(mesh.points), points.items)
+        apart = [output for output in level.outputs if f"{path}/values/{_name(output)}" not in tables]
+        for row, (run, *_) in enumerate(level.repeats if apart else ()):
+            found[f"{path}/runs/{row}"] = Group(parts.text_key(repr((run.digest, apart))), partial(_own, run, apart))
     for method, emulator in emulators.items():
         found[f"/emulators/{_name(method)}"] = Group(parts.part_of(emulator).key, partial(_bases, emulator))
     for kind, saved in results.items():
@@ -87,10 +90,18 @@ def _designs(level: Level, start: int) -> list[np.ndarray]:
     return [level.inputs[row] if runs[1:] else runs[0].design for row, runs in rows]
 
 
+def _own(run: Run, outputs: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
+    for output in outputs:
+        own = run.outputs[output]
+        arrays = {"values": own.values, "points": own.mesh and own.mesh.points, "cells": own.mesh and own.mesh.cells}
+        yield from ((f"{_name(output)}/{name}", array) for name, array in arrays.items() if array is not None)
+
+
 def _bases(emulator: Emulator) -> Iterator[tuple[str, np.ndarray]]:
-    for output, model in emulator.models.items():
-        for name, array in model.documented.items():
-            yield f"models/{_name(output)}/{name}", array
+    for group, models in ("models", emulator.models), ("shapes", emulator.shapes):
+        for output, model in models.items():
+            for name, array in model.documented.items():
+                yield f"{group}/{_name(output)}/{name}", array
 
 
 def _arrays_of(part: parts.Part) -> Iterator[tuple[str, np.ndarray]]:
