@@ -1,8 +1,8 @@
 """The trained emulator and its predictions, in the user's units."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from finefield.emulators.latent import Latent
 from finefield.emulators.model import OutputModel
 from finefield.errors import FinefieldError
 from finefield.stored import stored
-from finefield.study import Input, Mesh, Study
+from finefield.study import Field, Input, Mesh, Study
+from finefield.study.alignment import Alignment
 from finefield.study.arrays import listing, numbers
 
 if TYPE_CHECKING:
@@ -28,6 +29,16 @@ class OutputPrediction:
     mesh: Mesh | None
     coarse: np.ndarray | None = None
     shape: OutputModel | None = None  # of the nodes' coordinates, if they move
+    gaps: Callable[[], np.ndarray] | None = None  # gives `withheld`
+
+    @cached_property
+    def withheld(self) -> np.ndarray:
+        """(designs,): True among runs that could not be morphed. The field and its points are NaN there."""
+        return np.zeros(len(self.u), dtype=bool) if self.gaps is None else self.gaps()
+
+    def _blanked(self, values: np.ndarray) -> np.ndarray:
+        values[self.withheld] = np.nan
+        return values
 
     @property
     def scalar(self) -> bool:
@@ -39,7 +50,8 @@ class OutputPrediction:
         fixed = np.empty((1, 0)) if self.mesh is None else self.mesh.points
         if self.shape is None:
             return np.broadcast_to(fixed, (len(self.u), *fixed.shape))
-        return self.shape.mean(self.shape.latent(self.u, variance=False)).reshape(len(self.u), *fixed.shape)
+        points = self.shape.mean(self.shape.latent(self.u, variance=False)).reshape(len(self.u), *fixed.shape)
+        return self._blanked(points)
 
     @property
     def cells(self) -> np.ndarray:
@@ -60,13 +72,13 @@ class OutputPrediction:
     @cached_property
     def mean(self) -> np.ndarray:
         field = self.model.mean(self.model.latent(self.u, variance=False) if self.coarse is None else self.latent)
-        return field[:, 0] if self.scalar else field
+        return field[:, 0] if self.scalar else self._blanked(field)
 
     @cached_property
     def std(self) -> np.ndarray:
         """The root-mean-square error to expect."""
         deviation = np.sqrt(self.model.variance(self.latent))
-        return deviation[:, 0] if self.scalar else deviation
+        return deviation[:, 0] if self.scalar else self._blanked(deviation)
 
     @property
     def dof(self) -> float:
@@ -121,10 +133,25 @@ class Prediction(Mapping[str, OutputPrediction]):
 def _unpredicted(study: Study, output: str, predicted: list[str]) -> str:
     if output in study.outputs and study.moves(output):
         names = listing([name for name, (_, own) in study.summaries.items() if own == output])
-        return f"The region of '{output}' moves, so its field is not predicted on one mesh. Ask for {names}."
+        return f"The region of '{output}' moves, and its runs could not be morphed, so it has no field. Ask for {names}."
     if any(each.name == output for each in study.output_types):
         return f"'{output}' is not predicted: too few runs have it. It takes most runs of one level, and at least two."
     return f"There is no output '{output}'. The emulator predicts {listing(predicted)}."
+
+
+def _on_reference(alignment: Alignment, fields: Sequence[Any], designs: np.ndarray, what: str) -> list[np.ndarray]:
+    if len(fields) != len(designs) or not all(isinstance(each, Field) for each in fields):
+        raise FinefieldError(f"{what} must be a `Field` for each of the {len(designs)} designs.")
+    rows = []
+    for number, (given, design) in enumerate(zip(fields, designs, strict=True), 1):
+        own = Field(numbers(given.values, what).ravel(), given.mesh)
+        if not isinstance(own.mesh, Mesh) or len(own.mesh) != len(own.values):
+            raise FinefieldError(f"{what} each need a `Mesh` with a point for each value, but run {number} has none.")
+        if (row := alignment.sample(own := own.valid() or own, design)) is None:
+            why = fit.reason if (fit := alignment.fit(own, design)) else "it has other cells"
+            raise FinefieldError(f"{what} must be like the study's, but run {number} is not: {why}. Leave it out.")
+        rows.append(row)
+    return rows
 
 
 class UnknownOutput(FinefieldError, KeyError):
@@ -144,7 +171,7 @@ class Emulator:
     models: dict[str, OutputModel]
     notes: tuple[str, ...] = ()
     kernel: str | None = None
-    shapes: dict[str, OutputModel] = field(default_factory=dict)  # where the nodes stand, for runs that share cells
+    shapes: dict[str, OutputModel] = field(default_factory=dict)  # where the nodes stand, if the region moves
     frame: tuple[Input, ...] = ()  # the inputs as the models take them; none if all are on a plain scale
 
     def __post_init__(self) -> None:
@@ -168,17 +195,23 @@ class Emulator:
         """Predict at designs x: an array (designs, inputs), a DataFrame or a dict.
 
         `coarse` gives real runs of the cheapest level at those designs, by output. They replace the coarse emulator.
+        They are (designs, points) on that level's reference mesh or, if each has its own, a `Field` for each design.
         """
         designs = self.study.designs(x)
         u = np.clip(self.study.to_unit(designs), -1e6, 1e6)
         if coarse is not None and not isinstance(coarse, Mapping):
             raise FinefieldError("`coarse` must be a dict from an output's name to its coarse runs, one per design.")
-        known = {output: self._project(output, fields, len(u)) for output, fields in (coarse or {}).items()}
-        outputs = {
-            output: OutputPrediction(model, u, self.study.mesh(output), known.get(output), self.shapes.get(output))
-            for output, model in self.models.items()
-        }
+        known = {output: self._project(output, fields, designs) for output, fields in (coarse or {}).items()}
+        outputs = {}
+        for output, model in self.models.items():
+            gaps = partial(self.withheld, output, designs) if output in self.shapes else None
+            mesh, shape = self.study.mesh(output), self.shapes.get(output)
+            outputs[output] = OutputPrediction(model, u, mesh, known.get(output), shape, gaps)
         return Prediction(self.study, designs, outputs)
+
+    def withheld(self, output: str, x: Any) -> np.ndarray:
+        """(designs,): True where a field is not predicted, since the runs nearby could not be morphed."""
+        return self.study.unmorphed(output).among(self.study.designs(x))
 
     @property
     def signature(self) -> str:
@@ -207,14 +240,20 @@ class Emulator:
         known = vars(self).setdefault("_learned", {})
         return known[key] if key in known else known.setdefault(key, fit_number(self, measure()))
 
-    def _project(self, output: str, fields: Any, count: int) -> np.ndarray:
+    def _project(self, output: str, fields: Any, designs: np.ndarray) -> np.ndarray:
         if output not in self.models:
             raise UnknownOutput(_unpredicted(self.study, output, list(self.models)))
         model, what = self.models[output], f"The coarse runs of '{output}'"
         if len(model.levels) < 2:
             raise FinefieldError(f"This '{self.method}' emulator uses the fine runs alone. Leave the coarse run out.")
-        runs, values = self.study.levels[model.levels[0]].values[output], numbers(fields, what)
-        shape = (count, runs.shape[1])
+        level = self.study.levels[model.levels[0]]
+        runs, alignment = level.values[output], level.alignment(output)
+        runs = runs[level.placed(output)] if alignment.moves else runs
+        if isinstance(fields, list | tuple) and any(isinstance(each, Field) for each in fields):
+            fields = _on_reference(alignment, fields, designs, what)
+        values, shape = numbers(fields, what), (len(designs), runs.shape[1])
+        if values.shape != shape and alignment.kind == "morphed":
+            raise FinefieldError(f"{what} each have their own mesh. Give a list of `Field(values, mesh)`, one a design.")
         if values.shape != shape and (values.ndim > 1 or 1 not in shape or values.size != np.prod(shape)):
             raise FinefieldError(f"{what} should have shape {shape}, a row per design, but have {values.shape}.")
         values = values.reshape(shape)

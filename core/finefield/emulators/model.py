@@ -42,6 +42,7 @@ class OutputModel:
     coarse_mix: np.ndarray  # the cheapest level's basis, as combinations of its centred runs
     logarithmic: bool = False  # whether this is a positive output whose errors are relative ones
     positive: bool = False  # whether a prediction below zero is put at zero
+    blur: np.ndarray | None = None  # (d,): the variance that misplaced nodes add, for each unit of any part
 
     def __post_init__(self) -> None:
         rank, stages = len(self.vectors), len(self.levels)
@@ -145,6 +146,11 @@ class OutputModel:
         mix = self.coarse_mix.take(coarse_runs, axis=1)
         return replace(self, offset=self.offset[points], vectors=vectors, coarse_mix=mix)
 
+    def blurred(self, variance: np.ndarray) -> "OutputModel":
+        """With this further `variance` at each point for a held-out run. It grows and shrinks with the model's own."""
+        usual = self.holdout["parts"].sum(axis=1).mean()
+        return replace(self, blur=variance / usual) if usual > 0 else self
+
     @property
     def documented(self) -> dict[str, np.ndarray]:
         """The arrays that other programs find by name in a project file."""
@@ -175,7 +181,7 @@ class OutputModel:
         variance = np.empty((len(self.shapes), len(self.offset)))
         for block in blocks(len(self.offset)):
             variance[:, block] = [((shape @ self.vectors[:, block]) ** 2).sum(axis=0) for shape in self.shapes]
-        return variance + 0 * self.offset
+        return variance + 0 * self.offset + (0 if self.blur is None else self.blur)
 
     def project(self, runs: np.ndarray, fields: np.ndarray) -> np.ndarray:
         """The coefficients of real coarse `fields` (n, d), given the coarse `runs` that the model was trained on."""

@@ -8,6 +8,11 @@ import numpy as np
 from finefield.study import InputSpace, Mesh, Study
 
 
+def filled(values: np.ndarray) -> np.ndarray:
+    """(rows,): whether each has any value. A run whose morph failed has none."""
+    return np.array([not (np.isnan(row[0]) and np.isnan(row).all()) for row in values], dtype=bool)
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """One level's runs of one name. `runs` and `points` are their places in the order given."""
@@ -31,7 +36,7 @@ class Samples:
 
     @classmethod
     def of(cls, study: Study, name: str, given: Mapping[int, tuple[np.ndarray, Mesh | None]]) -> "Samples":
-        """`given` has the values (rows, points) and the mesh of some levels."""
+        """`given` has the values (rows, points) and the mesh of some levels. A row with no value is left out."""
         levels = [Sample(level.inputs[:0]) for level in study.levels]
         for index, (values, mesh) in given.items():
             inputs = study.levels[index].inputs
@@ -39,7 +44,8 @@ class Samples:
                 np.lexsort(study.space.indicators(inputs).T[::-1]),
                 np.arange(1) if mesh is None else mesh.order,
             )
-            ordered = np.empty_like(values)
+            runs = runs[filled(values)[runs]]
+            ordered = np.empty((len(runs), values.shape[1]), values.dtype)
             for row, run in zip(ordered, runs, strict=True):
                 row[:] = values[run] if mesh is None or mesh.sorted is mesh else values[run][points]
             levels[index] = Sample(inputs[runs], {name: ordered}, {name: mesh and mesh.sorted}, runs, points)

@@ -1,6 +1,6 @@
 """The list of methods, and `fit`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Integral
@@ -14,18 +14,17 @@ from finefield.emulators import auto, autoregressive, collocation, fine_only, na
 from finefield.emulators.emulator import Emulator
 from finefield.emulators.model import OutputModel, fit_output
 from finefield.emulators.samples import Samples
+from finefield.emulators.shapes import Given, Part
 from finefield.emulators.stages import Fitted, Task
 from finefield.errors import FinefieldError
 from finefield.progress import Progress, finish
 from finefield.stored import stored
-from finefield.study import Level, Mesh, Study
+from finefield.study import Study
 from finefield.study.arrays import listing
 
 FEWEST_TO_JUDGE = 4  # fine runs; with fewer, accuracy cannot be judged
 KERNEL_TITLES = {"sqexp": "squared exponential", "matern32": "Matérn 3/2", "matern52": "Matérn 5/2"}
 KERNELS = tuple(KERNEL_TITLES)
-
-Given = Mapping[int, tuple[np.ndarray, Mesh | None]]  # some levels' values (rows, points), with their mesh
 
 
 @dataclass(frozen=True)
@@ -136,19 +135,27 @@ def fit_steps(
         raise FinefieldError(f"The seed must be a whole number, zero or more, not {seed}.")
     study = replace(study, frame=()) if study.frame else study  # that was an earlier emulator's
     _check_runs(study)
+    yield from (Progress(0, 1, f"{step.message}: {step.fraction:.0%}", None) for step in study.align_steps())
     names, shape = study.targets if only is None else [only], kernel or chosen.kernels[0]
     models, shapes, made = {}, {}, dict[tuple[bytes, ...], OutputModel]()
+    parts: dict[Hashable, tuple[Part, OutputModel]] = {}
     for done, name in enumerate(names):
         yield Progress(done, len(names), f"Training on {name}", None)
         levels = {index: study.levels[index] for index in study.levels_with(name)}
         if max(map(len, levels.values())) < 2:
             continue
+        if study.moves(name):
+            if not study.has_field(name):
+                raise FinefieldError(f"Too few of the finest runs of '{name}' could be morphed to learn its field.")
+            if (part := Part(study, name)).key not in parts:
+                parts[part.key] = part, _shape(part, method, seed)
+            part, shapes[name] = parts[part.key]
+            models[name] = part.blurred(_trained(study, part.fields(name), chosen, shape, seed), shapes[name], name)
+            continue
         given = {index: (level.values[name], level.meshes[name]) for index, level in levels.items()}
         # Fields on one mesh have one volume.
         key = tuple(values.tobytes() for values, _ in given.values()) if name in study.summaries else (name.encode(),)
         models[name] = made[key] = made.get(key) or _trained(study, given, chosen, shape, seed)
-        if study.moves(name) and only is None:
-            shapes[name] = _trained(study, _positions(levels, name), METHODS[_for_numbers(method)], "sqexp", seed)
     notes = tuple(_notes(study, method, models))
     emulator = Emulator(study.pinned(), method, int(seed), models, notes, kernel, shapes, study.inputs)
     yield Progress(len(names), len(names), f"Trained {method}", emulator)
@@ -164,13 +171,10 @@ def _for_numbers(method: str) -> str:
     return method if method == "fine-only" else "auto"
 
 
-def _positions(levels: Mapping[int, Level], output: str) -> Given:
-    """The nodes' coordinates as a field, for runs that share cells."""
-    nodes = {
-        index: np.array([mesh.points.ravel() for row in range(len(level)) if (mesh := level.field(output, row).mesh)])
-        for index, level in levels.items()
-    }
-    return {index: (each, Mesh.numbered(each.shape[1])) for index, each in nodes.items()}
+def _shape(part: Part, method: str, seed: int) -> OutputModel:
+    """Coordinates have no natural zero, so they are neither taken in logarithms nor kept positive."""
+    plain = replace(METHODS[_for_numbers(method)], logarithms=False)
+    return replace(_trained(part.study, part.positions(), plain, "sqexp", seed), positive=False)
 
 
 _threads = cache(ThreadpoolController)

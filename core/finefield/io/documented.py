@@ -81,8 +81,8 @@ def _name(name: str) -> str:
 
 def _levels(study: Study | None) -> Iterator[tuple[str, Level]]:
     if study is not None:
-        yield from ((f"/study/levels/{number}", level) for number, level in enumerate(study.levels))
-        yield from (("/study/test", level) for level in [study.test] if level is not None)
+        yield from ((f"/study/levels/{number}", level.alone or level) for number, level in enumerate(study.levels))
+        yield from (("/study/test", level.alone or level) for level in [study.test] if level is not None)
 
 
 def _designs(level: Level, start: int) -> list[np.ndarray]:

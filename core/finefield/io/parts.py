@@ -20,7 +20,8 @@ from finefield.stored import TAGS
 from finefield.study import Mesh
 
 KEY_LENGTH = 24
-_APART = ("Study", "Mesh", "Emulator", "Result")  # these have a part each; other records lie in their owner's
+# These have a part each. Other records lie in their owner's.
+_APART = ("Study", "Mesh", "Morph", "Emulator", "Predictor", "Result")
 _PAGE = 32  # a longer tuple of records is kept in parts of this many, so that adding to it changes only the last
 
 _dumps = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode

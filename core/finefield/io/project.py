@@ -50,6 +50,7 @@ class Project:
     active: str = ""
     results: dict[str, dict[str, Result]] = field(default_factory=dict)
     scripted: bool = False
+    morphs: tuple[Any, ...] = ()  # of the study, held only so that it finds them
 
     @property
     def title(self) -> str:
@@ -222,7 +223,7 @@ def _may_replace(project: Project, old: Study, item: Emulator | Study) -> bool:
     # A study of format 1 has only what was made of its runs: the median of repeats, or values with their mask.
     return not lost or lost <= {
         (design.tobytes(), parts.array_key(row))
-        for level in (*new.levels, *filter(None, [new.test]))
+        for level in (each.alone or each for each in (*new.levels, *filter(None, [new.test])))
         for output in filter(level.on_one_mesh, level.outputs)
         for design, row in zip(level.inputs, level.rows(output), strict=True)
     }
@@ -275,7 +276,8 @@ def _decode(file: h5py.File, known: Contents | None = None) -> _State:
 
 
 def _contents(project: Project, old: Contents | None = None) -> Contents:
-    return Contents.of({part.name: getattr(project, part.name) for part in fields(project)}, old)
+    values = {part.name: getattr(project, part.name) for part in fields(project)}
+    return Contents.of(values | {"morphs": () if project.study is None else project.study.morphs_so_far}, old)
 
 
 def _write(project: Project, target: Path, old: _State) -> None:

@@ -15,7 +15,7 @@ def trained(session: Session, method: str | None, seed: int) -> Generator[Progre
     old = project.emulators.get(method)
     if old is not None and not project.out_of_date(old):
         # Failures and costs are no part of what an emulator was trained on, but advice reads them from it.
-        emulator = replace(old, study=project.need_study().pinned())
+        emulator = replace(old, study=project.need_study().pinned(like=old.study))
     else:
         for progress in fit_steps(project.need_study(), method, seed, old.kernel if old else None):
             yield session.step(progress.message)

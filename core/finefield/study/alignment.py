@@ -1,23 +1,26 @@
 """One output's runs on one reference mesh. It is derived from the runs, and changes none of them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 from weakref import WeakValueDictionary
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from finefield.errors import FinefieldError
 from finefield.study import regions
 from finefield.study.arrays import freeze
 from finefield.study.mesh import Mesh
+from finefield.study.morphs import Fit, Morph
 from finefield.study.record import Field
 from finefield.study.reference import reference
 
-Kind = Literal["shared", "remeshed", "deformed", "moving"]
+Kind = Literal["shared", "remeshed", "deformed", "morphed", "moving"]
 
 _AT_ONCE = 500_000  # points that are looked for in one search
+_SAMPLED, _NEIGHBOURS = 2000, 8  # of bare points: how many are compared, and the fewest that can be
 
 # A study that gains a run at one level need not align the others again.
 _KNOWN: "WeakValueDictionary[tuple[str, ...], Alignment]" = WeakValueDictionary()
@@ -31,7 +34,8 @@ class Alignment:
     | shared   | have the same points             | is their mesh                                   |
     | remeshed | cover one region                 | is fine wherever any run is                     |
     | deformed | share cells, with nodes moved    | has their cells, and their nodes' mean places   |
-    | moving   | cover different regions          | is one run's mesh, and has no values            |
+    | morphed  | change shape, and are remeshed   | is moved onto each run                          |
+    | moving   | cover regions with no such match | is one run's mesh, and has no values            |
 
     A shared or deformed reference has the named parts on which the runs agree. A remeshed one has none.
     """
@@ -40,20 +44,39 @@ class Alignment:
     mesh: Mesh | None
     rows: dict[str, np.ndarray]  # each remeshed run's values at the reference's nodes, by its field's digest
     why: str = ""  # how the regions differ
+    morph: Morph | None = None
+    designs: Mapping[str, np.ndarray] | None = None  # of the test runs, by their meshes' digests
 
     @property
     def moves(self) -> bool:
-        return self.kind in ("deformed", "moving")
+        return self.kind in ("deformed", "morphed", "moving")
 
-    def sample(self, field: Field) -> np.ndarray | None:
+    def fit(self, field: Field, design: np.ndarray | None = None) -> Fit | None:
+        """The morph onto any run, with its misfit. A `design` helps with a run that the study does not have."""
+        if self.morph is None or field.mesh is None:
+            return None
+        return self.morph.fit(field.mesh, (self.designs or {}).get(field.mesh.digest, design))
+
+    def nodes(self, field: Field, design: np.ndarray | None = None) -> np.ndarray | None:
+        """(points, axes): where the reference's nodes stand in any run. None if they have no place there."""
+        mesh, own = self.mesh, field.mesh
+        if mesh is None or own is None or self.kind == "moving":
+            return None
+        if (fit := self.fit(field, design)) is not None:
+            return fit.points
+        return mesh.points if not self.moves else own.points if _same_cells(own, mesh) else None
+
+    def sample(self, field: Field, design: np.ndarray | None = None) -> np.ndarray | None:
         """(points,): any run's values at the reference's nodes. None if it cannot be put there."""
         if (known := self.rows.get(field.digest)) is not None:
             return known
         mesh, own = self.mesh, field.mesh
         if mesh is None or own is None:
             return field.values if mesh is own else None
+        if self.morph is not None and (fit := self.fit(field, design)) is not None:
+            return None if fit.fault else (self.morph.sampling(own, fit) @ field.values).astype(field.values.dtype)
         if self.moves:
-            return _masked(field.values, mesh) if self.kind == "deformed" and _same_cells(own, mesh) else None
+            return None if self.nodes(field) is None else _masked(field.values, mesh)
         order = regions.pairing(own, mesh)
         if order is not None and (own is mesh or own.present[order][mesh.present].all()):
             return _masked(field.values if isinstance(order, slice) else field.values[order], mesh)
@@ -61,23 +84,33 @@ class Alignment:
             return _masked(own.interpolation(mesh) @ field.values, mesh)
         return None
 
-    def to_run(self, field: Field, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Values on the reference, at a run's own nodes."""
+    def to_run(self, field: Field, *arrays: np.ndarray, points: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+        """Values on the reference, at a run's own nodes.
+
+        `points` are where the reference's nodes stand, as in a predicted part. By default that is on the run itself.
+        """
         mesh, own = self.mesh, field.mesh
-        if mesh is None or own is None or mesh is own or (self.kind == "deformed" and _same_cells(own, mesh)):
+        if mesh is None or own is None:
             return arrays
-        if (order := regions.pairing(mesh, own)) is not None and mesh.present[order][own.present].all():
+        if points is None and (mesh is own or (self.kind == "deformed" and _same_cells(own, mesh))):
+            return arrays
+        order = None if self.moves or points is not None else regions.pairing(mesh, own)
+        if order is not None and mesh.present[order][own.present].all():
             return tuple(values[order] for values in arrays)
-        if self.moves or not (mesh.located and own.located) or len(mesh.axes) != len(own.axes):
-            raise FinefieldError("A run is on points that the others cannot be put on.")
-        matrix = mesh.interpolation(own)
+        points = self.nodes(field) if points is None else points
+        if points is None or not (mesh.located and own.located) or len(mesh.axes) != len(own.axes):
+            why = f": {fit.reason}" if (fit := self.fit(field)) and fit.fault else ""
+            raise FinefieldError(f"A run is on points that the others cannot be put on{why}.")
+        matrix = (mesh if points is mesh.points else mesh.moved(points)).interpolation(own)
         return tuple(matrix @ values for values in arrays)
 
 
 def align(fields: Sequence[Field], onto: Mesh | None = None) -> Alignment:
-    """The alignment of fields that are listed by design. `onto` is a reference found earlier for the same runs."""
-    named = (each.mesh.digest if each.mesh is not None and each.mesh.parts else "" for each in fields)
-    key = (*(each.digest for each in fields), *named, "" if onto is None else onto.digest)
+    """The alignment of fields that are listed by design. `onto` is a reference found earlier for the same runs.
+
+    It takes all of a study's levels to morph them: see `Shapes`.
+    """
+    key = (*(each.digest for each in fields), "" if onto is None else onto.digest)
     if (known := _KNOWN.get(key)) is None:
         known = _KNOWN[key] = _aligned(fields, onto)
     return known
@@ -113,11 +146,17 @@ def _aligned(fields: Sequence[Field], onto: Mesh | None) -> Alignment:
     remeshed = _remeshed(fields, base, onto)
     if isinstance(remeshed, Alignment):
         return remeshed
-    if not all(_same_cells(mesh, base) for mesh in meshes):
-        return Alignment("moving", base, {}, remeshed)
+    return replace(node_for_node(fields) or Alignment("moving", base, {}), why=remeshed)
+
+
+def node_for_node(fields: Sequence[Field]) -> Alignment | None:
+    """The alignment of fields whose meshes share their cells; None if they do not."""
+    base, meshes = _base(fields)
+    if base is None or any(each.mesh is None for each in fields) or not all(_same_cells(m, base) for m in meshes):
+        return None
     points = freeze(np.mean([each.mesh.points for each in fields if each.mesh is not None], axis=0))
     base = _with_common_parts(base, meshes, lambda *_: slice(None))
-    return Alignment("deformed", replace(base, points=points), {}, remeshed)
+    return Alignment("deformed", replace(base, points=points, given_weights=None).shared(), {})
 
 
 def _with_common_parts(
@@ -137,11 +176,16 @@ def _with_common_parts(
 
 def _remeshed(fields: Sequence[Field], base: Mesh, onto: Mesh | None) -> Alignment | str:
     """The runs on a reference, or why they are not of one region."""
-    parts = {each.mesh.digest: _present(each.mesh) for each in fields if each.mesh is not None}
+    parts = {each.mesh.digest: each.mesh.region for each in fields if each.mesh is not None}
     base = parts[base.digest]
     own = {each.digest: Field(each.values[m.present], parts[m.digest]) for each in fields if (m := each.mesh)}
     for part in parts.values():
         if part is not base and (why := regions.other_extent(part, base)):
+            return why
+    # Building a reference is slow, and a few runs nearly always show a region that moves.
+    for part in [part for part in parts.values() if part is not base and onto is None][:: 1 + len(parts) // 2]:
+        outside = part.locate(base, base.scale)[1]
+        if why := regions.beyond(part, base.points, outside, _exact(part, base)):
             return why
     mesh = reference(base, list(own.values())).with_parts({}) if onto is None else onto
     rows: dict[str, np.ndarray] = {}
@@ -176,13 +220,26 @@ def _exact(mesh: Mesh, other: Mesh) -> bool:
 
 
 def _same_cells(mesh: Mesh, other: Mesh) -> bool:
-    if mesh.cells is None or other.cells is None or mesh.points.shape != other.points.shape:
+    if mesh.points.shape != other.points.shape or not np.array_equal(mesh.present, other.present):
         return False
-    return np.array_equal(mesh.cells, other.cells) and np.array_equal(mesh.present, other.present)
+    if mesh.cells is None and other.cells is None:
+        return mesh.located and other.located and _same_neighbours(mesh, other)
+    return mesh.cells is not None and other.cells is not None and np.array_equal(mesh.cells, other.cells)
 
 
-def _present(mesh: Mesh) -> Mesh:
-    return mesh if mesh.count == len(mesh) else mesh.take(np.flatnonzero(mesh.present))
+def _same_neighbours(mesh: Mesh, other: Mesh) -> bool:
+    """Whether two lists of bare points are one mesh, moved: what lies side by side in one does so in the other."""
+    if len(mesh.axes) == 1:  # any two lines are alike in that, and are matched better by their ends
+        return False
+    rows, count = np.arange(0, len(other), 1 + len(other) // _SAMPLED), min(len(other), _NEIGHBOURS)
+    if "_nearest" not in vars(other):
+        vars(other)["_nearest"] = KDTree(other.points).query(other.points[rows], k=[min(2, count)])[1][:, 0]
+    steps = [each.points[vars(other)["_nearest"]] - each.points[rows] for each in (other, mesh)]
+    # The steps between neighbours change by about one linear map, where a new mesh scatters them.
+    sizes = np.linalg.norm(steps[0], axis=1, keepdims=True).clip(min=1e-300)
+    before, after = (each / sizes for each in steps)
+    expected = before @ np.linalg.lstsq(before, after)[0]
+    return count == _NEIGHBOURS and bool((np.linalg.norm(after - expected, axis=1) < np.linalg.norm(expected, axis=1)).all())
 
 
 def _masked(values: np.ndarray, mesh: Mesh) -> np.ndarray:

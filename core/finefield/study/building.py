@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from finefield.errors import FinefieldError
-from finefield.limits import MAX_INPUTS, MAX_RUNS
+from finefield.limits import MAX_INPUTS, MAX_POINTS, MAX_RUNS
 from finefield.study import choices
 from finefield.study.arrays import column_names, design_matrix, listing, numbers
 from finefield.study.inputs import Input
@@ -162,6 +162,8 @@ def _per_run(given: Any, rows: Sequence[np.ndarray]) -> Sequence[Any]:
 
 def _mesh(points: Any, weights: Any, count: int) -> Mesh | None:
     if points is None:
+        if count > MAX_POINTS:
+            raise FinefieldError(f"A field may have {MAX_POINTS:,} points, not {count:,}. Export a coarser sample.")
         return Mesh.numbered(count).weighted(weights).shared() if count > 1 or weights is not None else None
     return (points if isinstance(points, Mesh) else Mesh.of(points)).weighted(weights).shared()
 

@@ -95,6 +95,7 @@ def renamed(study: "Study", names: Mapping[str, str] | None, levels: Sequence[st
             for run in study.runs
         ),
         references=keys(study.references),
+        morphs=keys(study.morphs),
         rules=tuple(rules.renamed(text, inputs) for text in study.rules),
         dismissed=tuple(rules.renamed(text, inputs) for text in study.dismissed),
     )
@@ -165,7 +166,7 @@ def without_level(study: "Study", index: int) -> "Study":
 def subset(study: "Study", rows: Sequence[Any] | None, outputs: Sequence[str] | None) -> "Study":
     """The runs are marked as kept: among fewer neighbours the checks might judge them otherwise.
 
-    A summary among `outputs`, such as `max(S)`, becomes a scalar output.
+    They stay morphed as they are. A summary among `outputs`, such as `max(S)`, becomes a scalar output.
     """
     names, types = list(outputs or study.outputs), {each.name: each for each in study.output_types}
     for name in names:
@@ -191,4 +192,5 @@ def subset(study: "Study", rows: Sequence[Any] | None, outputs: Sequence[str] | 
     if study.test is not None:
         runs += narrowed(study.test, len(study.levels) - 1, True)
     kept = tuple(types.get(name) or Output(name, study.unit(name)) for name in names)
-    return study.with_record(runs, declared=study.inputs, output_types=kept, fidelities=tuple(fidelities))
+    some = study.with_record(runs, declared=study.inputs, output_types=kept, fidelities=tuple(fidelities))
+    return replace(some, morphs=study.morphs_of(names)) if runs else some

@@ -51,6 +51,8 @@ class Level:
     failed: np.ndarray  # (designs, inputs) that gave no usable result
     references: Mapping[str, Mesh] = field(default_factory=dict)  # by output, where already chosen
     onto: "Level | None" = None  # the level whose meshes these runs are put on
+    alone: "Level | None" = None  # the same runs, aligned with no regard to the other levels
+    aligner: Callable[[str], Alignment] | None = None  # and with regard to them
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -78,13 +80,37 @@ class Level:
         if self.onto is not None and output in self.onto.outputs:
             return self.onto.alignment(output)
         known = vars(self).setdefault("_alignments", {})
-        if output not in known and self._alike and output not in self.references:
+        if output not in known and self.aligner is not None:
+            known[output] = self.aligner(output)
+        elif output not in known and self._alike and output not in self.references:
             known[output] = align([self.field(output, 0)])
         elif output not in known:
-            rows = np.lexsort(self.inputs.T[::-1])
-            fields = [each for row in rows for each in _ordered([run.outputs[output] for run in self.repeats[row]])]
-            known[output] = align(fields, self.references.get(output))
+            known[output] = align(self.fields(output), self.references.get(output))
         return known[output]
+
+    def fields(self, output: str) -> list[Field]:
+        """Every run's, repeats included, by design."""
+        rows = np.lexsort(self.inputs.T[::-1])
+        return [each for row in rows for each in _ordered([run.outputs[output] for run in self.repeats[row]])]
+
+    def placed(self, name: str) -> np.ndarray:
+        """(rows,): whether each is on the reference. One whose morph failed is not, and its values are NaN."""
+        if name not in self.outputs or not self.alignment(name).moves:
+            return np.ones(len(self), dtype=bool)
+        return np.array([bool(self._nodes(name, row)) for row in range(len(self))], dtype=bool)
+
+    def nodes(self, output: str) -> np.ndarray:
+        """(rows, points, axes): where the reference's nodes stand in each run; NaN in one that is not `placed`."""
+        mesh = self.meshes[output]
+        nodes = np.full((len(self), *((1, 0) if mesh is None else mesh.points.shape)), np.nan)
+        for row in range(len(self)):
+            if own := self._nodes(output, row):
+                nodes[row] = np.median(own, axis=0) if own[1:] else own[0]
+        return nodes
+
+    def _nodes(self, output: str, row: int) -> list[np.ndarray]:
+        found = (self.alignment(output).nodes(run.outputs[output], run.design) for run in self.repeats[row])
+        return [each for each in found if each is not None]
 
     @property
     def meshes(self) -> Mapping[str, Mesh | None]:
@@ -99,7 +125,7 @@ class Level:
     def on_one_mesh(self, output: str) -> bool:
         """Whether the runs share their points. Those that do not are not aligned to find out."""
         fields = [] if self._alike else [run.outputs[output] for runs in self.repeats for run in runs]
-        return same_points(fields) and self.alignment(output).kind == "shared"
+        return same_points(fields) and (self.alone or self).alignment(output).kind == "shared"
 
     def rows(self, output: str, start: int = 0) -> list[np.ndarray]:
         """The rows of `values[output]` from `start`, each the run's own array if it can be."""
@@ -116,7 +142,8 @@ class Level:
         rows = np.arange(len(self))[rows] if np.size(rows) else np.empty(0, dtype=int)
         if np.array_equal(rows, np.arange(len(self))):
             return self
-        return replace(self, inputs=freeze(self.inputs[rows]), repeats=tuple(self.repeats[r] for r in rows), onto=self)
+        inputs, repeats = freeze(self.inputs[rows]), tuple(self.repeats[row] for row in rows)
+        return replace(self, inputs=inputs, repeats=repeats, onto=self, alone=None, aligner=None)
 
     @cached_property
     def _alike(self) -> bool:
@@ -140,8 +167,10 @@ class Level:
 
     def _row(self, output: str, runs: Sequence[Run]) -> np.ndarray:
         alignment = self.alignment(output)
-        rows = [row for run in runs if (row := alignment.sample(run.outputs[output])) is not None]
-        if len(rows) < len(runs):
+        rows = [row for run in runs if (row := alignment.sample(run.outputs[output], run.design)) is not None]
+        if alignment.kind in ("deformed", "morphed") and alignment.mesh is not None:
+            rows = rows or [np.full(len(alignment.mesh), np.nan, runs[0].outputs[output].values.dtype)]
+        elif len(rows) < len(runs):
             raise FinefieldError(
                 f"'{output}' of '{runs[0].name}' cannot be put on one mesh with the other runs: "
                 f"{alignment.why or 'their points differ'}. Its max, min, mean, integral and volume can be used."

@@ -78,7 +78,8 @@ class Mesh:
     @lru_cache(8)
     def numbered(count: int) -> "Mesh":
         """A stand-in for a field that came without coordinates."""
-        return replace(Mesh.of(np.arange(1, count + 1), np.ones(count), axes=["point"]), located=False)
+        points, present = freeze(np.arange(1.0, count + 1)[:, None]), freeze(np.ones(count, dtype=bool))
+        return Mesh(points, ("point",), ("",), present, freeze(np.ones(count)), located=False)
 
     def weighted(self, weights: Any) -> "Mesh":
         """This mesh with the user's own weights."""
@@ -109,6 +110,11 @@ class Mesh:
         """This mesh with values only at the points `present`."""
         return replace(self, present=freeze(present)).shared()
 
+    def moved(self, points: np.ndarray) -> "Mesh":
+        """This mesh with its nodes at other `points`, joined as they are here."""
+        cells = self.simplices if len(self.simplices) else None
+        return replace(self, points=points, cells=cells, given_weights=None)
+
     def shared(self) -> "Mesh":
         """The one object that stands for this mesh and any equal to it."""
         return _KNOWN.setdefault(self.digest, self)
@@ -133,20 +139,14 @@ class Mesh:
     @cached_property
     def digest(self) -> str:
         """Equal for equal meshes."""
-        if not self.parts:
-            return self.digest_without_parts
-        parts = sorted((name, hashlib.sha256(rows.tobytes()).hexdigest()) for name, rows in self.parts.items())
-        return hashlib.sha256(repr((self.digest_without_parts, parts)).encode()).hexdigest()[:32]
-
-    @cached_property
-    def digest_without_parts(self) -> str:
-        """Of all that training depends on."""
         arrays = self.points, self.present, self.given_weights, self.cells
         shapes = [None if array is None else array.shape for array in arrays]
         digest = hashlib.sha256(repr((list(map(str, self.axes + self.units)), self.located, shapes)).encode())
         for array in arrays:
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)
+        for name, rows in sorted(self.parts.items()):
+            digest.update(repr((name, len(rows))).encode() + rows.tobytes())
         return digest.hexdigest()[:32]
 
     @cached_property
@@ -158,6 +158,15 @@ class Mesh:
     def count(self) -> int:
         """How many points are present."""
         return len(self) - len(self.absent)
+
+    @property
+    def region(self) -> "Mesh":
+        """This mesh without its masked points."""
+        return self._unmasked if len(self.absent) else self
+
+    @cached_property
+    def _unmasked(self) -> "Mesh":
+        return self.take(np.flatnonzero(self.present))
 
     @cached_property
     def bounds(self) -> np.ndarray:

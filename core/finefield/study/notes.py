@@ -12,6 +12,9 @@ from finefield.study.record import Note, Run
 if TYPE_CHECKING:
     from finefield.study.study import Study
 
+_OUTPUTS = "\0"  # stands for their names, until all that share a note are known
+_MOST = 6  # reasons in one note
+
 
 def findings(study: "Study") -> Iterator[Note]:
     for run, standing in zip(study.runs, study.standings, strict=True):
@@ -34,7 +37,9 @@ def findings(study: "Study") -> Iterator[Note]:
             yield Note(
                 "partial", f"'{output}' is missing from most runs of level {listing(lacking)}{_use(study, output)}"
             )
-        yield from _alignments([level for level in filled if output in level.outputs], output)
+        if not study.moves(output):
+            yield from _alignments([level for level in filled if output in level.outputs], output)
+    yield from _shapes(study)
     for level in (*filled, *filter(None, [study.test])):
         yield from (_repeats(level, runs) for runs in level.repeats if runs[1:])
     yield from _against_declarations(study, filled)
@@ -57,11 +62,51 @@ def _use(study: "Study", output: str) -> str:
     return f", and is learned from {listing(having)} alone." if having else ", and is kept but not learned."
 
 
+def _shapes(study: "Study") -> Iterator[Note]:
+    """What is found alike for several outputs is said once."""
+    found: dict[Note, list[str]] = {}
+    for output in filter(study.moves, study.outputs):
+        for note in _shape(study, output):
+            found.setdefault(note, []).append(output)
+    for note, outputs in found.items():
+        yield Note(note.kind, note.text.replace(_OUTPUTS, listing(outputs), 1))
+
+
+def _shape(study: "Study", output: str) -> Iterator[Note]:
+    levels = [level for level in study.levels if output in level.outputs]
+    why = next(filter(None, ((level.alone or level).alignment(output).why for level in levels)), "")
+    text = f"The region of {_OUTPUTS} moves{': ' * bool(why)}{why}."
+    if study.has_field(output):
+        yield Note("moves", f"{text} The shape is predicted with the field.")
+    else:
+        text += " Its runs cannot be matched with one another, so no field is predicted. The max, min, mean, integral"
+        yield Note("moves", f"{text} and volume are learned from each run's own mesh.")
+    for level in (*levels, *(each for each in [study.test] if each and output in each.outputs)):
+        alignment, where = level.alignment(output), f"Level '{level.name}'"
+        if alignment.kind == "deformed" and level is not study.test:
+            yield Note("deformed", f"{where}: the runs of {_OUTPUTS} share their cells, and are taken node for node.")
+        elif alignment.kind == "moving" and study.has_field(output):
+            text = f"the runs of {_OUTPUTS} cannot be matched with one another, and inform quantities only."
+            yield Note("unmatched", f"{where}: {text}")
+        runs = (run for runs in level.repeats for run in runs)
+        fits = [(run.name, fit) for run in runs if (fit := alignment.fit(run.outputs[output], run.design))]
+        if sound := [(fit.misfit, name) for name, fit in fits if not fit.fault]:
+            usual, (worst, name) = np.median([each[0] for each in sound]), max(sound)
+            text = f"{len(sound):,} of {len(fits):,} runs of {_OUTPUTS} are morphed onto {len(alignment.mesh or ()):,}"
+            text += f" nodes. The misfit is usually {usual:.2%} of the part's size, and at most {worst:.2%}"
+            yield Note("morphed", f"{where}: {text} ('{name}').")
+        faults: dict[str, dict[str, list[str]]] = {}
+        for name, fit in sorted((each for each in fits if each[1].fault), key=lambda each: each[0]):
+            faults.setdefault(fit.fault, {}).setdefault(fit.reason, []).append(name)
+        for kind, reasons in sorted(faults.items()):
+            some = "; ".join(f"{listing(names, 8)} ({reason})" for reason, names in list(reasons.items())[:_MOST])
+            more = f"; and {sum(map(len, list(reasons.values())[_MOST:]))} more" * (len(reasons) > _MOST)
+            used = "scored on" if level is study.test else "used for"
+            text = f"{_OUTPUTS} could not be morphed onto {some}{more}. Such runs are {used} quantities only"
+            yield Note(kind, f"{where}: {text}" + ", and no field is predicted among them" * (used == "used for") + ".")
+
+
 def _alignments(levels: Sequence[Level], output: str) -> Iterator[Note]:
-    if moving := next((each for level in levels if (each := level.alignment(output)).moves), None):
-        text = f"The region of '{output}' moves: {moving.why}. Its max, min, mean, integral and volume are learned"
-        yield Note("moves", f"{text} from each run's own mesh. The field cannot be drawn at a new design.")
-        return
     for level in levels:
         alignment, where = level.alignment(output), f"Level '{level.name}'"
         if (mesh := alignment.mesh) is None:

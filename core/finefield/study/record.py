@@ -26,7 +26,7 @@ class Field:
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256(f"{self.values.dtype}{self.mesh and self.mesh.digest_without_parts}".encode())
+        digest = hashlib.sha256(f"{self.values.dtype}{self.mesh and self.mesh.digest}".encode())
         digest.update(np.ascontiguousarray(self.values).data)
         return digest.hexdigest()[:32]
 

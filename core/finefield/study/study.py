@@ -1,7 +1,7 @@
 """The study: every run at every level, with names, units and costs."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from finefield.errors import FinefieldError
+from finefield.progress import Progress
 from finefield.stored import stored
 from finefield.study import building, editing, extending, views
 from finefield.study.arrays import design_matrix, listing
@@ -19,10 +20,13 @@ from finefield.study.inputs import Input, InputSpace
 from finefield.study.kinds import declaring
 from finefield.study.level import Level, summary_names
 from finefield.study.mesh import Mesh
+from finefield.study.morphs import Fit, Morph
 from finefield.study.notes import findings
 from finefield.study.record import Fidelity, Note, Output, Run
 from finefield.study.rules import read as read_rule
 from finefield.study.screening import Standing
+from finefield.study.shapes import Morphs
+from finefield.study.unmorphed import Unmorphed
 from finefield.units import product
 
 
@@ -46,6 +50,7 @@ class Study:
     rules: tuple[str, ...] = ()  # that every design must keep
     dismissed: tuple[str, ...] = ()  # rules that the runs keep, but only by chance or habit
     frame: tuple[tuple[bool, tuple[float, ...]], ...] = ()  # an emulator's scales and orders of choices: see `framed`
+    morphs: dict[str, Morphs] = field(default_factory=dict)  # by output, once an emulator or a fold depends on them
 
     @classmethod
     def from_arrays(
@@ -119,7 +124,7 @@ class Study:
         outputs = [each.name for each in self.output_types]
         pairs = zip(self.declared, self.frame, strict=False)
         declared = [replace(each, log=log, order=order) for each, (log, order) in pairs] or self.declared
-        return views.view(declared, outputs, self.fidelities, self.runs, self.references)
+        return views.view(declared, outputs, self.fidelities, self.runs, self.references, self.morphs)
 
     @property
     def levels(self) -> tuple[Level, ...]:
@@ -262,7 +267,29 @@ class Study:
 
     def moves(self, output: str) -> bool:
         """Whether the output's region differs from run to run."""
-        return any(level.alignment(output).moves for level in self.levels if output in level.outputs)
+        return self._view.shapes.moves(output)
+
+    def align_steps(self) -> Iterator[Progress[None]]:
+        """Morph the runs now, with progress. Otherwise that is done when it is first needed."""
+        for output in self.outputs:
+            yield from self._view.shapes.steps(output)
+
+    @property
+    def morphs_so_far(self) -> tuple[Morph | Fit, ...]:
+        """What a project keeps, so that the runs are not morphed again."""
+        return self._view.shapes.found()
+
+    def fit_of(self, run: int, output: str) -> Fit | None:
+        """The morph onto `runs[run]`, with its misfit or its fault. None if the run is not used, or is not morphed."""
+        own, level = self.runs[run], self.levels[self.runs[run].level]
+        if not (self.standings[run].used and output in level.outputs and self.moves(output)):
+            return None
+        return level.alignment(output).fit(own.outputs[output].valid() or own.outputs[output], own.design)
+
+    def unmorphed(self, output: str) -> Unmorphed:
+        """Where runs could not be morphed, so that the output's field is not predicted."""
+        known = vars(self).setdefault("_unmorphed", {})
+        return known[output] if output in known else known.setdefault(output, Unmorphed.of(self, output))
 
     @cached_property
     def summaries(self) -> dict[str, tuple[str, str]]:
@@ -270,13 +297,19 @@ class Study:
         named = ((name, kind, o) for o in filter(self.moves, self.outputs) for name, kind in summary_names(o).items())
         return {name: (kind, output) for name, kind, output in named if name not in self.units}
 
+    def has_field(self, output: str) -> bool:
+        """Whether the output's runs can be put on one mesh: where its region moves, two of the finest at least."""
+        if not self.moves(output):
+            return True
+        finest = self.levels[self.levels_with(output)[-1]]
+        return bool(finest.placed(output).sum() >= min(2, len(finest)))
+
     @cached_property
     def targets(self) -> tuple[str, ...]:
         """What is trained on and validated: each output that can be put on one mesh, and the summaries."""
         names = []
         for output in self.outputs:
-            kinds = {self.levels[index].alignment(output).kind for index in self.levels_with(output)}
-            names += [output] * (not self.moves(output) or kinds <= {"shared", "deformed"})
+            names += [output] * self.has_field(output)
             names += [name for name, (_, own) in self.summaries.items() if own == output]
         return tuple(names)
 
@@ -287,7 +320,10 @@ class Study:
 
     def unit_of(self, kind: str, output: str) -> str:
         """The unit of a reduction of an output, such as its "max" or "integral"."""
-        if kind not in ("integral", "volume") or (mesh := self.mesh(output)) is None:
+        if kind not in ("integral", "volume"):
+            return self.units[output]
+        own = self.levels[self.levels_with(output)[-1]].field(output, 0) if self.moves(output) else None
+        if (mesh := self.mesh(output) if own is None else own.mesh) is None:
             return self.units[output]
         lengths = [unit for unit, span in zip(mesh.units, np.ptp(mesh.bounds, axis=0), strict=True) if span]
         # A curved surface's area, or weights in the user's own measure, would not be this product.
@@ -308,7 +344,7 @@ class Study:
 
     def with_record(self, runs: Iterable[Run], **changes: Any) -> "Study":
         """With these runs in place of all that it has."""
-        return replace(self, runs=tuple(runs), references={}, frame=(), **changes)
+        return replace(self, runs=tuple(runs), references={}, frame=(), morphs={}, **changes)
 
     def noting(self, notes: Iterable[Note]) -> "Study":
         """With further remarks on how its files were read."""
@@ -456,13 +492,22 @@ class Study:
         vars(study).update({name: vars(self)[name] for name in ("notes",) if name in vars(self)})
         return study
 
-    def pinned(self) -> "Study":
-        """With the reference meshes of its remeshed outputs written down, so that an emulator's points stay put."""
+    def morphs_of(self, outputs: Iterable[str]) -> dict[str, Morphs]:
+        """Each level's morph, for those of these outputs that have any."""
+        return {o: morphs for o in outputs if o in self.units and any(morphs := self._view.shapes.morphs(o))}
+
+    def pinned(self, like: "Study | None" = None) -> "Study":
+        """With its remeshed outputs' references and its morphs written down, so that an emulator's points stay put.
+
+        `like` is a study of the same runs, whose own are taken.
+        """
+        if like is not None:
+            return replace(self, references=like.references, morphs=like.morphs)
         finest = {o: self.levels[having[-1]].alignment(o) for o in self.outputs if (having := self.levels_with(o))}
         meshes = {o: each.mesh for o, each in finest.items() if each.kind == "remeshed" and each.mesh is not None}
-        if meshes == self.references:
+        if (meshes, morphs := self.morphs_of(self.outputs)) == (self.references, self.morphs):
             return self
-        study = replace(self, references=meshes)
+        study = replace(self, references=meshes, morphs=morphs)
         vars(study)["_view"] = self._view
         return study
 

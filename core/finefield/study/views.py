@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from finefield.study.level import Level
 from finefield.study.mesh import Mesh
 from finefield.study.record import Fidelity, Run
 from finefield.study.screening import Glance, Screened, Standing, designs_of, glances_of, screen
+from finefield.study.shapes import Morphs, Shapes
 
 TEST = "test"
 
@@ -21,6 +23,7 @@ class View:
     standings: tuple[Standing, ...]
     levels: tuple[Level, ...]
     test: Level | None
+    shapes: Shapes
 
 
 def recorded_space(declared: Sequence[Input], runs: Sequence[Run]) -> InputSpace:
@@ -35,6 +38,7 @@ def view(
     fidelities: Sequence[Fidelity],
     runs: Sequence[Run],
     references: Mapping[str, Mesh],
+    morphs: Mapping[str, Morphs],
 ) -> View:
     """Test runs of a level that is no longer the finest are trained on like its others."""
     glances = glances_of(runs)
@@ -72,7 +76,10 @@ def view(
     if tests:
         _screen_tests(found, runs, glances, training[-1], tests, levels[-1], space)
         test = replace(level(TEST, levels[-1].cost, tests), onto=levels[-1])
-    return View(space, tuple(map(found.standings.__getitem__, range(len(runs)))), tuple(levels), test or None)
+    shapes = Shapes(levels, test or None, freeze(np.array([each.is_choice for each in declared])), morphs)
+    levels = [replace(each, alone=each, aligner=partial(shapes.alignment, index)) for index, each in enumerate(levels)]
+    test = replace(test, alone=test, onto=levels[-1]) if test else None
+    return View(space, tuple(map(found.standings.__getitem__, range(len(runs)))), tuple(levels), test, shapes)
 
 
 def _ranks(declared: Sequence[Input], runs: Sequence[Run], found: Screened) -> np.ndarray | None:

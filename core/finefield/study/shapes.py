@@ -1,0 +1,148 @@
+"""Outputs whose region moves, aligned over all of a study's levels together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from finefield.progress import Progress, finish
+from finefield.study.alignment import Alignment, node_for_node, same_points
+from finefield.study.level import Level
+from finefield.study.mesh import Mesh
+from finefield.study.morphs import Fit, Morph, Request, was_morphed
+
+Morphs = tuple[Morph | None, ...]  # a level each; None where its runs need no morph, or can have none
+
+_OWN_MORPH = 0.25  # a level gets one if its share of runs that fit is less than this, beside the finer level's
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes:
+    """Where a region moves at any level, each level is aligned in the first of these ways that suits it.
+
+    - Runs that share cells are taken node for node.
+    - A cheaper level whose runs have one mesh keeps it.
+    - The rest are morphed onto one reference. A level that will not take it, such as a model without the bolt holes,
+      has a reference of its own.
+    """
+
+    levels: Sequence[Level]  # each aligned alone
+    test: Level | None
+    choices: np.ndarray  # (inputs,): which are choices
+    pinned: Mapping[str, Morphs]  # by output, where they were found for these runs, or for more
+
+    def moves(self, output: str) -> bool:
+        """This does not wait for a morph."""
+        return output in self.pinned or any(level.alignment(output).moves for level in self._having(output).values())
+
+    def why(self, output: str) -> str:
+        """How the regions differ."""
+        return next(filter(None, (level.alignment(output).why for level in self._having(output).values())), "")
+
+    def alignment(self, index: int, output: str) -> Alignment:
+        level = self.levels[index]
+        if not self.moves(output):
+            return level.alignment(output)
+        if (morph := self.morphs(output)[index]) is None:
+            return self._unmorphed(level, output)
+        return Alignment("morphed", morph.reference, {}, morph=morph, designs=self._tests(output))
+
+    def morphs(self, output: str) -> Morphs:
+        return finish(self._morphing(output))
+
+    def steps(self, output: str) -> Iterator[Progress[None]]:
+        """All that is slow in aligning an output, but for reading each run at the reference's nodes."""
+        yield from (replace(step, state=None) for step in self._morphing(output) if step.state is None)
+        tests = self._test_meshes(output)
+        for done, (mesh, design) in enumerate(tests if (morph := self.morphs(output)[-1]) else ()):
+            if morph is not None and morph.known(mesh, design) is None:
+                yield Progress(done, len(tests), f"Morphing onto {len(tests):,} test runs", None)
+            morph.fit(mesh, design)
+
+    def found(self) -> tuple[Morph | Fit, ...]:
+        """The morphs that are known without any work, and their fits to the test runs."""
+        found = dict[Morph | Fit, None]()
+        for output in dict.fromkeys(output for level in self.levels for output in level.outputs):
+            morphs = self.pinned.get(output) or self._known.get(output) or self._recalled(output)
+            found |= dict.fromkeys(filter(None, morphs))
+            if morphs and (morph := morphs[-1]) is not None:
+                found |= dict.fromkeys(filter(None, (morph.known(*each) for each in self._test_meshes(output))))
+        return tuple(found)
+
+    def _recalled(self, output: str) -> Morphs:
+        """The morphs that an earlier state of the study had, if these are its runs."""
+        digests = (mesh.digest for level in self._having(output).values() for mesh, _ in _meshes(level, output, 1))
+        if not any(map(was_morphed, digests)):
+            return ()
+        return next(self._morphing(output)).state or ()
+
+    @cached_property
+    def _known(self) -> dict[str, Morphs]:
+        return {}
+
+    def _having(self, output: str) -> dict[int, Level]:
+        return {index: level for index, level in enumerate(self.levels) if output in level.outputs}
+
+    def _unmorphed(self, level: Level, output: str) -> Alignment:
+        fields = level.fields(output)
+        return (None if same_points(fields) else node_for_node(fields)) or level.alignment(output)
+
+    def _morphing(self, output: str) -> Iterator[Progress[Morphs | None]]:
+        if (known := self.pinned.get(output) or self._known.get(output)) is None:
+            morphs: list[Morph | None] = [None] * len(self.levels)
+            waiting = self._to_morph(output) if self.moves(output) else []
+            while waiting:
+                for step in self._request(output, waiting).steps():
+                    if (morph := step.state) is None:
+                        yield replace(step, state=None)
+                assert morph is not None
+                shares = {
+                    index: np.mean([not morph.fits[mesh.digest].fault for mesh, _ in _meshes(self.levels[index], output)])
+                    for index in waiting
+                }
+                for index in waiting:
+                    morphs[index] = morph
+                waiting = [index for index in waiting if shares[index] < _OWN_MORPH * shares[waiting[-1]]]
+            known = self._known[output] = tuple(morphs)
+        yield Progress(1, 1, "", known)
+
+    def _to_morph(self, output: str) -> list[int]:
+        having, needy, willing = self._having(output), list[int](), list[int]()
+        for index, level in having.items():
+            fields = level.fields(output)
+            if any(each.mesh is None or not each.mesh.located for each in fields):
+                continue
+            if same_points(fields):  # if their masks differ, the outline is a staircase that no morph can follow
+                alone = level.alignment(output).kind == "shared" and (len(level) == 1 or index == max(having))
+                willing += [index] * alone
+            elif node_for_node(fields) is None:
+                needy.append(index)
+        joined = [i for i in sorted(needy + willing) if any(_joined(mesh) for mesh, _ in _meshes(having[i], output))]
+        return joined if set(joined) & set(needy) else []
+
+    def _request(self, output: str, levels: list[int]) -> Request:
+        runs = [(*each, index == levels[-1]) for index in levels for each in _meshes(self.levels[index], output)]
+        meshes, designs, finest = zip(*runs, strict=True)
+        return Request(meshes, np.array(designs), np.array(finest), self.choices)
+
+    def _test_meshes(self, output: str) -> list[tuple[Mesh, np.ndarray]]:
+        own = [] if self.test is None or output not in self.test.outputs else _meshes(self.test, output)
+        return list({mesh.digest: (mesh, design) for mesh, design in sorted(own, key=lambda e: e[1].tolist())}.values())
+
+    def _tests(self, output: str) -> dict[str, np.ndarray]:
+        return {mesh.digest: design for mesh, design in self._test_meshes(output)}
+
+
+def _meshes(level: Level, output: str, rows: int | None = None) -> list[tuple[Mesh, np.ndarray]]:
+    """Each run's mesh and design; or those of the first `rows`."""
+    return [
+        (mesh, design)
+        for design, runs in zip(level.inputs[:rows], level.repeats[:rows], strict=True)
+        for run in runs
+        if (mesh := run.outputs[output].mesh) is not None
+    ]
+
+
+def _joined(mesh: Mesh) -> bool:
+    return bool(len(mesh.region.simplices))
