@@ -24,12 +24,14 @@ if TYPE_CHECKING:
     from finefield.io.project import save as save
     from finefield.optimization import optimize as optimize
     from finefield.quantities import define as define
+    from finefield.study import Field as Field
     from finefield.study import Mesh as Mesh
     from finefield.study import Study as Study
 
 # Names load on first use, so that the command line and worker processes start quickly.
 _HOMES = {
     "Emulator": "emulators",
+    "Field": "study",
     "FinefieldError": "errors",
     "Mesh": "study",
     "Recipe": "io.importing",

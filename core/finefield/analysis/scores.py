@@ -19,11 +19,18 @@ _STEPS = 4096
 
 
 def _present(truth: ArrayLike, *others: ArrayLike) -> list[np.ndarray]:
-    """The arrays as (runs, points), without the masked points."""
+    """The arrays as (runs, points), without the masked points, or the runs that could not be morphed."""
     runs = np.asarray(truth, dtype=float)
     tables = [np.broadcast_to(np.asarray(a, dtype=float), runs.shape).reshape(len(runs), -1) for a in (runs, *others)]
+    tables = tables if (rows := _filled(tables[0])).all() else [table[rows] for table in tables]
     keep = np.isfinite(tables[0]).all(axis=0)
     return tables if keep.all() else [table[:, keep] for table in tables]
+
+
+def _filled(runs: np.ndarray) -> np.ndarray:
+    """The rows with any value, or all if there is none."""
+    empty = np.isnan(runs).all(axis=1)
+    return ~empty | empty.all()
 
 
 def root_mean_square(values: np.ndarray) -> float:
@@ -51,7 +58,7 @@ def relative_error(mean: ArrayLike, truth: ArrayLike) -> float:
 
 def moving_points(truth: np.ndarray) -> np.ndarray:
     """Which points of (runs, points) change from run to run. An interval says nothing about the others."""
-    deviation = np.nan_to_num(truth.std(axis=0), nan=-1.0)
+    deviation = np.nan_to_num(truth[_filled(truth)].std(axis=0), nan=-1.0)
     return deviation >= STILL * max(deviation.max(), 0.0)
 
 

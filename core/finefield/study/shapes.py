@@ -34,11 +34,7 @@ class Shapes:
 
     def moves(self, output: str) -> bool:
         """This does not wait for a morph."""
-        return output in self.pinned or any(level.alignment(output).moves for level in self._having(output).values())
-
-    def why(self, output: str) -> str:
-        """How the regions differ."""
-        return next(filter(None, (level.alignment(output).why for level in self._having(output).values())), "")
+        return output in self.pinned or any(each.alignment(output).moves for each in self.levels if output in each.outputs)
 
     def alignment(self, index: int, output: str) -> Alignment:
         level = self.levels[index]

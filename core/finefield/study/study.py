@@ -279,12 +279,18 @@ class Study:
         """What a project keeps, so that the runs are not morphed again."""
         return self._view.shapes.found()
 
-    def fit_of(self, run: int, output: str) -> Fit | None:
-        """The morph onto `runs[run]`, with its misfit or its fault. None if the run is not used, or is not morphed."""
+    def worst_fit(self, run: int) -> Fit | None:
+        """The morph onto `runs[run]`, with its misfit or its fault; the worst, if its outputs have several meshes.
+
+        None if the run is not used, or needs no morph.
+        """
         own, level = self.runs[run], self.levels[self.runs[run].level]
-        if not (self.standings[run].used and output in level.outputs and self.moves(output)):
-            return None
-        return level.alignment(output).fit(own.outputs[output].valid() or own.outputs[output], own.design)
+        fits = [
+            level.alignment(output).fit(own.outputs[output].valid() or own.outputs[output], own.design)
+            for output in level.outputs
+            if self.moves(output) and self.standings[run].used
+        ]
+        return max(filter(None, fits), key=lambda fit: (bool(fit.fault), fit.misfit), default=None)
 
     def unmorphed(self, output: str) -> Unmorphed:
         """Where runs could not be morphed, so that the output's field is not predicted."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from finefield.io.importing.known import Known
 from finefield.io.importing.layouts import Layout, lay_out
 from finefield.io.importing.questions import Question
 from finefield.io.importing.recipe import Part, Role
-from finefield.io.importing.suggestion import likely_results, suggested_inputs
+from finefield.io.importing.suggestion import is_plan, likely_results, suggested_inputs
 from finefield.study.arrays import listing
 
 Roles = dict[Group, dict[str, Role]]
@@ -117,6 +118,8 @@ class Columns:
         if beside:
             results = set().union(*(likely_results(layout.numbers) for layout in tables.values()))
             results |= likely_results(numbers) if known.inputs or len(tables) > 1 else set()
+            if not results and not places and _at_several_levels(layouts, tables) and is_plan(numbers):
+                return names, None
             shares = any("input" in layout.roles.values() for layout in tables.values())
             suggested = [
                 name for name in names if name not in results and not (shares and not plans and name == names[-1])
@@ -169,6 +172,16 @@ class Columns:
             for group in (group for group in found if len(group.items) == 1):
                 found[group] = {name: "input" if role == "time" else role for name, role in found[group].items()}
         return found
+
+
+def _at_several_levels(layouts: Mapping[Group, Layout], tables: Mapping[Group, Layout]) -> bool:
+    """Whether one table's rows each serve the result files of several levels. A result would differ between them."""
+    if len(tables) > 1 or any("level" in layout.roles.values() for layout in tables.values()):
+        return False
+    runs: dict[str, set[tuple[str, ...]]] = {}
+    for group in layouts.keys() - tables:
+        runs.setdefault(words.level_in(group.segments), set()).update(zip(*(s.texts for s in group.slots), strict=True))
+    return any(runs[one] & runs[other] for one, other in combinations(filter(None, runs), 2))
 
 
 def _is_remark(values: pd.Series) -> bool:

@@ -12,7 +12,7 @@ from finefield.io.importing.recipe import Recipe
 from finefield.study import Standing, Study
 from finefield.study.kinds import described
 
-WHY = "Why not used"
+WHY, MISFIT, NO_MORPH = "Why not used", "Misfit (%)", "Why not morphed"
 
 
 def file_table(files: Files, recipe: Recipe) -> pd.DataFrame:
@@ -89,6 +89,10 @@ def run_table(study: Study) -> pd.DataFrame:
         fields = [(own := run.outputs.get(each.name)) and own.valid() for run in runs]
         name = f"max({each.name})" if any(own and own.mesh for own in fields) else each.name
         columns.append((_titled(name, each.unit), [own.ends[1] if own else np.nan for own in fields]))
+    if any(fits := [study.worst_fit(run) for run in range(len(runs))]):
+        columns.append((MISFIT, [np.nan if fit is None else round(100 * fit.misfit, 3) for fit in fits]))
+    if any(fit and fit.fault for fit in fits):
+        columns.append((NO_MORPH, [fit.reason if fit else "" for fit in fits]))
     if not all(standing.used for standing in study.standings):
         columns.append((WHY, list(map(_why, study.standings))))
     table: dict[str, Any] = {}

@@ -1,9 +1,12 @@
-"""Which of a table's numbers look like results. This only fills in the suggested answer to a question."""
+"""Which of a table's numbers look like results. Mostly this only fills in the suggested answer to a question."""
 
 import numpy as np
 import pandas as pd
 
 from finefield.io.importing import words
+
+_FEWEST = 12  # runs
+_KOLMOGOROV = 1.36  # which random draws from an even spread exceed one time in twenty
 
 
 def likely_results(numbers: pd.DataFrame) -> set[str]:
@@ -27,6 +30,16 @@ def suggested_inputs(numbers: pd.DataFrame, needs_result: bool) -> list[str]:
     # A constant between the inputs and the first result is a fixed input.
     rest = names[len(inputs) :]
     return inputs + rest[: next((place for place, name in enumerate(rest) if numbers[name].nunique() != 1), 0)]
+
+
+def is_plan(numbers: pd.DataFrame) -> bool:
+    """Whether there are runs enough to tell, and each column is spread evenly over its range, as results seldom are."""
+    count = len(numbers)
+    if count < max(_FEWEST, 3 * numbers.shape[1]) or any(kind.kind not in "fi" for kind in numbers.dtypes):
+        return False
+    values = np.sort(numbers.to_numpy(dtype=float), axis=0)
+    shares = (values - values[0]) / np.where(np.ptp(values, axis=0) > 0, np.ptp(values, axis=0), np.inf)
+    return bool(np.abs(shares - np.linspace(0, 1, count)[:, None]).max() < _KOLMOGOROV / np.sqrt(count))
 
 
 def _follows(values: pd.Series, before: pd.DataFrame) -> bool:
