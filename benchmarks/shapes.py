@@ -1,4 +1,4 @@
-"""Studies whose shape changes, from their folders to scored predictions: `python -m benchmarks.shapes FOLDER [NAME ...]`.
+"""Studies whose shape changes, from their folders to scores: `python -m benchmarks.shapes FOLDER [NAME ...]`.
 
 FOLDER holds what the reference data's `shapes/make.py` writes. `python -m benchmarks.shapes scale` times studies of our
 own at two sizes of mesh.
@@ -54,7 +54,9 @@ def scores(emulator: ff.Emulator, output: str) -> list[object]:
         matrix = reference.moved(field.points[row]).interpolation(true.mesh.points)
         errors.append(rms(matrix @ field.mean[row] - true.values) / true.values.std())
         slack = 1e-9 * np.abs(true.values).max()  # a value that the solver holds fixed is right to round-off
-        covered.append(np.mean((matrix @ low[row] - slack <= true.values) & (true.values <= matrix @ high[row] + slack)))
+        covered.append(
+            np.mean((matrix @ low[row] - slack <= true.values) & (true.values <= matrix @ high[row] + slack))
+        )
         own, right = sizes(field.points[row], field.cells), sizes(true.mesh.points, true.mesh.simplices)
         volumes.append(np.abs(own).sum() / np.abs(right).sum() - 1)
     peaks = np.array([test.field(output, row).values.max() for row in range(len(test))])

@@ -27,6 +27,10 @@ class Progress(Generic[State]):
     def fraction(self) -> float:
         return min(self.done / (self.total or 1), 1.0)
 
+    def without_state(self) -> "Progress[None]":
+        """For work that passes on the progress of one of its steps."""
+        return Progress(self.done, self.total, self.message, None)
+
     @property
     def study(self: "Progress[_HasStudy[Any]]") -> Any:
         """The study so far, for work that adds runs to one."""

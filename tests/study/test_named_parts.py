@@ -84,11 +84,11 @@ def test_parts_follow_their_points():
     assert places(Field(np.array([1, np.nan, 1, 1, 1, 1]), NAMED).valid().mesh) == places(NAMED)
 
 
-def test_parts_tell_meshes_apart_but_change_no_fingerprint():
+def test_parts_tell_meshes_and_studies_apart():
     assert LINE.digest == "23794074258278f9765d37f98ade0f9a"
     assert len({LINE.digest, NAMED.digest, LINE.with_parts({"left": [0, 1]}).digest}) == 3
     plain, named = study_on([LINE] * 3), study_on([NAMED] * 3)
-    assert plain.fingerprint == named.fingerprint == "997fa3e44d3b4697f6f84348"
+    assert named.fingerprint != plain.fingerprint == "997fa3e44d3b4697f6f84348"
     assert (places(plain.mesh("T")), places(named.mesh("T"))) == ({}, places(NAMED))
 
 

@@ -133,7 +133,9 @@ class Prediction(Mapping[str, OutputPrediction]):
 def _unpredicted(study: Study, output: str, predicted: list[str]) -> str:
     if output in study.outputs and study.moves(output):
         names = listing([name for name, (_, own) in study.summaries.items() if own == output])
-        return f"The region of '{output}' moves, and its runs could not be morphed, so it has no field. Ask for {names}."
+        return (
+            f"The region of '{output}' moves, and its runs could not be morphed, so it has no field. Ask for {names}."
+        )
     if any(each.name == output for each in study.output_types):
         return f"'{output}' is not predicted: too few runs have it. It takes most runs of one level, and at least two."
     return f"There is no output '{output}'. The emulator predicts {listing(predicted)}."
@@ -253,7 +255,9 @@ class Emulator:
             fields = _on_reference(alignment, fields, designs, what)
         values, shape = numbers(fields, what), (len(designs), runs.shape[1])
         if values.shape != shape and alignment.kind == "morphed":
-            raise FinefieldError(f"{what} each have their own mesh. Give a list of `Field(values, mesh)`, one a design.")
+            raise FinefieldError(
+                f"{what} each have their own mesh. Give a list of `Field(values, mesh)`, one a design."
+            )
         if values.shape != shape and (values.ndim > 1 or 1 not in shape or values.size != np.prod(shape)):
             raise FinefieldError(f"{what} should have shape {shape}, a row per design, but have {values.shape}.")
         values = values.reshape(shape)

@@ -239,7 +239,9 @@ def _same_neighbours(mesh: Mesh, other: Mesh) -> bool:
     sizes = np.linalg.norm(steps[0], axis=1, keepdims=True).clip(min=1e-300)
     before, after = (each / sizes for each in steps)
     expected = before @ np.linalg.lstsq(before, after)[0]
-    return count == _NEIGHBOURS and bool((np.linalg.norm(after - expected, axis=1) < np.linalg.norm(expected, axis=1)).all())
+    return count == _NEIGHBOURS and bool(
+        (np.linalg.norm(after - expected, axis=1) < np.linalg.norm(expected, axis=1)).all()
+    )
 
 
 def _masked(values: np.ndarray, mesh: Mesh) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Outputs whose region moves, aligned over all of a study's levels together."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +34,9 @@ class Shapes:
 
     def moves(self, output: str) -> bool:
         """This does not wait for a morph."""
-        return output in self.pinned or any(each.alignment(output).moves for each in self.levels if output in each.outputs)
+        return output in self.pinned or any(
+            each.alignment(output).moves for each in self.levels if output in each.outputs
+        )
 
     def alignment(self, index: int, output: str) -> Alignment:
         level = self.levels[index]
@@ -49,10 +51,11 @@ class Shapes:
 
     def steps(self, output: str) -> Iterator[Progress[None]]:
         """All that is slow in aligning an output, but for reading each run at the reference's nodes."""
-        yield from (replace(step, state=None) for step in self._morphing(output) if step.state is None)
-        tests = self._test_meshes(output)
-        for done, (mesh, design) in enumerate(tests if (morph := self.morphs(output)[-1]) else ()):
-            if morph is not None and morph.known(mesh, design) is None:
+        yield from (step.without_state() for step in self._morphing(output) if step.state is None)
+        if (morph := self.morphs(output)[-1]) is None:
+            return
+        for done, (mesh, design) in enumerate(tests := self._test_meshes(output)):
+            if morph.known(mesh, design) is None:
                 yield Progress(done, len(tests), f"Morphing onto {len(tests):,} test runs", None)
             morph.fit(mesh, design)
 
@@ -91,10 +94,12 @@ class Shapes:
             while waiting:
                 for step in self._request(output, waiting).steps():
                     if (morph := step.state) is None:
-                        yield replace(step, state=None)
+                        yield step.without_state()
                 assert morph is not None
                 shares = {
-                    index: np.mean([not morph.fits[mesh.digest].fault for mesh, _ in _meshes(self.levels[index], output)])
+                    index: np.mean(
+                        [not morph.fits[mesh.digest].fault for mesh, _ in _meshes(self.levels[index], output)]
+                    )
                     for index in waiting
                 }
                 for index in waiting:
