@@ -100,7 +100,7 @@ class Morph:
             morphing.Fit(each.points, each.misfit, morphing.Fault(each.fault, each.reason) if each.fault else None)  # type: ignore[arg-type]
             for each in self.fits.values()
         ]
-        return morphing.Morph(shape_of(self.reference), tuple(fits), self.units)
+        return morphing.Morph(shape_of(self.reference), tuple(fits), self.units)  # type: ignore[call-arg, arg-type]
 
 
 def was_morphed(digest: str) -> bool:
