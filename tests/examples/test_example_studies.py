@@ -25,13 +25,16 @@ def means(level, output):
 def test_simulator_reproduces_the_studys_runs(example, level):
     study, simulate = ff.example(example.name), pickle.loads(pickle.dumps(example.simulate))
     runs = study.levels[level]
-    result = simulate(dict(zip(study.input_names, runs.inputs[3], strict=True)), level)
+    design = dict(zip(study.input_names, runs.inputs[3], strict=True))
+    result = simulate(design, level)
     assert example_of(study) is example
     assert tuple(result) == study.outputs
-    for output, mesh in simulate.meshes(level).items():
-        stored = runs.values[output][3]
-        assert np.ravel(result[output]) == pytest.approx(stored, abs=1e-5 * abs(stored).max())
-        assert study.is_scalar(output) if mesh is None else mesh.same_as(runs.meshes[output])
+    for output, mesh in simulate.meshes(level, design).items():
+        stored = runs.field(output, 3)
+        assert np.ravel(result[output]) == pytest.approx(stored.values, abs=1e-5 * np.abs(stored.ends).max())
+        assert study.is_scalar(output) if mesh is None else mesh.same_as(stored.mesh)
+    assert not simulate.misplaced(study, level)
+    assert simulate.refined(2, 2).misplaced(study, level)
 
 
 @each_example
@@ -39,7 +42,7 @@ def test_presets_are_problems_about_the_study(example):
     study = example.study()
     for preset in example.presets:
         for text in preset.maximize + preset.minimize:
-            assert np.ptp(Quantity.of(text, study).from_fields(study.test.inputs, study.test.values)) > 0
+            assert np.ptp(Quantity.of(text, study).from_runs(study.test)) > 0
         assert all(Constraint.of(text, study) for text in preset.subject_to)
         assert set(preset.arguments["bounds"]) <= set(study.input_names)
 
@@ -57,7 +60,7 @@ def test_simulator_names_what_is_wrong(example):
 
 def test_unknown_examples(plate):
     assert example_of(plate) is None
-    with pytest.raises(ff.FinefieldError, match="sofc, plate"):
+    with pytest.raises(ff.FinefieldError, match="sofc, blade, plate"):
         ff.example("wing")
 
 

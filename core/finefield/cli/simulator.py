@@ -9,7 +9,8 @@ Simulator = Annotated[
     typer.Option(
         "--simulator",
         metavar="SIMULATOR",
-        help="A function, as solver.py:simulate; a command, as 'solve --flow {flow} --mesh {level}'; or sofc or plate.",
+        help="A function, as solver.py:simulate; a command, as 'solve --flow {flow} --mesh {level}'; "
+        "or an example: sofc, blade or plate.",
     ),
 ]
 Results = Annotated[

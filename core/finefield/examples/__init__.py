@@ -1,17 +1,17 @@
 """Built-in studies, each with the solver that made it."""
 
 from finefield.errors import FinefieldError
-from finefield.examples import plate, sofc
+from finefield.examples import blade, plate, sofc
 from finefield.examples.record import Example, Preset, Simulator
 from finefield.study import Study
 
 __all__ = ["EXAMPLES", "Example", "Preset", "Simulator", "example", "example_of"]
 
-EXAMPLES: dict[str, Example] = {each.name: each for each in (sofc.EXAMPLE, plate.EXAMPLE)}
+EXAMPLES: dict[str, Example] = {each.name: each for each in (sofc.EXAMPLE, blade.EXAMPLE, plate.EXAMPLE)}
 
 
 def example(name: str = "sofc") -> Study:
-    """A built-in study: "sofc", a solid-oxide fuel cell, or "plate", a small heated plate."""
+    """A built-in study: "sofc", a fuel cell; "blade", a turbine blade that changes shape; or "plate", a small one."""
     if name not in EXAMPLES:
         raise FinefieldError(f"There is no example '{name}'. Choose from {', '.join(EXAMPLES)}.")
     return EXAMPLES[name].study()

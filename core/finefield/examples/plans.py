@@ -1,6 +1,6 @@
 """How the examples choose their designs, and split them into coarse, fine and test runs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -21,11 +21,15 @@ def run_names(count: int) -> list[str]:
     return [f"run {number}" for number in range(1, count + 1)]
 
 
+def pivoted(outputs: Iterable[np.ndarray], count: int) -> np.ndarray:
+    """The runs that best span outputs (runs, points), which are scaled so that each has a say whatever its unit."""
+    return pivot_order(np.hstack([values / np.linalg.norm(values) for values in outputs]), count)
+
+
 def split(every_run: Study, coarse: int, fine: int) -> Study:
     """The first designs as coarse runs, fine runs chosen from those by pivoting, and the remainder as test runs."""
     cheap, costly = every_run.levels
-    # Scaled to equal size, so that every output has a say whatever its unit.
-    outputs = np.hstack([values[:coarse] / np.linalg.norm(values[:coarse]) for values in cheap.values.values()])
-    study = every_run.subset(runs=[np.arange(coarse), pivot_order(outputs, fine)])
+    chosen = pivoted([values[:coarse] for values in cheap.values.values()], fine)
+    study = every_run.subset(runs=[np.arange(coarse), chosen])
     tests = [replace(runs[0], test=True) for runs in costly.repeats[coarse:]]
     return study.with_record([*(replace(run, status="done") for run in study.runs), *tests])

@@ -45,7 +45,7 @@ class Plate(Simulator):
             "heat_loss": design["cooling"] * WIDTH * (rise[:, 0] / kx).sum(),
         }
 
-    def _meshes(self, refinement: int) -> dict[str, Mesh | None]:
+    def _meshes(self, design: dict[str, float], refinement: int) -> dict[str, Mesh | None]:
         points = np.stack(np.meshgrid(*self._axes(refinement), indexing="ij"), axis=-1).reshape(-1, 2)
         return {"temperature": Mesh.of(1e3 * points, axes=("x", "y"), units="mm"), "heat_loss": None}
 

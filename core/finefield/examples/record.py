@@ -27,15 +27,27 @@ class Simulator(ABC):
             raise FinefieldError(f"Refinements must be whole numbers from 1 to {self.finest}, not {self.refinements}.")
 
     def __call__(self, design: Mapping[str, float], level: int) -> dict[str, np.ndarray]:
-        """Every output, on `meshes(level)`. A failed solve raises FinefieldError."""
-        rows = design_matrix(design, list(self.ranges), "The design")
-        if len(rows) != 1 or not np.isfinite(rows).all():
-            raise FinefieldError(f"A design needs one finite number for each of {', '.join(self.ranges)}.")
-        return self._run(dict(zip(self.ranges, rows[0].tolist(), strict=True)), self._refinement(level))
+        """Every output, on `meshes(level, design)`. A failed solve raises FinefieldError."""
+        return self._run(self._design(design), self._refinement(level))
 
-    def meshes(self, level: int) -> dict[str, Mesh | None]:
-        """Where each output lies at a level; None for a scalar."""
-        return self._meshes(self._refinement(level))
+    def meshes(self, level: int, design: Mapping[str, float] | None = None) -> dict[str, Mesh | None]:
+        """Where each output lies at a level; None for a scalar. A shape that changes is by default the middle one."""
+        middle = {name: (low + high) / 2 for name, (low, high) in self.ranges.items()}
+        return self._meshes(middle if design is None else self._design(design), self._refinement(level))
+
+    def misplaced(self, study: Study, level: int) -> list[str]:
+        """The outputs of a study's level that this solver does not give, or gives on another mesh than the runs'."""
+        if not len(runs := study.levels[level]):
+            return []
+        first = dict(zip(study.input_names, runs.inputs[0], strict=True))
+        design = {name: first[name if name in first else study.former[name]] for name in self.ranges}
+        meshes = {study.former.get(name, name): mesh for name, mesh in self.meshes(level, design).items()}
+
+        def same(output: str) -> bool:
+            own, other = runs.field(output, 0).mesh, meshes[output]
+            return own is other if own is None or other is None else own.same_as(other)
+
+        return [output for output in runs.outputs if output not in meshes or not same(output)]
 
     def refined(self, *refinements: int) -> Self:
         """The same solver with these meshes as its levels."""
@@ -44,6 +56,12 @@ class Simulator(ABC):
     def sampled(self) -> Self:
         """The same solver with every level's fields on the same uniform grids."""
         return replace(self, uniform=True)
+
+    def _design(self, design: Mapping[str, float]) -> dict[str, float]:
+        rows = design_matrix(design, list(self.ranges), "The design")
+        if len(rows) != 1 or not np.isfinite(rows).all():
+            raise FinefieldError(f"A design needs one finite number for each of {', '.join(self.ranges)}.")
+        return dict(zip(self.ranges, rows[0].tolist(), strict=True))
 
     def _refinement(self, level: int) -> int:
         count = len(self.refinements)
@@ -55,7 +73,7 @@ class Simulator(ABC):
     def _run(self, design: dict[str, float], refinement: int) -> dict[str, np.ndarray]: ...
 
     @abstractmethod
-    def _meshes(self, refinement: int) -> dict[str, Mesh | None]: ...
+    def _meshes(self, design: dict[str, float], refinement: int) -> dict[str, Mesh | None]: ...
 
 
 @dataclass(frozen=True)
@@ -83,7 +101,7 @@ class Example:
     title: str
     description: str
     study: Callable[[], Study]
-    every_run: Callable[[], Study]  # every design at every level, row for row, with no test runs
     simulate: Simulator
     presets: tuple[Preset, ...]
+    every_run: Callable[[], Study] | None = None  # every design at every level, row for row, with no test runs
     curves: dict[tuple[str, str], str] = field(default_factory=dict)  # the usual title of a quantity against an input

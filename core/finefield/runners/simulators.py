@@ -166,8 +166,8 @@ class BuiltIn(Simulator):
         return BuiltIn, (self.title,)
 
     def _solve(self, design: Design, level: int) -> dict[str, Any]:
-        meshes = self.solver.meshes(level)
-        fields = self.solver({name: design[name] for name in self.solver.ranges}, level)
+        inputs = {name: design[name] for name in self.solver.ranges}
+        fields, meshes = self.solver(inputs, level), self.solver.meshes(level, inputs)
         return {name: values if meshes[name] is None else (meshes[name], values) for name, values in fields.items()}
 
     def arguments(self, design: Design, level: int, folder: Path) -> list[str]:
@@ -180,12 +180,8 @@ class BuiltIn(Simulator):
         if len(study.levels) > len(self.solver.refinements):
             raise FinefieldError(f"{what} has too few levels. List a refinement for each: {self.example.name}:1,2,4.")
         for index, level in enumerate(study.levels):
-            meshes = self.solver.meshes(index) if level.outputs else {}
-            meshes = {study.former.get(name, name): mesh for name, mesh in meshes.items()}
-            for output, own in level.meshes.items():
-                other = meshes.get(output)
-                if output not in meshes or not (own is other if own is None or other is None else own.same_as(other)):
-                    raise FinefieldError(f"{what} does not give '{output}' on the mesh of level '{level.name}'.")
+            if outputs := self.solver.misplaced(study, index):
+                raise FinefieldError(f"{what} does not give '{outputs[0]}' on the mesh of level '{level.name}'.")
 
     def empty_study(self, costs: Sequence[float] = ()) -> Study:
         """The example's ranges and units with no runs. By default cost is a power of the refinement, as measured."""

@@ -49,5 +49,5 @@ class FuelCell(Simulator):
         fields = outputs.nodal(solve(design, refinement, self.materials))
         return {name: outputs.sample(name, field[None], refinement, self.uniform)[0] for name, field in fields.items()}
 
-    def _meshes(self, refinement: int) -> dict[str, Mesh | None]:
+    def _meshes(self, design: dict[str, float], refinement: int) -> dict[str, Mesh | None]:
         return {name: outputs.output_mesh(name, refinement, self.uniform) for name in outputs.UNITS}

@@ -65,11 +65,8 @@ def _simulator(study: Study) -> Simulator | None:
         return None
     if len(study.levels) != len(example.simulate.refinements):
         return None
-    meshes = example.simulate.meshes(-1)
-    for output in study.outputs:
-        own, solvers = study.mesh(output), meshes.get(output)
-        if output not in meshes or not (own is solvers if own is None or solvers is None else own.same_as(solvers)):
-            return None
+    if set(study.outputs) - set(example.simulate.meshes(-1)) or example.simulate.misplaced(study, -1):
+        return None
     return example.simulate
 
 
