@@ -1,4 +1,6 @@
+import compileall
 import errno
+import gc
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,6 +16,16 @@ from finefield.io import journal
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 threadpool_limits(1)
+
+
+def pytest_sessionstart():
+    """Scores of tests start a process, which would compile the package anew wherever Python is told to keep nothing."""
+    compileall.compile_dir(ff.__path__[0], quiet=2)
+
+
+def pytest_collection_finish():
+    """What has been imported lasts, so the garbage collector need not keep going through it."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

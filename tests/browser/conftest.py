@@ -14,6 +14,12 @@ from tests.servers import Server
 
 PATIENCE = 90_000  # milliseconds; only a failing test waits this long
 SIGNS_OF_A_FAULT = (UNEXPECTED, "Traceback (most recent", "BidiComponent Error")
+# Most of a test's time goes on loading scripts, and its tab closes before optimising them would pay.
+THRIFT = [
+    "--process-per-site",
+    "--js-flags=--no-turbofan --no-maglev --single-threaded-gc --min-semi-space-size=64",
+    "--disable-smooth-scrolling",
+]
 expect.set_options(timeout=PATIENCE)
 
 
@@ -93,24 +99,33 @@ class Dashboard:
 
 
 @pytest.fixture(scope="session")
-def browser():
+def chromium():
+    """Playwright's launcher, and the path of the Chromium to launch."""
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if path is None:
         pytest.skip("the browser tests need Chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium, path
 
 
 @pytest.fixture(scope="session")
-def server(browser, tmp_path_factory):
+def browser(chromium):
+    launcher, path = chromium
+    return launcher.launch(executable_path=path)
+
+
+@pytest.fixture(scope="session")
+def server(chromium, tmp_path_factory):
     with Server(tmp_path_factory.mktemp("workspace")) as running:
         yield running
 
 
 @pytest.fixture(scope="session")
-def context(browser):
-    """Shared for the sake of its cache of scripts. Each tab is still a session of its own."""
-    shared = browser.new_context(reduced_motion="reduce")
+def context(chromium, tmp_path_factory):
+    """One profile on disk, since only that keeps compiled scripts. Each tab is still a session of its own."""
+    launcher, path = chromium
+    profile = tmp_path_factory.mktemp("profile")
+    shared = launcher.launch_persistent_context(profile, executable_path=path, args=THRIFT, reduced_motion="reduce")
     shared.set_default_timeout(PATIENCE)
     return shared
 

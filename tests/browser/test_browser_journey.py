@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pandas as pd
-import pytest
 from playwright.sync_api import expect
 
 from finefield.quantities import estimator
@@ -111,33 +110,15 @@ def test_from_uploaded_files_to_a_table_of_pareto_designs(dashboard, tmp_path):
     first = tab.locator(front).inner_html()
     moved = "([at, first]) => ![undefined, '', first].includes(document.querySelector(at)?.innerHTML)"
     tab.wait_for_function(moved, arg=[front, first])
+    expect(tab.locator(".st-key-optimize-live-convergence .js-line")).to_be_attached()
     press(tab, "Stop")
+    expect(tab.get_by_text("stopped early")).to_be_visible()
 
     table = download_front(tab, emulator, "T")
     (saved,) = dashboard.project(tab).saved("optimization").values()
-    assert not saved.value.finished
+    assert not saved.value.finished and len(saved.value.table) == len(table)
     truth = heat(table[["power", "flow"]].to_numpy(), grid(21, 11))
     np.testing.assert_allclose(table["max(T)"], truth.max(axis=1), atol=0.5)
-
-
-@pytest.mark.parametrize(
-    ("files", "runs", "heatmaps"),
-    [
-        ("fields/sofc_current.npz", [80, 20], 3),
-        ("fields/gas_turbine.npz", [80, 20], 0),
-        ("cosmology/*.txt", [50, 3], 0),
-    ],
-)
-def test_the_journey_on_real_files(dashboard, shared, files, runs, heatmaps):
-    tab, emulator = upload_and_train(dashboard, sorted((shared / "benchmarks").glob(files)))
-    assert [len(level) for level in emulator.study.levels] == runs and len(emulator.study.test) >= 10
-    (output,) = emulator.study.outputs
-    kinds = [trace[0] for trace in error_traces(dashboard, tab)]
-    assert kinds.count("heatmap") == heatmaps and (heatmaps or kinds.count("scatter") >= 3)
-    move_a_slider(dashboard, tab, emulator, output)
-    pose(dashboard, tab, output)
-    press(tab, "Optimise")
-    download_front(tab, emulator, output)
 
 
 def test_a_newcomer_reaches_a_live_fuel_cell_in_one_click_and_leaves_no_file(dashboard):

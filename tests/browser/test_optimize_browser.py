@@ -35,20 +35,3 @@ def test_the_scatter_and_parallel_coordinates_share_a_selection(dashboard, plate
     table = pd.read_csv(download.value.path())
     assert table["mean(F) (K)"].tolist() == pytest.approx(result.table["mean(F)"].tolist())
     assert table["design"][table["knee"]].tolist() == [result.knee + 1]
-
-
-def test_the_front_is_drawn_live_and_stop_keeps_it(dashboard, plate_emulator):
-    tab = dashboard.open("optimize", study=plate_emulator.study, emulator=plate_emulator)
-    tab.get_by_role("button", name="Add an objective").click()
-    dashboard.settle(tab)
-    tab.get_by_text("Confidence, scatter and effort").click()
-    tab.get_by_label("Most evaluations").fill("1000000")
-    tab.keyboard.press("Enter")
-    dashboard.settle(tab)
-    tab.get_by_role("button", name="Optimise").click()
-    expect(tab.locator(".st-key-optimize-live-front .point").nth(20)).to_be_attached()
-    expect(tab.locator(".st-key-optimize-live-convergence .js-line")).to_be_attached()
-    tab.get_by_role("button", name="Stop").last.click()
-    expect(tab.get_by_text("stopped early")).to_be_visible()
-    (saved,) = dashboard.project(tab).saved("optimization").values()
-    assert len(saved.value.table) > 20

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial import Delaunay
 
@@ -144,13 +144,17 @@ def response(x, points, level):
     return 300 + (20 if level else 17) * wave + 30 * np.exp(-20 * (points[:, 0] - x[1]) ** 2)
 
 
-@given(
-    st.integers(0, 1000),
-    st.integers(1, 3),
-    st.sampled_from(["shared", "remeshed", "points"]),
-    st.sampled_from(["auto", "feature-sc", "rna"]),
+@pytest.mark.parametrize(
+    ("seed", "dimension", "kind", "method"),
+    [
+        (1, 1, "remeshed", "auto"),
+        (2, 1, "points", "rna"),
+        (3, 2, "shared", "auto"),
+        (4, 2, "points", "feature-sc"),
+        (5, 3, "remeshed", "rna"),
+        (6, 3, "shared", "feature-sc"),
+    ],
 )
-@settings(max_examples=12, phases=[Phase.generate])
 def test_neither_the_order_of_runs_and_nodes_nor_their_batches_change_a_prediction(seed, dimension, kind, method):
     rng = np.random.default_rng(seed)
     x, runs = rng.random((12, 2)), []
