@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
@@ -56,6 +56,7 @@ class Morph:
     units: np.ndarray  # (fits, columns): their designs, as `_unit` gives them
     designs: np.ndarray  # (runs, inputs)
     choices: np.ndarray  # (inputs,): which are choices
+    landmarks: np.ndarray  # the reference's nodes that keep to a feature of the outline
 
     def __post_init__(self) -> None:
         _KNOWN.setdefault(self.key, self)
@@ -100,7 +101,7 @@ class Morph:
             morphing.Fit(each.points, each.misfit, morphing.Fault(each.fault, each.reason) if each.fault else None)  # type: ignore[arg-type]
             for each in self.fits.values()
         ]
-        return morphing.Morph(shape_of(self.reference), tuple(fits), self.units)  # type: ignore[call-arg, arg-type]
+        return morphing.Morph(replace(shape_of(self.reference), landmarks=self.landmarks), tuple(fits), self.units)
 
 
 def was_morphed(digest: str) -> bool:
@@ -157,11 +158,14 @@ class Request:
         for digest in rows:
             yield Progress(0, 1, message, None)
             shapes.append(shape_of(meshes[digest]))
-        found = morphing.morph(shapes, units, finest)
+        for step in morphing.morph_steps(shapes, units, finest):
+            if (found := step.state) is None:
+                yield Progress(step.done, step.total, message, None)
+        assert found is not None
         like, own = meshes[list(rows)[finest.argmax()]], found.reference
         reference = Mesh.of(own.points, None, like.axes, like.units, own.cells, own.parts).shared()
         fits = {each: Fit.of(_digest(self.key, each), fit) for each, fit in zip(rows, found.fits, strict=True)}
-        morph = Morph(self.key, reference, fits, freeze(units), freeze(designs), self.choices)
+        morph = Morph(self.key, reference, fits, freeze(units), freeze(designs), self.choices, freeze(own.landmarks))
         vars(morph)["_morpher"] = found
         yield Progress(1, 1, message, morph)
 

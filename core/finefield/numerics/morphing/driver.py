@@ -1,17 +1,19 @@
 """From a study's meshes, as they came, to checked fits."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import ModuleType
 
 import numpy as np
 
 from finefield.numerics.geometry import incidence
 from finefield.numerics.morphing import checks, planar, simplices
 from finefield.numerics.morphing.checks import Topology
-from finefield.numerics.morphing.records import Fault, Fit, Morpher, Shape
-
-Learner = Callable[[Sequence[Shape], np.ndarray, np.ndarray], tuple[Morpher, Sequence[np.ndarray | Fault]]]
+from finefield.numerics.morphing.continuation import Trend
+from finefield.numerics.morphing.records import Fault, Fit, Shape
+from finefield.progress import Progress, finish
 
 _FLAT = 1e-6  # of the part's size
 _NO_CELLS = Fault("topology", "its points do not say how they join")
@@ -26,20 +28,22 @@ class _Frame:
     constant: int | None  # the axis that is left out
 
     @classmethod
-    def of(cls, shapes: Sequence[Shape]) -> "_Frame":
-        low, high = (np.array([end(shape.points, axis=0) for shape in shapes]) for end in (np.min, np.max))
+    def of(cls, meshes: Sequence[np.ndarray], corners: int) -> "_Frame":
+        low, high = (np.array([[end(axis) for axis in points.T] for points in meshes]) for end in (np.min, np.max))
         extent = np.median(high - low, axis=0)
         size = float(np.linalg.norm(extent)) or 1.0
-        flat = shapes[0].cells.shape[1] == len(extent) == 3 and (high - low)[:, extent.argmin()].max() <= _FLAT * size
+        flat = corners == len(extent) == 3 and (high - low)[:, extent.argmin()].max() <= _FLAT * size
         return cls(np.median(low + high, axis=0) / 2, size, int(extent.argmin()) if flat else None)
 
-    def inward(self, shape: Shape) -> Shape:
-        points = shape.points
-        if points.shape[1] == len(self.origin):
-            points = (points - self.origin) / self.size
-            if self.constant is not None and np.ptp(points[:, self.constant]) <= _FLAT:
-                points = np.delete(points, self.constant, axis=1)
-        return _canonical(replace(shape, points=points))
+    def inward(self, points: np.ndarray) -> np.ndarray:
+        if points.shape[1] != len(self.origin):
+            return points
+        points = (points - self.origin) / self.size
+        flat = self.constant is not None and np.ptp(points[:, self.constant]) <= 2 * _FLAT
+        return np.delete(points, [self.constant or 0] * flat, axis=1)
+
+    def tidied(self, shape: Shape) -> Shape:
+        return _canonical(replace(shape, points=self.inward(shape.points)))
 
     def outward(self, points: np.ndarray, run: Shape | None = None) -> np.ndarray:
         if self.constant is None:
@@ -60,17 +64,27 @@ class Morph:
 
     reference: Shape  # made from the finest runs, in a central shape
     fits: tuple[Fit, ...]  # a run each
-    _morpher: Morpher = field(repr=False)
-    _frame: _Frame = field(repr=False)
-    _topology: Topology = field(repr=False)
+    designs: np.ndarray  # (runs, inputs)
 
     def onto(self, shape: Shape, design: np.ndarray) -> Fit:
         """The fit to a run that was not among the study's."""
         if not len(shape.cells):
             return Fit(None, np.nan, _NO_CELLS)
-        tidy = self._frame.inward(shape)
-        points = Topology.of(tidy).fault(self._topology) or self._morpher.place(tidy, np.asarray(design, float))
-        return self._frame.fit(self._morpher.reference, points, tidy, shape)
+        frame, reference, usual, trend = self._learned
+        tidy = frame.tidied(shape)
+        start = frame.inward(trend.at(np.asarray(design, float))) if trend.values else reference.points
+        points = Topology.of(tidy).fault(usual) or _kind(usual).place(reference, tidy, start)
+        return frame.fit(reference, points, tidy, shape)
+
+    @cached_property
+    def _learned(self) -> tuple[_Frame, Shape, Topology, Trend]:
+        trend = Trend()
+        for run in np.lexsort([[fit.misfit for fit in self.fits], *self.designs.T]):
+            if (points := self.fits[run].points) is not None:
+                trend.add(self.designs[run], points)
+        frame = _Frame.of([self.reference.points, *trend.values], self.reference.cells.shape[1])
+        reference = replace(self.reference, points=frame.inward(self.reference.points))
+        return frame, reference, Topology.of(reference), trend
 
 
 def morph(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> Morph:
@@ -80,31 +94,54 @@ def morph(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> M
     from, of which one at least must have cells. The result does not depend on the order of the runs, their nodes or
     their cells, nor on the unit of length.
     """
+    return finish(morph_steps(shapes, designs, finest))
+
+
+def morph_steps(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> Iterator[Progress[Morph | None]]:
+    """`morph`, a step at a time."""
+
+    def step(done: float) -> Progress[Morph | None]:
+        return Progress(done, 1, f"Morphing one mesh onto {len(shapes):,} runs", None)
+
     designs, finest = np.asarray(designs, float).reshape(len(shapes), -1), np.asarray(finest, bool)
     joined = [run for run, shape in enumerate(shapes) if len(shape.cells)]
     if not finest[joined].any():
         raise ValueError("A morph needs a run of the finest level that has cells.")
     kinds = {run: (shapes[run].cells.shape[1], shapes[run].points.shape[1]) for run in joined}
     kind = Counter(sorted(kinds[run] for run in joined if finest[run])).most_common(1)[0][0]
-    frame = _Frame.of([shapes[run] for run in joined if kinds[run] == kind])
-    tidy = {run: frame.inward(shapes[run]) for run in joined}
+    frame = _Frame.of([shapes[run].points for run in joined if kinds[run] == kind], kind[0])
+    tidy, topologies = {}, {}
+    for run in joined:
+        yield step(0.1 * run / len(shapes))
+        tidy[run] = frame.tidied(shapes[run])
+        topologies[run] = Topology.of(tidy[run])
     distances = np.square(designs - (designs.min(axis=0) + designs.max(axis=0)) / 2).sum(axis=1).round(12)
     joined.sort(key=lambda run: (distances[run], *designs[run], not finest[run], -len(tidy[run].points)))
-    topologies = {run: Topology.of(tidy[run]) for run in joined}
     counts = Counter(topologies.values())
     usual = max((topologies[run] for run in joined if finest[run] and kinds[run] == kind), key=counts.__getitem__)
     alike = [run for run in joined if topologies[run] == usual]
-    morpher, placed = _learner(usual)([tidy[run] for run in alike], designs[alike], finest[alike])
+    learning = _kind(usual).learn([tidy[run] for run in alike], designs[alike], finest[alike])
+    try:
+        while True:
+            yield step(0.1 + 0.8 * next(learning))
+    except StopIteration as end:
+        reference, placed = end.value
     fits = [Fit(None, np.nan, topologies[run].fault(usual) if run in tidy else _NO_CELLS) for run in range(len(shapes))]
-    for run, points in zip(alike, placed, strict=True):
-        fits[run] = frame.fit(morpher.reference, points, tidy[run], shapes[run])
-    reference = replace(morpher.reference, points=frame.outward(morpher.reference.points))
-    return Morph(reference, tuple(fits), morpher, frame, usual)
+    for done, (run, points) in enumerate(zip(alike, placed, strict=True)):
+        yield step(0.9 + 0.1 * done / len(alike))
+        fits[run] = frame.fit(reference, points, tidy[run], shapes[run])
+    found = Morph(replace(reference, points=frame.outward(reference.points)), tuple(fits), designs)
+    yield replace(step(1), state=found)
 
 
-def _learner(topology: Topology) -> Learner:
+def _kind(topology: Topology) -> ModuleType:
+    """The module that morphs such meshes.
+
+    Its `learn(shapes, designs, finest)` is a `Learning`, for runs of one topology that come nearest the centre first.
+    Its `place(reference, shape, start)` gives the reference's nodes on one more run, or a fault, from a guess at them.
+    """
     if topology.corners == 2 or topology.axes == 2:
-        return planar.learn
+        return planar
     raise NotImplementedError("Solids and curved surfaces have no morph.")
 
 

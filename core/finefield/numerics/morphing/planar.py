@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from finefield.numerics.morphing.interior import Extension
-from finefield.numerics.morphing.records import Fault, Shape
+from finefield.numerics.morphing.records import Fault, Learning, Shape
+from finefield.numerics.morphing.untangling import untangle
 
 
 def _loops(shape: Shape) -> list[np.ndarray]:
@@ -29,7 +30,7 @@ class Planar:
         self.reference, self.loops = reference, _loops(reference)
         self.extension = Extension(reference.points, reference.cells, np.concatenate([x[:-1] for x in self.loops]))
 
-    def place(self, shape: Shape, design: np.ndarray) -> np.ndarray | Fault:
+    def place(self, shape: Shape) -> np.ndarray | Fault:
         places = []
         for mine, theirs in zip(self.loops, _loops(shape), strict=True):
             source, target = self.reference.points[mine], shape.points[theirs]
@@ -45,9 +46,14 @@ class Planar:
                 tries = [(along[:-1] / along[-1] + k / 360) * other[-1] for k in range(360)]
             found = np.stack([np.interp(np.array(tries) % other[-1], other, axis) for axis in target.T], axis=2)
             places.append(found[(found - source[:-1]).var(axis=1).sum(axis=1).argmin()])
-        return self.extension.moved(np.vstack(places))
+        return untangle(self.reference, self.extension.moved(np.vstack(places)))
 
 
-def learn(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> tuple[Planar, list[np.ndarray | Fault]]:
+def learn(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> Learning:
     morpher = Planar(shapes[int(finest.argmax())])
-    return morpher, [morpher.place(shape, design) for shape, design in zip(shapes, designs, strict=True)]
+    yield 0.0
+    return morpher.reference, [morpher.place(shape) for shape in shapes]
+
+
+def place(reference: Shape, shape: Shape, start: np.ndarray) -> np.ndarray | Fault:
+    return Planar(reference).place(shape)

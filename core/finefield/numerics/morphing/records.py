@@ -1,9 +1,9 @@
 """What a morph takes and gives."""
 
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +17,8 @@ class Shape:
     points: np.ndarray  # (m, 1 to 3)
     cells: np.ndarray  # (c, 2 to 4): segments, triangles or tetrahedra, as point numbers
     parts: Mapping[str, np.ndarray] = field(default_factory=dict)  # each named part's point numbers
+    # Of a reference: the nodes that keep to a feature of the outline, such as a corner. `Morph.onto` needs them.
+    landmarks: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.intp))
 
     @property
     def full(self) -> bool:
@@ -46,11 +48,5 @@ class Fit:
     fault: Fault | None = None
 
 
-class Morpher(Protocol):
-    """What the morph of one kind of mesh has learned from a study's runs."""
-
-    @property
-    def reference(self) -> Shape: ...
-
-    def place(self, shape: Shape, design: np.ndarray) -> np.ndarray | Fault:
-        """The reference's nodes on another run, not yet checked."""
+# A kind's pass over a study: it yields the share that is done, and returns the reference with its nodes on each run.
+Learning = Generator[float, None, tuple[Shape, Sequence[np.ndarray | Fault]]]

@@ -61,6 +61,22 @@ def volumes(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
     return (np.cross(spans[0], spans[1], axis=0) * spans[2]).sum(axis=0) / factorial(3)
 
 
+def volume_slopes(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """(c, corners, axes): how each triangle's or tetrahedron's signed size changes as a corner moves."""
+    spans = points[cells[:, 1:]] - points[cells[:, :1]]
+    if points.shape[1] == 2:
+        slopes = spans[:, ::-1, ::-1] * [[0.5, -0.5], [-0.5, 0.5]]
+    else:
+        slopes = np.cross(spans[:, [1, 2, 0]], spans[:, [2, 0, 1]]) / factorial(3)
+    return np.concatenate([-slopes.sum(axis=1, keepdims=True), slopes], axis=1)
+
+
+def assembled(blocks: np.ndarray, numbers: np.ndarray, count: int) -> sparse.csr_array:
+    """The sum of a square block for each cell, at that cell's row of `numbers`."""
+    rows, columns = np.broadcast_arrays(numbers[:, :, None], numbers[:, None])
+    return sparse.csr_array((blocks.ravel(), (rows.ravel(), columns.ravel())), shape=(count, count))
+
+
 def lengths(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Each cell's longest edge."""
     corners = points[cells]
