@@ -17,18 +17,23 @@ export class Curve extends Plot {
   /** Everything that holds still while a slider moves. `scale` is {name, unit, range}. */
   arrange({ x }, zoom, scale) {
     this.frame(
-      { ...x, range: zoom?.x ?? widened(extent(x.nodes)) },
+      { ...x, range: zoom?.x ?? widened(extent([...extent(x.nodes), ...(x.bounds ?? [])])) },
       { ...scale, range: zoom?.y ?? scale.range },
       { grid: true },
     );
-    this.columns = Float64Array.from(x.nodes, (node) => this.toColumn(node));
+    this.place(x.nodes);
     this.line.style.strokeWidth = x.nodes.length === 1 ? 8 : "";
   }
 
+  /** Where the values stand, and where the pinned design's do. */
+  place(nodes, pinned = nodes) {
+    [this.columns, this.pinnedColumns] = [nodes, pinned].map((own) => Float64Array.from(own, (node) => this.toColumn(node)));
+  }
+
   paint(values, { margins = null, pinned = null, output = {} }) {
-    const path = (curve) => this.pieces(curve).map((piece) => `M${piece.join("L")}h0`);
+    const path = (curve, columns) => this.pieces(curve, 0, columns).map((piece) => `M${piece.join("L")}h0`);
     setAttributes(this.line, { d: path(values).join("") });
-    setAttributes(this.behind, { d: pinned ? path(pinned).join("") : "" });
+    setAttributes(this.behind, { d: pinned ? path(pinned, this.pinnedColumns).join("") : "" });
     if (!margins) return;
     const [below, above] = [-1, 1].map((side) =>
       this.pieces(
@@ -45,8 +50,8 @@ export class Curve extends Plot {
    * The curve's stretches between gaps, as pixel pairs. Of the nodes in one pixel column only the extremes are kept:
    * both for a line, and the one on its `side` for the edge of a band.
    */
-  pieces(values, side = 0) {
-    const { columns, box } = this;
+  pieces(values, side = 0, columns = this.columns) {
+    const { box } = this;
     const pieces = [[]];
     const pixel = (i) => clamp(Math.floor(columns[i]), -1, box.width + 1);
     for (let first = 0, next; first < values.length; first = next) {

@@ -32,6 +32,20 @@ export function choice(label, options, chosen, choose) {
   return html("div", { class: "ff-choice", role: "group", "aria-label": label }, ...buttons);
 }
 
+/** A button that stays pressed. Calls `change` with whether it is. */
+export function toggle(text, pressed, change) {
+  const press = () => {
+    made.ariaPressed = made.ariaPressed !== "true";
+    change(made.ariaPressed === "true");
+  };
+  const made = button(text, press, { "aria-pressed": Boolean(pressed) });
+  return made;
+}
+
+export function placeAt(element, { x, y, width, height }) {
+  Object.assign(element.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
+}
+
 function filled(element, attributes, children) {
   setAttributes(element, attributes);
   element.append(...children);

@@ -3,7 +3,7 @@
 /** The prediction at one point, with its 95% interval. */
 export function atPoint(output, belief, point) {
   const mean = meanAt(output, belief.mean, point);
-  const [low, high] = interval(output, mean, marginAt(output, belief, point));
+  const [low, high] = interval(output, mean, marginAt(output, belief.parts, point, mean));
   return { mean, low, high };
 }
 
@@ -35,62 +35,68 @@ function meanAt({ offset, vectors, inLogarithms, positive }, coefficients, point
   return positive ? Math.max(value, 0) : value;
 }
 
-/** Half the width of the 95% interval; to first order, if the errors are relative ones. */
-function marginAt(output, { mean, parts }, point) {
-  const { variance, factor, inLogarithms } = output;
+/** Half the width of the 95% interval about `mean`; to first order, if the errors are relative ones. */
+function marginAt({ variance, factor, inLogarithms }, parts, point, mean) {
   let total = 0;
   for (let j = 0; j < parts.length; j++) total += parts[j] * variance[point * parts.length + j];
-  return factor * Math.sqrt(total) * (inLogarithms ? meanAt(output, mean, point) : 1);
+  return factor * Math.sqrt(total) * (inLogarithms ? mean : 1);
 }
 
-/**
- * The part of a field that is on screen: a whole curve or plane, or one slice of a volume.
- * It is a regular array of nodes, x fastest. Each node is a weighted sum of a few mesh points, its corners.
- */
+/** Work out a model's values at `points`, of which each has `width`. */
+export function fillMeans(model, coefficients, points, into, width = 1) {
+  for (let i = 0; i < points.length; i++) {
+    for (let at = points[i] * width, end = at + width; at < end; at++) into[at] = meanAt(model, coefficients, at);
+  }
+}
+
+export function fillMargins(output, { parts }, points, means, into) {
+  for (let i = 0; i < points.length; i++) into[points[i]] = marginAt(output, parts, points[i], means[points[i]]);
+}
+
+/** A curve or a plane as a regular array of nodes, x fastest. Each node is a weighted sum of a few mesh points. */
 export class Sheet {
-  /** `cut` is {axis, index} for a volume. */
-  constructor(output, cut) {
+  constructor(output) {
     const { axes, corners, weights } = output.lattice;
-    // In the whole lattice the last axis changes fastest.
-    const strides = axes.map((_, a) => axes.slice(a + 1).reduce((size, axis) => size * axis.nodes.length, 1));
-    const [across, up] = axes.map((_, a) => a).filter((a) => a !== cut?.axis);
-    const [width, height] = [axes[across].nodes.length, axes[up]?.nodes.length ?? 1];
-    const first = cut ? cut.index * strides[cut.axis] : 0;
-    const nodes = Int32Array.from(
-      { length: width * height },
-      (_, i) => first + (i % width) * strides[across] + Math.floor(i / width) * (strides[up] ?? 0),
-    );
+    const [width, height] = [axes[0].nodes.length, axes[1]?.nodes.length ?? 1];
+    // In the lattice the last axis changes fastest.
+    const nodes = Int32Array.from({ length: width * height }, (_, i) => (i % width) * height + Math.floor(i / width));
     this.output = output;
-    this.x = axes[across];
-    this.y = axes[up];
+    [this.x, this.y] = axes.map((axis) => ({ ...axis }));
     this.size = nodes.length;
     this.corners = corners.map((corner) => nodes.map((node) => corner[node]));
     this.weights = weights.map((weight) => Float64Array.from(nodes, (node) => weight[node]));
-    const needed = new Uint8Array(output.offset.length);
-    for (const corner of this.corners) for (const point of corner) needed[point] = 1;
-    this.points = Int32Array.from(needed.keys()).filter((point) => needed[point]);
-    this.atPoints = new Float64Array(needed.length); // the values last worked out, before they go to the nodes
+    this.points = Int32Array.from(output.offset.keys());
+    // The values last worked out, before they go to the nodes.
+    [this.atPoints, this.pointMargins] = [0, 1].map(() => new Float64Array(this.points.length));
   }
 
-  means(belief, into = new Float64Array(this.size)) {
-    const { points, atPoints, output } = this;
-    for (let i = 0; i < points.length; i++) atPoints[points[i]] = meanAt(output, belief.mean, points[i]);
-    return this.gather(into);
+  /** Put a curve's nodes where the shape's model has them. Those with no value keep their place among the others. */
+  move(coefficients) {
+    const { shape } = this.output.lattice;
+    const coordinates = new Float64Array(this.points.length);
+    fillMeans(shape, coefficients.subarray(0, shape.rank), this.points, coordinates);
+    const nodes = this.gather(coordinates);
+    for (let i = 0, last = nodes.find(Number.isFinite); i < nodes.length; i++) last = nodes[i] = nodes[i] >= last ? nodes[i] : last;
+    Object.assign(this.x, { coordinates, nodes });
   }
 
-  margins(belief, into = new Float64Array(this.size)) {
-    const { points, atPoints, output } = this;
-    for (let i = 0; i < points.length; i++) atPoints[points[i]] = marginAt(output, belief, points[i]);
-    return this.gather(into);
+  means(belief, into) {
+    fillMeans(this.output, belief.mean, this.points, this.atPoints);
+    return this.gather(this.atPoints, into);
+  }
+
+  /** Of the belief whose means were worked out last. */
+  margins(belief, into) {
+    fillMargins(this.output, belief, this.points, this.atPoints, this.pointMargins);
+    return this.gather(this.pointMargins, into);
   }
 
   /** Nodes off the domain have NaN weights, and so NaN values. */
-  gather(into) {
-    const { atPoints } = this;
+  gather(values, into = new Float64Array(this.size)) {
     into.fill(0);
     this.corners.forEach((corner, c) => {
       const weight = this.weights[c];
-      for (let i = 0; i < into.length; i++) into[i] += weight[i] * atPoints[corner[i]];
+      for (let i = 0; i < into.length; i++) into[i] += weight[i] * values[corner[i]];
     });
     return into;
   }

@@ -2,7 +2,7 @@
 
 import { Curve } from "./curve.js";
 import { setAttributes, svg } from "./dom.js";
-import { interval, sampleImage } from "./field.js";
+import { interval } from "./field.js";
 import { clamp, estimate, extent, placeText, positionIn } from "./numbers.js";
 
 const CUT_SAMPLES = 241;
@@ -84,7 +84,6 @@ export class LineCut {
     const main = Math.abs(reach[0]) >= Math.abs(reach[1]) ? 0 : 1;
     this.places = Array.from({ length: CUT_SAMPLES }, (_, i) => this.along(i / (CUT_SAMPLES - 1)));
     if (reach[main] < 0) this.places.reverse();
-    this.positions = this.places.map((place) => place.map((value, a) => positionIn(this.axes[a].nodes, value)));
     this.nodes = this.places.map((place) => place[main]);
     this.plot.arrange({ x: { ...this.axes[main], nodes: this.nodes } }, null, scale);
     this.plot.note.textContent = reach[1 - main] ? "" : placeText(this.axes[1 - main], this.places[0][1 - main]);
@@ -105,12 +104,11 @@ export class LineCut {
     });
   }
 
+  /** Each is a list of the values at `places`. */
   paint(means, margins, pinned) {
-    const width = this.axes[0].nodes.length;
-    const sample = (image) => image && this.positions.map(([column, row]) => sampleImage(image, width, column, row));
-    this.means = sample(means);
-    this.margins = sample(margins);
-    this.plot.paint(this.means, { margins: this.margins, pinned: sample(pinned), output: this.output });
+    this.means = means;
+    this.margins = margins;
+    this.plot.paint(means, { margins, pinned, output: this.output });
     this.plot.showTip();
   }
 

@@ -47,6 +47,11 @@ export function spanText([least, most], output) {
   return [...new Set(figures(ends, cleaned(width, output) / 100, output))].join(" to ");
 }
 
+/** One value, in the digits that `spanText` gives the ends of its range. */
+export function valueText(value, [least, most], output) {
+  return figures([value], cleaned(most - least, output) / 100, output)[0];
+}
+
 export function marginText(margin, output) {
   return `± ${figure(cleaned(margin, output), margin / 10)}`;
 }

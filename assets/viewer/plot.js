@@ -139,15 +139,20 @@ export class Plot {
   showTip() {
     const found = this.hovered && this.hover(this.toX(this.hovered[0]), this.toY(this.hovered[1]));
     if (!found && this.tip.hidden) return;
-    this.tip.hidden = !found;
-    setAttributes(this.pointer, { visibility: found ? "visible" : "hidden" });
-    if (!found) return;
     const { x, y, width, height } = this.box;
-    const [cx, cy] = [x + clamp(this.toColumn(found.x), 0, width), y + clamp(this.toRow(found.y) || 0, 0, height)];
-    setAttributes(this.pointer, { cx, cy });
-    this.tip.replaceChildren(...found.lines.map((line) => html("div", {}, line)));
-    const { offsetWidth, offsetHeight } = this.tip;
-    this.tip.style.left = `${clamp(cx - offsetWidth / 2, 0, this.body.clientWidth - offsetWidth)}px`;
-    this.tip.style.top = `${cy > offsetHeight ? cy - offsetHeight - 12 : cy + 18}px`;
+    const [cx, cy] = [x + clamp(this.toColumn(found?.x), 0, width), y + clamp(this.toRow(found?.y) || 0, 0, height)];
+    placeTip(this, found?.lines, cx, cy);
   }
+}
+
+/** Show a panel's hover label at a pixel, or hide it if there are no `lines`. */
+export function placeTip({ tip, pointer, body }, lines, cx, cy) {
+  tip.hidden = !lines;
+  setAttributes(pointer, { visibility: lines ? "visible" : "hidden" });
+  if (!lines) return;
+  setAttributes(pointer, { cx, cy });
+  tip.replaceChildren(...lines.map((line) => html("div", {}, line)));
+  const { offsetWidth, offsetHeight } = tip;
+  tip.style.left = `${clamp(cx - offsetWidth / 2, 0, body.clientWidth - offsetWidth)}px`;
+  tip.style.top = `${cy > offsetHeight ? cy - offsetHeight - 12 : cy + 18}px`;
 }

@@ -1,12 +1,9 @@
 // The viewer in a page of its own, such as the report. Its data is in the page, as base64.
 
-import { unpack } from "./unpack.js";
+import { fromBase64, unpack } from "./unpack.js";
 import { Viewer } from "./viewer.js";
 
-const encoded = atob(document.getElementById("ff-scene").textContent);
-const decoded = new Uint8Array(encoded.length);
-for (let i = 0; i < decoded.length; i++) decoded[i] = encoded.charCodeAt(i);
-const opening = unpack(decoded);
+const opening = unpack(fromBase64(document.getElementById("ff-scene").textContent));
 const host = document.getElementById("ff-live");
 host.viewer = new Viewer(host, opening.scene, opening.state);
 

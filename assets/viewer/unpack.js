@@ -16,6 +16,13 @@ export function unpack(bytes) {
   });
 }
 
+export function fromBase64(text) {
+  const encoded = atob(text);
+  const decoded = new Uint8Array(encoded.length);
+  for (let i = 0; i < decoded.length; i++) decoded[i] = encoded.charCodeAt(i);
+  return decoded;
+}
+
 function nest(flat, [rows, ...rest]) {
   if (!rest.length) return flat;
   const size = flat.length / rows;

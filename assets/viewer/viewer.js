@@ -6,9 +6,13 @@ import { mayFail } from "./failures.js";
 import { FieldView } from "./fieldview.js";
 import { compile } from "./graph.js";
 import { figure, withUnit } from "./numbers.js";
+import { PartField } from "./partfield.js";
+import { PartView } from "./partview.js";
 import { ScalarView } from "./scalar.js";
 import { inputControl } from "./sliders.js";
 import { choiceName, conformed, faultsOf, toUnit } from "./space.js";
+
+const isDrawn = (output) => Boolean(output?.lattice ?? output?.part);
 
 export class Viewer {
   /**
@@ -19,10 +23,10 @@ export class Viewer {
     this.scene = scene;
     this.state = structuredClone(state);
     this.changed = changed;
-    this.fields = [...scene.outputs.filter((output) => output.lattice), ...scene.undrawn];
+    this.fields = [...scene.outputs.filter(isDrawn), ...scene.undrawn];
     this.scalars = this.cards(null);
     this.models = new Map(); // each output's graph, made ready when it is first shown
-    this.built = new Map(); // a field keeps its zoom and slice while another is looked at
+    this.built = new Map(); // a field keeps its zoom while another is looked at
     this.stage = html("div", {});
     this.outside = html("div", { class: "ff-warning ff-outside", role: "status", hidden: "" });
     this.failing = html("div", { class: "ff-failing", hidden: "" });
@@ -36,7 +40,7 @@ export class Viewer {
 
   /** The scalars that stand for a field whose region moves, or with null, all the others. */
   cards(field) {
-    const own = this.scene.outputs.filter(({ lattice, summarises }) => !lattice && summarises === field);
+    const own = this.scene.outputs.filter((output) => !isDrawn(output) && output.summarises === field);
     return own.map((output) => new ScalarView(output));
   }
 
@@ -77,9 +81,10 @@ export class Viewer {
     if (output) this.state.field = output.name;
     this.field = null;
     this.views = [...this.scalars];
-    if (output?.lattice) {
+    if (isDrawn(output)) {
       if (!this.built.has(output)) this.built.set(output, this.fieldView(output));
       this.field = this.built.get(output);
+      this.field.makeTools?.();
       this.stage.replaceChildren(this.field.element);
       this.views.unshift(this.field);
     } else if (output) {
@@ -95,10 +100,18 @@ export class Viewer {
   }
 
   fieldView(output) {
+    const { colours, outputs } = this.scene;
+    const [look, believe, changed] = [this.look(output.name), this.belief.bind(this), () => this.changed(this.state)];
+    if (output.lattice) return new FieldView(output, colours, look, believe, changed);
+    const predictor = () => new PartField(output, new Map(outputs.map((each) => [each.name, each])), believe);
+    return new PartView(output, colours, look, this.look(null), predictor, changed);
+  }
+
+  /** How a field was left, or with null, the camera and all else that parts share. */
+  look(name) {
     const { looks } = this.state;
-    if (!looks.some(({ field }) => field === output.name)) looks.push({ field: output.name });
-    const look = looks.find(({ field }) => field === output.name);
-    return new FieldView(output, this.scene.colours, look, () => this.changed(this.state));
+    if (!looks.some(({ field }) => field === name)) looks.push({ field: name });
+    return looks.find(({ field }) => field === name);
   }
 
   /** Show quantities that Python has worked out for a design and a pin. They fade while either is anywhere else. */
@@ -148,11 +161,11 @@ export class Viewer {
     for (const view of this.views) view.settle();
   }
 
-  /** An output's coefficients at a design, and the variance that each level causes. */
+  /** An output's or a shape's coefficients at a design, and the variance that each level causes. */
   belief(output, design) {
     if (!this.models.has(output)) this.models.set(output, compile(output.graph));
     const [mean, parts] = this.models.get(output)({ u: toUnit(this.scene.inputs, design) });
-    return { mean, parts };
+    return { mean, parts, design };
   }
 
   /** One frame: predict at the sliders' design, and paint. */

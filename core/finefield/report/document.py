@@ -9,6 +9,7 @@ from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.io.project import Project
 from finefield.report import sections
+from finefield.report.library import packed_library
 from finefield.report.markup import Markup, tag, warning
 from finefield.report.opening import Opening
 from finefield.report.packing import asset, pack, script
@@ -46,13 +47,16 @@ def live(emulator: Emulator, opening: Opening | None = None) -> Markup:
     """The viewer, with its data and its script, or the reason why there is none."""
     state = (opening or Opening()).state(emulator)
     try:
-        data = b64encode(pack({"scene": scene(emulator), "state": state})).decode()
+        shown = scene(emulator)
     except FinefieldError as error:
         return warning(str(error))
+    data = b64encode(pack({"scene": shown, "state": state})).decode()
+    library = [packed_library()] if any("part" in output for output in shown["outputs"]) else []
     return tag(
         "div",
         tag("noscript", "The sliders and charts need JavaScript. Open this file in a web browser."),
         tag("script", Markup(data), type="application/octet-stream", id="ff-scene"),
+        *(tag("script", Markup(text), type="application/octet-stream", id="ff-library") for text in library),
         tag("script", Markup(script("standalone.js")), type="module"),
         id="ff-live",
     )

@@ -1,35 +1,30 @@
-"""The regular nodes on which the viewer draws a field, and the mesh points that they need."""
+"""The regular nodes on which the viewer draws a curve or a map, and the mesh points that they need."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from finefield.plots import pixels
 from finefield.study import Mesh
 
-# Nodes along each axis of a mesh that is not a grid, by its number of axes.
-_SIZES = {2: 300, 3: 48}
+_SIZE = 300  # nodes along each axis of a plane that is not a grid
 
 
 @dataclass(frozen=True)
 class Nodes:
     points: np.ndarray  # the mesh points that are sent, which `description` numbers from 0
-    description: dict[str, Any]  # the `lattice` of `field.js`
+    description: dict[str, Any]  # the `lattice` of `field.js`, or the argument of `Part` in `part.js`
 
 
 def nodes(mesh: Mesh, most: int) -> Nodes:
-    """Sample `mesh`, using at most `most` of its points. A grid that is small enough keeps every one."""
-    kind, axes = pixels.drawing(mesh), pixels.varying_axes(mesh)
-    if kind == "curve" or (mesh.grid is not None and mesh.cells is None):
+    """Sample a line or a plane, using at most `most` of its points. A grid that is small enough keeps every one."""
+    axes = pixels.varying_axes(mesh)
+    if len(axes) == 1 or mesh.plain_grid is not None:
         found = _own_points(mesh, axes, most)
     else:
-        size = _SIZES[len(axes)]
-        if len(mesh) > most:
-            size = min(size, int((most / (len(axes) + 1)) ** (1 / len(axes))))
-        found = _dotted(mesh, axes, size) if kind == "points" else pixels.lattice(mesh, size=size)
+        found = pixels.lattice(mesh, size=_SIZE if len(mesh) <= most else min(_SIZE, int((most / 3) ** 0.5)))
     matrix = sparse.csr_array(found.matrix)
     points, renumbered = np.unique(matrix.indices, return_inverse=True)
     counts = np.diff(matrix.indptr)
@@ -43,17 +38,12 @@ def nodes(mesh: Mesh, most: int) -> Nodes:
         {"name": mesh.axes[axis], "unit": mesh.units[axis], "nodes": line, "coordinates": mesh.points[points, axis]}
         for axis, line in zip(found.axes, found.lines, strict=True)
     ]
-    cut = None
-    if len(axes) == 3:
-        plane = pixels.default_cut(mesh)
-        cut = {"axis": plane.axis, "index": np.abs(found.lines[plane.axis] - plane.position).argmin()}
-    total = int(mesh.present.sum())
-    note = f"Drawn from {len(points):,} of the mesh's {total:,} points." if len(points) < total else ""
-    return Nodes(points, {"axes": lines, "corners": corners, "weights": weights, "cut": cut, "note": note})
+    note = f"Drawn from {len(points):,} of the mesh's {mesh.count:,} points." if len(points) < mesh.count else ""
+    return Nodes(points, {"axes": lines, "corners": corners, "weights": weights, "note": note})
 
 
-def _own_points(mesh: Mesh, axes: tuple[int, ...], most: int) -> pixels.Lattice:
-    """A curve's or a grid's own points, skipping lines of the longest axis until they are few enough."""
+def thinned_grid(mesh: Mesh, axes: tuple[int, ...], most: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """A curve's or a grid's lines and point numbers, skipping lines of the longest axis until they are few enough."""
     if len(axes) == 1 or mesh.grid is None:
         index = np.argsort(mesh.points[:, axes[0]], kind="stable")
         lines = [mesh.points[index, axes[0]]]
@@ -64,29 +54,13 @@ def _own_points(mesh: Mesh, axes: tuple[int, ...], most: int) -> pixels.Lattice:
     while np.prod(counts) > most:
         counts[int(np.argmax(counts))] = int(0.9 * max(counts))
     kept = [np.linspace(0, len(line) - 1, count).round().astype(int) for line, count in zip(lines, counts, strict=True)]
-    index = index[np.ix_(*kept)]
-    return _choosing(
-        mesh, axes, [line[some] for line, some in zip(lines, kept, strict=True)], index, mesh.present[index]
-    )
+    return [line[some] for line, some in zip(lines, kept, strict=True)], index[np.ix_(*kept)]
 
 
-def _dotted(mesh: Mesh, axes: tuple[int, ...], size: int) -> pixels.Lattice:
-    """A bent line or surface has no inside, so each of its points is drawn as a dot."""
-    present = np.flatnonzero(mesh.present)
-    places = mesh.points[:, axes]
-    low, span = places.min(axis=0), np.ptp(places, axis=0)
-    radius = {2: 4.0, 3: 1.2}[len(axes)] / size
-    steps = np.linspace(-radius, 1 + radius, size)
-    unit = np.stack(np.meshgrid(*[steps] * len(axes), indexing="ij"), axis=-1)
-    distance, nearest = KDTree((places[present] - low) / span).query(unit, distance_upper_bound=radius)
-    inside = np.isfinite(distance)
-    return _choosing(mesh, axes, list((low + np.outer(steps, span)).T), present[np.where(inside, nearest, 0)], inside)
-
-
-def _choosing(
-    mesh: Mesh, axes: tuple[int, ...], lines: list[np.ndarray], index: np.ndarray, inside: np.ndarray
-) -> pixels.Lattice:
+def _own_points(mesh: Mesh, axes: tuple[int, ...], most: int) -> pixels.Lattice:
     """The lattice in which each node is one mesh point."""
+    lines, index = thinned_grid(mesh, axes, most)
+    inside = mesh.present[index]
     rows = np.flatnonzero(inside)
     matrix = sparse.csr_array((np.ones(len(rows)), (rows, index.ravel()[rows])), shape=(index.size, len(mesh)))
     return pixels.Lattice(axes, tuple(lines), matrix, inside)

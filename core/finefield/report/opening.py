@@ -25,14 +25,14 @@ class Opening:
     design: Mapping[str, float] | None = None
     pinned: Mapping[str, float] | None = None
     field: str | None = None
-    looks: Sequence[Mapping[str, Any]] = ()  # each field's line, slice and scale: see fieldview.js
+    looks: Sequence[Mapping[str, Any]] = ()  # each field's line, probe and scale, and the camera: see viewer.js
     quantities: Sequence[str] | None = None
     across: str | None = None  # the input that the quantities are plotted against
 
     def state(self, emulator: Emulator) -> dict[str, Any]:
         """The viewer's state, in which a design is a list of input values."""
         study, pinned = emulator.study, self.pinned or {}
-        fields = [name for name in [*shown(emulator), *undrawn(study)] if not study.is_scalar(name)]
+        fields = [name for name in [*shown(emulator), *undrawn(emulator)] if not study.is_scalar(name)]
         return {
             "design": _listed(study, self.design or {}),
             "pinned": _listed(study, pinned) if set(pinned) == set(study.input_names) else None,

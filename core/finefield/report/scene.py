@@ -9,8 +9,11 @@ from scipy.special import stdtrit
 from finefield.emulators import FEWEST_TO_JUDGE, Emulator, OutputModel
 from finefield.errors import FinefieldError
 from finefield.plots import theme
-from finefield.report.nodes import nodes
-from finefield.study import Study, failures
+from finefield.plots.pixels import drawing
+from finefield.report.nodes import Nodes, nodes
+from finefield.report.parts import CELL_BYTES, is_part, part
+from finefield.report.shapes import Shape, displacements, portable_shape, shape_of
+from finefield.study import Mesh, Study, failures
 from finefield.study.domain import Domain
 
 # Together these stay under the 200 MB that Streamlit lets one message be.
@@ -22,14 +25,14 @@ _SAMPLED_DESIGNS = 32
 
 def scene(emulator: Emulator) -> dict[str, Any]:
     """The argument of `Viewer`, ready for `pack`. A model too large for a browser raises FinefieldError."""
-    study, models = emulator.study, shown(emulator)
-    if (size := sum(model.portable_bytes[0] for model in models.values())) > MODEL_BYTES:
+    study, models, shapes = emulator.study, shown(emulator), dict.fromkeys(emulator.shapes.values())
+    if (size := sum(model.portable_bytes[0] for model in [*models.values(), *shapes])) > MODEL_BYTES:
         raise FinefieldError(
             f"This emulator takes {size / 1e6:,.0f} MB, and a browser is given {MODEL_BYTES / 1e6:.0f} MB at most. "
             "For live sliders, train on fewer runs or fewer outputs."
         )
-    scales = {"prediction": theme.SEQUENTIAL, "margin": theme.SPREAD, "difference": theme.DIVERGING}
-    most = _most_points(models)
+    regions = _regions(emulator, [name for name in models if study.mesh(name) is not None])
+    drawn = {name: (region.points, region.description) for names, region in regions.items() for name in names}
     return {
         "inputs": _inputs(study),
         "rules": [
@@ -38,9 +41,9 @@ def scene(emulator: Emulator) -> dict[str, Any]:
         ],
         "coverage": study.coverage,
         "failures": {"patterns": study.failures.patterns, "far": failures.FAR},
-        "colours": {panel: _shades(scale) for panel, scale in scales.items()},
-        "outputs": [_output(emulator, name, most[name]) for name in models],
-        "undrawn": [{"name": name, "reason": reason} for name, reason in undrawn(study).items()],
+        "colours": colours(),
+        "outputs": [_output(emulator, name, *drawn.get(name, (np.arange(1), {}))) for name in models],
+        "undrawn": [{"name": name, "reason": reason} for name, reason in undrawn(emulator).items()],
     }
 
 
@@ -59,34 +62,56 @@ def _inputs(study: Study) -> list[dict[str, Any]]:
 
 
 def shown(emulator: Emulator) -> dict[str, OutputModel]:
-    """The scalars, and the fields whose points stay put."""
-    return {name: model for name, model in emulator.models.items() if not emulator.study.moves(name)}
+    """The scalars, and the fields whose points stay put or are predicted."""
+    moves = emulator.study.moves
+    return {name: model for name, model in emulator.models.items() if name in emulator.shapes or not moves(name)}
 
 
-def undrawn(study: Study) -> dict[str, str]:
-    """Why each field whose region moves has no picture."""
+def undrawn(emulator: Emulator) -> dict[str, str]:
+    """Why each field whose shape is not predicted has no picture."""
     return {
-        name: f"The region of {name} changes with the design, so its field cannot be drawn yet. "
-        "Its max, min, mean, integral and volume are learned from each run's own mesh."
-        for name in filter(study.moves, study.outputs)
+        name: f"The region of {name} changes with the design, and the runs could not be matched point for point, so "
+        "there is no picture. The Data page says why. Its max, min, mean, integral and volume are learned from each "
+        "run's own mesh."
+        for name in emulator.study.outputs
+        if emulator.study.moves(name) and name not in emulator.shapes
     }
 
 
-def _most_points(models: dict[str, OutputModel]) -> dict[str, int]:
-    """Share out `FIELD_BYTES`. What the small fields do not need goes to the large ones."""
-    most, left = {}, FIELD_BYTES
-    by_size = sorted(models.items(), key=lambda item: item[1].portable_bytes[1] * item[1].width)
-    for done, (name, model) in enumerate(by_size):
-        each = model.portable_bytes[1] + _NODE_BYTES
-        most[name] = max(left // (len(models) - done) // each, 100)
-        left -= each * min(most[name], model.width)
-    return most
+def _regions(emulator: Emulator, fields: list[str]) -> dict[tuple[str, ...], Nodes]:
+    """Fields on one mesh share its points. `FIELD_BYTES` is shared out: what small meshes leave goes to large ones."""
+    groups: dict[tuple[str, bytes], tuple[Mesh, list[str]]] = {}
+    for name in fields:
+        mesh, model = emulator.study.mesh(name), emulator.shapes.get(name)
+        assert mesh is not None
+        key = mesh.digest_without_parts, b"" if model is None else model.offset.tobytes() + bytes(model.levels)
+        groups.setdefault(key, (mesh, []))[1].append(name)
+    sized = []
+    for mesh, names in groups.values():
+        shape = shape_of(emulator, names[0], mesh)
+        each = _NODE_BYTES + sum(emulator.models[name].portable_bytes[1] for name in names)
+        each += (8 + 4 * shape.rank) * len(shape.axes) + CELL_BYTES * (len(shape.axes) == 3)
+        sized.append((each, mesh, shape, names))
+    found, left = {}, FIELD_BYTES
+    for done, (each, mesh, shape, names) in enumerate(sorted(sized, key=lambda item: item[0] * len(item[1]))):
+        found[tuple(names)] = region = _region(emulator, mesh, shape, names, max(left // (len(sized) - done) // each, 100))
+        left -= each * len(region.points)
+    return found
 
 
-def _output(emulator: Emulator, name: str, most: int) -> dict[str, Any]:
+def _region(emulator: Emulator, mesh: Mesh, shape: Shape, names: list[str], most: int) -> Nodes:
+    moves, axes = bool(shape.rank), shape.axes
+    # A fixed plane that is too large is still a map.
+    if len(axes) == 1 or not (moves or is_part(mesh)) or (not moves and len(mesh) > most and drawing(mesh) == "plane"):
+        kind, drawn, more = "lattice", nodes(mesh, most), dict[str, Any]()
+    else:
+        kind, drawn, more = "part", part(mesh, most, axes), {"displacements": displacements(emulator, mesh, axes, names)}
+    more |= {"bounds": shape.bounds.T[list(axes)], "shape": portable_shape(emulator, names[0], shape, drawn.points)}
+    return Nodes(drawn.points, {kind: drawn.description | more})
+
+
+def _output(emulator: Emulator, name: str, points: np.ndarray, region: dict[str, Any]) -> dict[str, Any]:
     study, model = emulator.study, emulator.models[name]
-    drawn = None if (mesh := study.mesh(name)) is None else nodes(mesh, most)
-    points = np.arange(1) if drawn is None else drawn.points
     factor = stdtrit(model.dof, 0.975)
     # Scales hold still, so they are set beforehand from designs all over the range.
     latent = model.latent(_spread_designs(study, model.levels[0]))
@@ -104,7 +129,7 @@ def _output(emulator: Emulator, name: str, most: int) -> dict[str, Any]:
         "typical": [np.quantile(np.nanmin(runs, axis=1), 0.25), np.quantile(np.nanmax(runs, axis=1), 0.75)],
         "change": np.nanmax(high - low) / 4,
         "doubt": factor * np.quantile(doubts, 0.75),
-        "lattice": None if drawn is None else drawn.description,
+        **region,
     }
 
 
@@ -114,6 +139,11 @@ def _spread_designs(study: Study, level: int) -> np.ndarray:
     first, second = runs[rng.integers(len(runs), size=(2, _SAMPLED_DESIGNS))]
     moving = [not study.inputs[owner].range.discrete for owner in study.space.owners]
     return first + rng.random((_SAMPLED_DESIGNS, 1)) * (second - first) * moving
+
+
+def colours() -> dict[str, np.ndarray]:
+    scales = {"prediction": theme.SEQUENTIAL, "margin": theme.SPREAD, "difference": theme.DIVERGING}
+    return {panel: _shades(scale) for panel, scale in scales.items()}
 
 
 def _shades(scale: str) -> np.ndarray:

@@ -22,6 +22,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from finefield.errors import FinefieldError
+from finefield.report.library import library_path
 from finefield.resources import resource
 from finefield.ui import frame, settings, workspace
 from finefield.ui.access import Access, token_for
@@ -49,6 +50,7 @@ def options(host: str | None = None) -> dict[str, Any]:
         "on_script_error": frame.on_error,
         "routes": [
             Route("/finefield/plotly.min.js", _plotly_script),
+            Route("/finefield/deck.min.js", lambda _: FileResponse(library_path(), media_type="text/javascript")),
             Mount("/finefield/assets", StaticFiles(directory=resource("assets"))),
         ],
     }

@@ -1,0 +1,50 @@
+// A flat part, or the section of a solid, on its own cells and with axes.
+
+import { View } from "./camera.js";
+import { setAttributes } from "./dom.js";
+import { MapPlot } from "./heatmap.js";
+import { PartCanvas } from "./partcanvas.js";
+
+export class PartMap extends MapPlot {
+  /** `describe(spot)` gives a hover's lines, and `probe(spot)` is told of a click, with null off the part. */
+  constructor(kind, title, colours, { describe, probe, zoom }) {
+    super(kind, title, colours, { zoom, hover: (x, y) => this.found(x, y, describe) });
+    this.picture = new PartCanvas(this.canvas, this.bar);
+    this.marks.append(this.picture.markers);
+    this.body.append(this.picture.notice);
+    let pressed;
+    setAttributes(this.surface, {
+      onpointerdown: (event) => (pressed = event),
+      onclick: (event) => {
+        if (Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY) < 4)
+          probe(this.picture.pick(...this.pixelOf(event))?.spot ?? null);
+      },
+    });
+  }
+
+  found(x, y, describe) {
+    const hit = this.picture.pick(this.toColumn(x), this.toRow(y));
+    return hit && { x: hit.place[this.across[0]], y: hit.place[this.across[1]], lines: describe(hit.spot) };
+  }
+
+  /** `sheet` is {x, y, axes, slender}, where `axes` are the numbers of the two among the part's. */
+  arrange(sheet, zoom, scale) {
+    this.layOut(sheet, zoom, scale, sheet.slender);
+    this.across = sheet.axes;
+    const { width, height } = this.box;
+    const rows = [
+      [0, 0, 0, this.toColumn(0)],
+      [0, 0, 0, this.toRow(0)],
+      [0, 0, 0, 0],
+    ];
+    rows[0][sheet.axes[0]] = width / (this.ranges.x[1] - this.ranges.x[0]);
+    rows[1][sheet.axes[1]] = height / (this.ranges.y[0] - this.ranges.y[1]);
+    this.view = new View(width, height, rows);
+  }
+
+  paint(picture, extremes) {
+    this.picture.draw(this.view, picture);
+    this.bar.markPast(extremes);
+    this.showTip();
+  }
+}
