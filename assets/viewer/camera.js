@@ -4,6 +4,19 @@ import { clamp } from "./numbers.js";
 
 const inner = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 
+export const SLENDER = 8; // a part this many times as long as it is thick may be stretched to fill its panel
+const UNREADABLE = 40; // a plane part or a box that is so slender starts out stretched
+
+export function slenderness({ bounds }) {
+  const spans = bounds.map(([low, high]) => high - low);
+  return Math.max(...spans) / Math.min(...spans);
+}
+
+export function isStretched(description, { stretched }) {
+  const [ratio, plain] = [slenderness(description), description.axes.length === 2 || description.box];
+  return ratio > SLENDER && (stretched ?? (plain && ratio > UNREADABLE));
+}
+
 export class View {
   /** `rows` give the column, the row and a depth in ±1 from (x, y, z, 1). `toEye` turns normals, if there is light. */
   constructor(width, height, rows, toEye = null) {
@@ -17,8 +30,9 @@ export class View {
 
 /** Looks at a box. Its state is `setting.camera`: two angles, a zoom, and the target in shares of the box's size. */
 export class Camera {
-  constructor(axes, bounds, setting) {
-    Object.assign(this, { axes, bounds, setting });
+  constructor(description, setting) {
+    const { axes, bounds } = description;
+    Object.assign(this, { axes, description, setting });
     this.centre = bounds.map(([low, high]) => (low + high) / 2);
     this.spans = bounds.map(([low, high]) => high - low);
     // It starts by facing the part's broader side.
@@ -35,7 +49,7 @@ export class Camera {
   }
 
   get toScale() {
-    return !this.setting.stretched && this.axes.every(({ unit }) => unit === this.axes[0].unit);
+    return !isStretched(this.description, this.setting) && this.axes.every(({ unit }) => unit === this.axes[0].unit);
   }
 
   /** What each axis is multiplied by, for the part to be about 1 across. */

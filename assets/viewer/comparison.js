@@ -18,7 +18,7 @@ class Comparison {
     this.description = first;
     this.setting = setting;
     this.parts = parts.map((description) => new Part(description));
-    this.camera = first.axes.length === 3 ? new Camera(first.axes, first.bounds, setting) : null;
+    this.camera = first.axes.length === 3 ? new Camera(first, setting) : null;
     if (first.box && setting.cut === undefined) setting.cut = middleCut(first, 1, this.camera);
     const moved = () => (this.frame ??= requestAnimationFrame(() => this.paint()));
     this.panels = panels.map((given) => this.panel(given, colours, moved));

@@ -17,23 +17,25 @@ export class MapPlot extends Plot {
     this.body.prepend(this.canvas, this.bar.canvas);
   }
 
-  /** A region more than `slender` times as long as it is wide is not drawn to scale. */
-  layOut(sheet, zoom, scale, slender) {
-    const [x, y] = ["x", "y"].map((axis) => ({ ...sheet[axis], range: zoom?.[axis] ?? extent(sheet[axis].nodes) }));
-    const aspect = (y.range[1] - y.range[0]) / (x.range[1] - x.range[0]);
-    const trueShape = x.unit === y.unit && aspect < slender && aspect > 1 / slender;
-    this.frame(x, y, { right: this.bar.set(scale, this.body.clientHeight), aspect: trueShape ? aspect : null });
+  /** `aspect` is the height over the width, if the shape must be kept. */
+  layOut(x, y, scale, aspect = null) {
+    this.frame(x, y, { right: this.bar.set(scale, this.body.clientHeight), aspect });
     placeAt(this.canvas, this.box);
-    const { x: left, y: top, width, height } = this.box;
-    const tall = Math.max(height, Math.min(130, this.body.clientHeight - 50));
-    this.bar.place(left + width + 12, top - (tall - height) / 2, tall);
+    this.bar.place(this.box.x + this.box.width + 12, this.box.y, this.box.height);
   }
 }
+
+/** A sheet's two axes, each with the range on screen. */
+export const rangesOf = (sheet, zoom) =>
+  ["x", "y"].map((axis) => ({ ...sheet[axis], range: zoom?.[axis] ?? extent(sheet[axis].nodes) }));
 
 export class Heatmap extends MapPlot {
   /** Everything that holds still while a slider moves. `scale` is {name, unit, range, rooted}. */
   arrange(sheet, zoom, scale) {
-    this.layOut(sheet, zoom, scale, zoom ? 0 : MOST_STRETCHED);
+    const [x, y] = rangesOf(sheet, zoom);
+    const aspect = (y.range[1] - y.range[0]) / (x.range[1] - x.range[0]);
+    const trueShape = !zoom && x.unit === y.unit && aspect < MOST_STRETCHED && aspect > 1 / MOST_STRETCHED;
+    this.layOut(x, y, scale, trueShape ? aspect : null);
     const { width, height } = this.box;
     setAttributes(this.canvas, { width, height });
     this.image = new ImageData(width, height);

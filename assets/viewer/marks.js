@@ -5,7 +5,8 @@ import { spotAt } from "./part.js";
 import { spanned } from "./parttools.js";
 
 export function markAt(part, kind, spot, lines) {
-  return { kind, lines, place: part.placeOf(spot, part.shift), gone: part.isCutAway(spot) };
+  const inside = spot.a >= part.description.outer;
+  return { kind, lines, place: part.placeOf(spot, part.shift), gone: part.isCutAway(spot), inside };
 }
 
 /** The greatest of `values`, and the least too if that is further from zero. `say(value)` words them. */

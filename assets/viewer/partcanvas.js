@@ -17,7 +17,7 @@ export class PartCanvas {
 
   /**
    * `picture` is {layers, values, ghosts, wired, marks}: `values` are the points', and `ghosts` are layers of which only
-   * the edges are drawn. A mark is {kind, place, lines, gone}.
+   * the edges are drawn. A mark is {kind, place, lines, gone, inside}.
    */
   draw(view, picture) {
     Object.assign(this, { view, picture });
@@ -67,7 +67,7 @@ export class PartCanvas {
     return hits.sort((p, q) => p.depth - q.depth)[0] ?? null;
   }
 
-  marker({ kind, place, lines, gone }) {
+  marker({ kind, place, lines, gone, inside }) {
     const { view } = this;
     const [x, y, depth] = view.project(place);
     if (!(x > -1 && x < view.width + 1 && y > -1 && y < view.height + 1)) return [];
@@ -75,7 +75,8 @@ export class PartCanvas {
     const ring = svg("circle", { cx: x, cy: y, r: 5 });
     const group = svg("g", { class: `ff-marker ff-${kind}${hidden ? " ff-behind" : ""}` }, ring.cloneNode(), ring);
     if (!lines.length) return group;
-    const [width, height] = [14 + 6.6 * Math.max(...lines.map((line) => line.length)), 6 + 16 * lines.length];
+    if (hidden && kind !== "probe") lines = [`${lines[0]}, ${gone ? "cut away" : inside ? "inside" : "behind"}`];
+    const [width, height] = [16 + this.textWidth(lines), 6 + 16 * lines.length];
     // The extremes' labels go up and the probe's down, so that both can be read at one place.
     const above = kind === "probe" ? y + height + 20 > view.height : y > height + 20;
     const left = clamp(x + 14, 0, Math.max((view.room ?? view.width) - width, 0));
@@ -84,5 +85,16 @@ export class PartCanvas {
     group.append(svg("rect", { x: left, y: top, width, height, rx: 6 }));
     group.append(...lines.map((line, i) => svg("text", { x: left + width / 2, y: top + 15 + 16 * i }, line)));
     return group;
+  }
+
+  /** The first line is in bold. */
+  textWidth(lines) {
+    const context = this.canvas.getContext("2d");
+    this.font ||= getComputedStyle(this.canvas).fontFamily;
+    const width = (line, i) => {
+      context.font = `${i ? 400 : 600} 12px ${this.font}`;
+      return context.measureText(line.replace(/\d/g, "0")).width;
+    };
+    return Math.max(...lines.map(width));
   }
 }

@@ -2,7 +2,7 @@
 
 import { View } from "./camera.js";
 import { setAttributes } from "./dom.js";
-import { MapPlot } from "./heatmap.js";
+import { MapPlot, rangesOf } from "./heatmap.js";
 import { PartCanvas } from "./partcanvas.js";
 
 export class PartMap extends MapPlot {
@@ -27,9 +27,14 @@ export class PartMap extends MapPlot {
     return hit && { x: hit.place[this.across[0]], y: hit.place[this.across[1]], lines: describe(hit.spot) };
   }
 
-  /** `sheet` is {x, y, axes, slender}, where `axes` are the numbers of the two among the part's. */
+  /** `sheet` is {x, y, axes, stretched}, where `axes` are the numbers of the two among the part's. */
   arrange(sheet, zoom, scale) {
-    this.layOut(sheet, zoom, scale, sheet.slender);
+    const [x, y] = rangesOf(sheet, zoom);
+    this.layOut(x, y, scale);
+    if (x.unit === y.unit && !sheet.stretched) {
+      this.layOut(...this.toScale(x, y), scale);
+      this.layOut(...this.toScale(x, y), scale); // the first may have changed the labels' width
+    }
     this.across = sheet.axes;
     const { width, height } = this.box;
     const rows = [
@@ -40,6 +45,14 @@ export class PartMap extends MapPlot {
     rows[0][sheet.axes[0]] = width / (this.ranges.x[1] - this.ranges.x[0]);
     rows[1][sheet.axes[1]] = height / (this.ranges.y[0] - this.ranges.y[1]);
     this.view = new View(width, height, rows);
+  }
+
+  /** The two axes, one of them widened so that a pixel is as long on both. */
+  toScale(x, y) {
+    const sizes = [this.box.width, this.box.height];
+    const pixel = Math.max(...[x, y].map(({ range: [low, high] }, i) => (high - low) / sizes[i]));
+    const about = ([low, high], size) => [-1, 1].map((side) => (low + high + side * pixel * size) / 2);
+    return [x, y].map((axis, i) => ({ ...axis, range: about(axis.range, sizes[i]) }));
   }
 
   paint(picture, extremes) {

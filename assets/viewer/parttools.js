@@ -1,10 +1,10 @@
 // The controls of a part's picture. They keep `setting` up to date: {camera, cut, wired, stretched, displacement}.
 
+import { isStretched, SLENDER, slenderness } from "./camera.js";
 import { button, choice, html, setAttributes, toggle } from "./dom.js";
 import { clamp, figure, placeText, readNumber } from "./numbers.js";
 
 const CUT_STEPS = 400;
-const SLENDER = 12; // a part this many times as long as it is thick may be stretched
 
 export const toolGroup = (...children) => html("div", { class: "ff-tool" }, ...children);
 
@@ -59,11 +59,12 @@ export function cutTool(description, setting, camera, { moved, released }) {
   return toolGroup("Cut", across, slider, readout, flip);
 }
 
-export function lookTools({ axes, bounds, faces }, setting, released) {
-  const spans = bounds.map(([low, high]) => high - low);
-  const thin = axes.every(({ unit }) => unit === axes[0].unit) && Math.max(...spans) > SLENDER * Math.min(...spans);
+export function lookTools(description, setting, released) {
+  const { axes, faces } = description;
+  const thin = axes.every(({ unit }) => unit === axes[0].unit) && slenderness(description) > SLENDER;
+  const now = { wired: setting.wired, stretched: isStretched(description, setting) };
   const option = (text, name) =>
-    toggle(text, setting[name], (on) => {
+    toggle(text, now[name], (on) => {
       setting[name] = on;
       released();
     });
@@ -104,5 +105,5 @@ export function hintFor({ axes, note }) {
 /** The plane of two of a part's axes, as a PartMap takes it. */
 export function planeOf(description, axes, setting) {
   const [x, y] = axes.map((axis) => spanned(description)[axis]);
-  return { x, y, axes, slender: setting.stretched ? 0 : 60 };
+  return { x, y, axes, stretched: isStretched(description, setting) };
 }

@@ -21,10 +21,10 @@ export class PartView {
    */
   constructor(output, colours, look, setting, predictor, changed) {
     Object.assign(this, { output, look, setting, predictor, changed });
-    const { axes, bounds, box } = output.part;
+    const { axes, box } = output.part;
     this.field = predictor();
     this.spatial = axes.length === 3;
-    this.camera = this.spatial ? new Camera(axes, bounds, setting) : null;
+    this.camera = this.spatial ? new Camera(output.part, setting) : null;
     this.difference = new Float64Array(this.field.part.count);
     this.undisplaced = new Layer(this.field.part, this.field.part.skin.patch);
     look.line ??= [0, 1].map((across) => [across, 0.5]);

@@ -48,14 +48,18 @@ def packed_comparison(panels: Sequence[Panel]) -> bytes:
     axes, most = spread_axes(bounds), FIELD_BYTES // (len(meshes) * CELL_BYTES + len(panels) * 24)
     parts = []
     for mesh in meshes:
-        known = np.logical_and.reduce([mesh.present, *(np.isfinite(each.values) for each in panels if each.mesh is mesh)])
+        known = np.logical_and.reduce(
+            [mesh.present, *(np.isfinite(each.values) for each in panels if each.mesh is mesh)]
+        )
         parts.append(part(mesh if known.sum() in (0, mesh.count) else mesh.masked(known), most, axes))
     numbers = [meshes.index(each.mesh) for each in panels]
     values = [each.values[parts[number].points].astype(float) for each, number in zip(panels, numbers, strict=True)]
     drawn = []
     for each, number, own in zip(panels, numbers, values, strict=True):
         points = parts[number].points
-        low, high = _limits(each.kind, [found for other, found in zip(panels, values, strict=True) if other.kind == each.kind])
+        low, high = _limits(
+            each.kind, [found for other, found in zip(panels, values, strict=True) if other.kind == each.kind]
+        )
         ends = {} if each.band is None else {"low": each.band[0][points], "high": each.band[1][points]}
         output = {"name": each.name, "unit": each.unit, "range": [low, high], "change": (high - low) / 4}
         cells = hashlib.sha256(points.tobytes() + parts[number].description["faces"].tobytes()).hexdigest()

@@ -45,7 +45,7 @@ def part(mesh: Mesh, most: int, axes: tuple[int, ...]) -> Nodes:
 
 
 def _within(mesh: Mesh, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The points to send, their cells and the outer cells. Past `most`, a solid loses its inside, and then its cells."""
+    """The points to send, their cells and the outer cells. Past `most`, a solid loses its inside, then its cells."""
     rows = np.flatnonzero(mesh.present)
     if len(rows) > most and mesh.plain_grid is not None:
         rows = np.sort(thinned_grid(mesh, pixels.varying_axes(mesh), most)[1].ravel())

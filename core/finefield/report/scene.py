@@ -94,7 +94,9 @@ def _regions(emulator: Emulator, fields: list[str]) -> dict[tuple[str, ...], Nod
         sized.append((each, mesh, shape, names))
     found, left = {}, FIELD_BYTES
     for done, (each, mesh, shape, names) in enumerate(sorted(sized, key=lambda item: item[0] * len(item[1]))):
-        found[tuple(names)] = region = _region(emulator, mesh, shape, names, max(left // (len(sized) - done) // each, 100))
+        found[tuple(names)] = region = _region(
+            emulator, mesh, shape, names, max(left // (len(sized) - done) // each, 100)
+        )
         left -= each * len(region.points)
     return found
 
@@ -105,7 +107,11 @@ def _region(emulator: Emulator, mesh: Mesh, shape: Shape, names: list[str], most
     if len(axes) == 1 or not (moves or is_part(mesh)) or (not moves and len(mesh) > most and drawing(mesh) == "plane"):
         kind, drawn, more = "lattice", nodes(mesh, most), dict[str, Any]()
     else:
-        kind, drawn, more = "part", part(mesh, most, axes), {"displacements": displacements(emulator, mesh, axes, names)}
+        kind, drawn, more = (
+            "part",
+            part(mesh, most, axes),
+            {"displacements": displacements(emulator, mesh, axes, names)},
+        )
     more |= {"bounds": shape.bounds.T[list(axes)], "shape": portable_shape(emulator, names[0], shape, drawn.points)}
     return Nodes(drawn.points, {kind: drawn.description | more})
 

@@ -11,12 +11,15 @@ from finefield.emulators import Emulator
 from finefield.plots import theme
 from finefield.plots.fields import field_figure
 from finefield.quantities import Quantity
+from finefield.report.comparison import Panel
+from finefield.report.parts import is_part
 from finefield.report.readings import reading
 from finefield.report.scene import shown, undrawn
+from finefield.study import Mesh
 from finefield.study.domain import Domain
 from finefield.ui import state, widgets
 from finefield.ui.explore import remembered
-from finefield.ui.field_view import choose_cut
+from finefield.ui.field_view import show_parts
 from finefield.ui.widgets import md
 
 _STOPS = 200
@@ -65,7 +68,7 @@ def still_viewer(
         read = reading(emulator, quantity, design.tolist())
         side.metric(md(read.name), md(read.value))
         side.caption(md(read.interval))
-    for reason in undrawn(study).values():
+    for reason in undrawn(emulator).values():
         main.caption(md(reason))
     if not (fields := [name for name in shown(emulator) if not study.is_scalar(name)]):
         return design, None
@@ -78,7 +81,15 @@ def still_viewer(
 def _maps(emulator: Emulator, name: str, design: np.ndarray) -> None:
     mesh, unit, predicted = emulator.study.mesh(name), emulator.study.units[name], emulator.predict(design[None])[name]
     assert mesh is not None
-    cut, (low, high) = choose_cut(mesh, "explore.cut"), (edge[0] for edge in predicted.interval(0.95))
-    widgets.chart(field_figure(mesh, predicted.mean[0], name, unit, cut=cut, band=(low, high), title="Prediction"))
-    margin = (high - low) / 2
-    widgets.chart(field_figure(mesh, margin, "± 95%", unit, cut=cut, title="Uncertainty", colours=theme.SPREAD))
+    low, high = (edge[0] for edge in predicted.interval(0.95))
+    mean, margin = predicted.mean[0], (high - low) / 2
+    if name in emulator.shapes:
+        mesh = Mesh.of(
+            predicted.points[0], None, mesh.axes, mesh.units, predicted.cells if len(predicted.cells) else None
+        )
+    if is_part(mesh):
+        doubt = Panel("Uncertainty", mesh, margin, "± 95%", unit, kind="margin")
+        show_parts([Panel("Prediction", mesh, mean, name, unit, (low, high)), doubt], "explore.parts")
+        return
+    widgets.chart(field_figure(mesh, mean, name, unit, band=(low, high), title="Prediction"))
+    widgets.chart(field_figure(mesh, margin, "± 95%", unit, title="Uncertainty", colours=theme.SPREAD))

@@ -1,7 +1,5 @@
 """One candidate, or two side by side: their numbers and their fields."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 import streamlit as st
@@ -10,21 +8,14 @@ from finefield.digits import beside, column_digits, digits_for, shown, together
 from finefield.emulators import Emulator
 from finefield.io.project import Project
 from finefield.optimization import Result
-from finefield.plots.fields import Band, field_figure
+from finefield.plots.fields import field_figure
+from finefield.report.comparison import Panel
+from finefield.report.parts import is_part
 from finefield.study import Mesh, Run, Study
 from finefield.study.failures import HEADING
 from finefield.ui import state, widgets
-from finefield.ui.field_view import choose_cut
+from finefield.ui.field_view import choose_cut, show_parts
 from finefield.ui.widgets import md
-
-
-@dataclass(frozen=True, eq=False)
-class _Map:
-    title: str
-    mesh: Mesh
-    values: np.ndarray
-    unit: str
-    band: Band | None = None
 
 
 def show(result: Result, rows: list[int]) -> None:
@@ -48,7 +39,7 @@ def show(result: Result, rows: list[int]) -> None:
             maps += _predicted(emulator, output, designs, names)
         for name, run in runs.items():
             if (own := run.outputs.get(output)) is not None and own.mesh is not None:
-                maps.append(_Map(f"{name}Fine run", own.mesh, own.values, study.units[output]))
+                maps.append(Panel(f"{name}Fine run", own.mesh, own.values, output, study.units[output]))
         _draw(output, maps)
     widgets.say_if_moving(study, [name for name in study.outputs if name not in fields])
 
@@ -110,7 +101,7 @@ def _fine_runs(study: Study, designs: pd.DataFrame, names: list[str]) -> dict[st
     return {name: study.levels[-1].repeats[row][0] for name, row in matches if row >= 0}
 
 
-def _predicted(emulator: Emulator, output: str, designs: pd.DataFrame, names: list[str]) -> list[_Map]:
+def _predicted(emulator: Emulator, output: str, designs: pd.DataFrame, names: list[str]) -> list[Panel]:
     study = emulator.study
     widgets.say_if_coarse(study, [output])
     prediction, mesh = emulator.predict(_named(designs, study)), study.mesh(output)
@@ -121,11 +112,14 @@ def _predicted(emulator: Emulator, output: str, designs: pd.DataFrame, names: li
         # Where the nodes move, each design is drawn in its own shape.
         own = Mesh.of(points, None, mesh.axes, mesh.units, field.cells) if output in emulator.shapes else mesh
         title = f"{name}Predicted" + " (outside the runs)" * bool(prediction.outside[number])
-        maps.append(_Map(title, own, field.mean[number], study.units[output], (low[number], high[number])))
+        maps.append(Panel(title, own, field.mean[number], output, study.units[output], (low[number], high[number])))
     return maps
 
 
-def _draw(output: str, maps: list[_Map]) -> None:
+def _draw(output: str, maps: list[Panel]) -> None:
+    if all(is_part(each.mesh) for each in maps):
+        show_parts(maps, "optimize.maps")
+        return
     cut, limits = choose_cut(maps[0].mesh, "optimize.cut"), None
     if len(maps) > 1:
         values = np.concatenate([each.values[each.mesh.present] for each in maps])
