@@ -36,21 +36,20 @@ def spring(unit, a, b):
 KINDS = {"solid": (wing, (9, 12, 5)), "surface": (wing, (9, 12)), "plane": (arch, (31, 6)), "curve": (spring, (90,))}
 
 
-def shaped_study(kind, counts=None, designs=DESIGNS):
-    """S peaks inside the part, at a place that moves. U is a displacement in micrometres, on a mesh in millimetres."""
+def shaped_study(kind, counts=None, designs=DESIGNS, unit="µm"):
+    """S peaks inside the part, at a place that moves. U is a vector in `unit`, on a mesh in millimetres."""
     form, usual = KINDS[kind]
-    unit, cells = unit_cells(*(counts or usual))
-    meshes = [ff.Mesh.of(form(unit, a, b), units="mm", cells=cells) for a, b in designs]
-    peaks = [[0.3 * a, 0.25 * b, 0.5][: unit.shape[1]] for a, b in designs]
+    box, cells = unit_cells(*(counts or usual))
+    meshes = [ff.Mesh.of(form(box, a, b), units="mm", cells=cells) for a, b in designs]
+    peaks = [[0.3 * a, 0.25 * b, 0.5][: box.shape[1]] for a, b in designs]
     stress = [
-        50 + 100 * a * np.exp(-5 * ((unit - peak) ** 2).sum(axis=1))
-        for (a, _), peak in zip(designs, peaks, strict=True)
+        50 + 100 * a * np.exp(-5 * ((box - peak) ** 2).sum(axis=1)) for (a, _), peak in zip(designs, peaks, strict=True)
     ]
-    bend, names = unit[:, min(1, unit.shape[1] - 1)] ** 2, [f"U_{axis}" for axis in meshes[0].axes[:2]]
+    bend, names = box[:, min(1, box.shape[1] - 1)] ** 2, [f"U_{axis}" for axis in meshes[0].axes[:2]]
     fields = {
         "S": [stress],
         names[0]: [[20 * a * bend for a, _ in designs]],
         names[1]: [[-90 * b * bend for _, b in designs]],
     }
-    units = {"S": "MPa"} | dict.fromkeys(names, "µm")
+    units = {"S": "MPa"} | dict.fromkeys(names, unit)
     return ff.Study.from_arrays([designs], fields, {name: [meshes] for name in fields}, ["a", "b"], units)

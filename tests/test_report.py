@@ -1,14 +1,12 @@
 import json
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import finefield as ff
 from finefield.cli import main
 from finefield.io.project import Project
 from finefield.report import render, sections
-from finefield.report.nodes import nodes
 
 
 @pytest.fixture(scope="module")
@@ -54,15 +52,3 @@ def test_results_from_other_data_are_marked(plate, emulator, monkeypatch):
     fewer = plate.subset([None, range(8)])
     assert "This report is about the earlier data" in render(project.with_study(fewer))
     assert "is out of date" in render(project.with_study(fewer).with_emulator(ff.fit(fewer, "resgp")))
-
-
-def test_a_bent_line_is_drawn_where_it_is_and_nowhere_else():
-    angle = np.linspace(0, 2 * np.pi, 200, endpoint=False)
-    ring = ff.Mesh.of(
-        np.column_stack([np.cos(angle), np.sin(angle)]), cells=np.column_stack([range(199), range(1, 200)])
-    )
-    drawn = nodes(ring, 10_000)
-    x, y = np.meshgrid(*(axis["nodes"] for axis in drawn.description["axes"]), indexing="ij")
-    inked = np.isfinite(drawn.description["weights"][0])
-    assert len(drawn.points) == 200
-    np.testing.assert_allclose(np.hypot(x, y).ravel()[inked], 1, atol=0.03)

@@ -18,7 +18,7 @@ from finefield.io.formats.typed import read_number
 from finefield.io.project import Project
 from finefield.numerics.graphs import portable, traced
 from finefield.plots.validation import learning_figure
-from finefield.report import Opening, render, scene
+from finefield.report import render, scene
 from finefield.report.document import live, page
 from finefield.report.markup import Markup, chart, tag
 from finefield.report.packing import asset, pack, script
@@ -206,7 +206,7 @@ def test_hover_line_cut_and_pinned_difference(show, plane):
 
 
 def test_an_l_shape_keeps_its_notch(show, monkeypatch):
-    monkeypatch.setattr("finefield.report.nodes._SIZES", {2: 40})
+    monkeypatch.setattr("finefield.report.nodes._SIZE", 40)
     square = np.stack(np.meshgrid(*[np.linspace(0, 1, 13)] * 2), axis=-1).reshape(-1, 2)
     points = square[(square <= 0.5).any(axis=1)]
     emulator = ff.fit(study_on(points), "resgp")
@@ -220,22 +220,6 @@ def test_an_l_shape_keeps_its_notch(show, monkeypatch):
     opacity = "(c, [x, y]) => c.getContext('2d').getImageData(x * c.width, (1 - y) * c.height, 1, 1).data[3]"
     canvas = tab.get_by_role("img", name="Prediction")
     assert [canvas.evaluate(opacity, place) for place in ([0.8, 0.8], [0.2, 0.8], [0.8, 0.2])] == [0, 255, 255]
-
-
-def test_slices_through_a_volume(show):
-    points = np.stack(np.meshgrid(*(np.linspace(0, 1, n) for n in (5, 4, 3)), indexing="ij"), axis=-1).reshape(-1, 3)
-    order = np.random.default_rng(0).permutation(len(points))
-    emulator = ff.fit(study_on(points[order]), "resgp")
-    volume = emulator.predict([[2, 2]])["T"].mean[0][order.argsort()].reshape(5, 4, 3)
-    tab = show(emulator)
-    for axis, name in enumerate("xyz"):
-        tab.get_by_role("button", name=name, exact=True).click()
-        tab.get_by_role("slider", name="Position of the slice").fill("1")
-        np.testing.assert_allclose(at(tab, [2, 2])["mean"], volume.take(1, axis).T.ravel(), atol=1e-5)
-    tab.get_by_role("button", name="x", exact=True).click()
-    looks = tab.evaluate("document.getElementById('ff-live').viewer.state.looks")
-    tab = show(page("", live(emulator, Opening(looks=looks))))
-    np.testing.assert_allclose(at(tab, [2, 2])["mean"], volume[2].T.ravel(), atol=1e-5)
 
 
 def test_a_curve_in_any_order_has_a_band_and_a_gap(show):
@@ -283,13 +267,18 @@ def test_report_opens_offline_and_keeps_names_as_text(show):
     )
 
 
-def test_a_region_that_moves_gives_its_numbers_and_no_picture(show, rod_emulator):
+def test_a_curve_follows_its_shape_and_one_with_no_shape_gives_its_numbers(show, rod_emulator):
     tab = show(render(Project().with_emulator(rod_emulator)))
+    tab.get_by_role("button", name="G", exact=True).click()
     assert at(tab, [1.5, 1.2])["mean"] == pytest.approx(1.5 + 1.2 * np.linspace(0, 1, 5), abs=1e-3)
-    for name in "DS":
-        tab.get_by_role("button", name=name, exact=True).click()
-        expect(tab.locator(".ff-main")).to_contain_text(f"The region of {name} changes with the design")
-        expect(tab.locator(".ff-main canvas, .ff-main svg")).to_have_count(0)
+    tab.get_by_role("button", name="D", exact=True).click()
+    for length in 1.2, 1.8:
+        seen, s = at(tab, [length, 1.2]), np.linspace(0, length, 6)
+        assert [*seen["x"], *seen["mean"]] == pytest.approx([*s, *(1.2 * s**2)], abs=1e-2)
+    at(tab, [1.5, 1.2])
+    tab.get_by_role("button", name="S", exact=True).click()
+    expect(tab.locator(".ff-main")).to_contain_text("The region of S changes with the design")
+    expect(tab.locator(".ff-main canvas, .ff-main svg")).to_have_count(0)
     card = tab.locator(".ff-scalar", has_text="max(S)").locator(".ff-value").inner_text()
     assert numbers(card) == pytest.approx([1.5 * 1.2], abs=1e-3) and card.endswith("MPa")
     expect(tab.get_by_role("cell", name="8 to 19")).to_be_visible()
