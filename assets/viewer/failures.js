@@ -30,3 +30,9 @@ export function mayFail({ patterns, far }, u) {
   );
   return { chance: Math.max(0, ...chances), avoided: chances.some((chance, i) => chance > patterns[i].limit) };
 }
+
+/** finefield.study.unmorphed.Unmorphed.among: whether the runs about a point of the unit cube have no morph. */
+export function isWithheld({ limit, beside, unmorphed, morphed, ...failures }, u) {
+  const [bad, good] = [unmorphed, morphed].map((runs) => Math.min(...runs.map((run) => squaredDistance(u, run))));
+  return good > 1e-12 && (mayFail(failures, u).chance >= limit || (beside && bad <= good));
+}

@@ -2,7 +2,7 @@
 
 import { isBeyond, isOutside } from "./coverage.js";
 import { button, choice, html } from "./dom.js";
-import { mayFail } from "./failures.js";
+import { isWithheld, mayFail } from "./failures.js";
 import { FieldView } from "./fieldview.js";
 import { compile } from "./graph.js";
 import { figure, withUnit } from "./numbers.js";
@@ -11,6 +11,9 @@ import { PartView } from "./partview.js";
 import { ScalarView } from "./scalar.js";
 import { inputControl } from "./sliders.js";
 import { choiceName, conformed, faultsOf, toUnit } from "./space.js";
+
+const WITHHELD =
+  "No picture here: the runs near this design could not be matched to the others point for point, as when a hole closes. The Data page names them.";
 
 const isDrawn = (output) => Boolean(output?.lattice ?? output?.part);
 
@@ -27,7 +30,8 @@ export class Viewer {
     this.scalars = this.cards(null);
     this.models = new Map(); // each output's graph, made ready when it is first shown
     this.built = new Map(); // a field keeps its zoom while another is looked at
-    this.stage = html("div", {});
+    this.stage = html("div", { class: "ff-stage" });
+    this.withholding = html("p", { class: "ff-warning ff-withheld", role: "status", hidden: "" }, WITHHELD);
     this.outside = html("div", { class: "ff-warning ff-outside", role: "status", hidden: "" });
     this.failing = html("div", { class: "ff-failing", hidden: "" });
     this.unjudged = html("div", { class: "ff-warning ff-unjudged", hidden: "" });
@@ -85,7 +89,7 @@ export class Viewer {
       if (!this.built.has(output)) this.built.set(output, this.fieldView(output));
       this.field = this.built.get(output);
       this.field.makeTools?.();
-      this.stage.replaceChildren(this.field.element);
+      this.stage.replaceChildren(this.withholding, this.field.element);
       this.views.unshift(this.field);
     } else if (output) {
       const cards = this.cards(output.name);
@@ -156,7 +160,8 @@ export class Viewer {
     this.pinNote.textContent = pinned
       ? `Pinned${isOutside(this.scene, pinned) ? ", outside the runs" : ""}: ${values.join(", ")}.`
       : "Pin a design to see what changes as you leave it.";
-    for (const view of this.views) view.pin(pinned && this.belief(view.output, pinned));
+    for (const view of this.views)
+      view.pin(pinned && !this.withholds(view.output, pinned) ? this.belief(view.output, pinned) : null);
     this.show();
     for (const view of this.views) view.settle();
   }
@@ -168,12 +173,17 @@ export class Viewer {
     return { mean, parts, design };
   }
 
+  withholds({ gaps }, design) {
+    return Boolean(gaps) && isWithheld(gaps, toUnit(this.scene.inputs, design));
+  }
+
   /** One frame: predict at the sliders' design, and paint. */
   show() {
     cancelAnimationFrame(this.frame);
     this.frame = null;
     const { design } = this.state;
     for (const view of this.views) view.show(this.belief(view.output, design));
+    this.withholding.hidden = !(this.field && this.withholds(this.field.output, design));
     this.fadeReadings();
     this.markOutside(design);
     if (this.scene.failures.patterns.length) this.markFailing(design);

@@ -59,7 +59,7 @@ def test_only_a_field_that_stays_put_is_drawn_and_offered(open_page, rod_emulato
     assert {button.help for button in at.button if "Field" in button.label} == {
         "The predicted G at this design, with its standard deviation."
     }
-    assert sum("cannot be drawn yet" in each.value for each in at.caption) == (2 if most == 100 else 0)
+    assert sum("there is no picture" in each.value for each in at.caption) == (2 if most == 100 else 0)
 
 
 def test_the_fuel_cell_opens_on_its_polarisation_and_power_curves(open_page):

@@ -12,7 +12,7 @@ from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.examples import example_of
 from finefield.quantities import Quantity, named_quantities, usual_quantities
-from finefield.report.scene import shown, undrawn
+from finefield.report.scene import drawn_fields, undrawn
 from finefield.study import Input, Study
 from finefield.study.choices import code_of, word_of
 from finefield.study.domain import Domain
@@ -32,7 +32,7 @@ class Opening:
     def state(self, emulator: Emulator) -> dict[str, Any]:
         """The viewer's state, in which a design is a list of input values."""
         study, pinned = emulator.study, self.pinned or {}
-        fields = [name for name in [*shown(emulator), *undrawn(emulator)] if not study.is_scalar(name)]
+        fields = [*drawn_fields(emulator), *undrawn(emulator)]
         return {
             "design": _listed(study, self.design or {}),
             "pinned": _listed(study, pinned) if set(pinned) == set(study.input_names) else None,

@@ -31,7 +31,7 @@ def scene(emulator: Emulator) -> dict[str, Any]:
             f"This emulator takes {size / 1e6:,.0f} MB, and a browser is given {MODEL_BYTES / 1e6:.0f} MB at most. "
             "For live sliders, train on fewer runs or fewer outputs."
         )
-    regions = _regions(emulator, [name for name in models if study.mesh(name) is not None])
+    regions = _regions(emulator, drawn_fields(emulator))
     drawn = {name: (region.points, region.description) for names, region in regions.items() for name in names}
     return {
         "inputs": _inputs(study),
@@ -65,6 +65,10 @@ def shown(emulator: Emulator) -> dict[str, OutputModel]:
     """The scalars, and the fields whose points stay put or are predicted."""
     moves = emulator.study.moves
     return {name: model for name, model in emulator.models.items() if name in emulator.shapes or not moves(name)}
+
+
+def drawn_fields(emulator: Emulator) -> list[str]:
+    return [name for name in shown(emulator) if emulator.study.mesh(name) is not None]
 
 
 def undrawn(emulator: Emulator) -> dict[str, str]:
@@ -135,8 +139,24 @@ def _output(emulator: Emulator, name: str, points: np.ndarray, region: dict[str,
         "typical": [np.quantile(np.nanmin(runs, axis=1), 0.25), np.quantile(np.nanmax(runs, axis=1), 0.75)],
         "change": np.nanmax(high - low) / 4,
         "doubt": factor * np.quantile(doubts, 0.75),
+        "gaps": _gaps(study, name) if name in emulator.shapes else None,
         **region,
     }
+
+
+def _gaps(study: Study, name: str) -> dict[str, Any] | None:
+    """Where a field is withheld, as `isWithheld` takes it."""
+    if not (found := study.unmorphed(name)):
+        return None
+    runs = found.failures
+    u = runs.space.to_unit(runs.designs)
+    about = {
+        "limit": found.limit,
+        "beside": found.other_topology,
+        "unmorphed": u[runs.failed],
+        "morphed": u[~runs.failed],
+    }
+    return {"patterns": runs.patterns, "far": failures.FAR, **about}
 
 
 def _spread_designs(study: Study, level: int) -> np.ndarray:

@@ -44,10 +44,14 @@ class Unmorphed:
     def __bool__(self) -> bool:
         return bool(self.failures)
 
+    @property
+    def other_topology(self) -> bool:
+        return self.limit == _OTHER_TOPOLOGY
+
     def among(self, x: np.ndarray) -> np.ndarray:
         """(designs,): whether each lies among those runs. The design of a run that was morphed does not."""
         if not self or not len(x):
             return np.zeros(len(x), dtype=bool)
         runs = self.failures
-        doubtful = (runs.chance(x) >= self.limit) | (runs.beside(x) & (self.limit == _OTHER_TOPOLOGY))
+        doubtful = (runs.chance(x) >= self.limit) | (runs.beside(x) & self.other_topology)
         return doubtful & (runs.space.match(x, runs.designs[~runs.failed]) < 0)

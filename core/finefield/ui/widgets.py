@@ -109,11 +109,6 @@ def field_picker(study: Study, key: str, names: Sequence[str], label: str = "Fie
     return st.selectbox(label, names, key=key, format_func=shown.__getitem__)
 
 
-def fixed_fields(study: Study) -> list[str]:
-    """The fields that have the same points at every design, and so can be drawn on the study's mesh."""
-    return [name for name in study.outputs if not study.is_scalar(name) and not study.moves(name)]
-
-
 def say_if_moving(study: Study, outputs: Iterable[str]) -> None:
     """Explain why there is no map of these outputs."""
     if moving := [name for name in outputs if study.moves(name)]:

@@ -14,8 +14,7 @@ from finefield.quantities import Quantity
 from finefield.report.comparison import Panel
 from finefield.report.parts import is_part
 from finefield.report.readings import reading
-from finefield.report.scene import shown, undrawn
-from finefield.study import Mesh
+from finefield.report.scene import drawn_fields, undrawn
 from finefield.study.domain import Domain
 from finefield.ui import state, widgets
 from finefield.ui.explore import remembered
@@ -70,7 +69,7 @@ def still_viewer(
         side.caption(md(read.interval))
     for reason in undrawn(emulator).values():
         main.caption(md(reason))
-    if not (fields := [name for name in shown(emulator) if not study.is_scalar(name)]):
+    if not (fields := drawn_fields(emulator)):
         return design, None
     with main:
         name = widgets.field_picker(study, "explore.still", fields)
@@ -81,12 +80,12 @@ def still_viewer(
 def _maps(emulator: Emulator, name: str, design: np.ndarray) -> None:
     mesh, unit, predicted = emulator.study.mesh(name), emulator.study.units[name], emulator.predict(design[None])[name]
     assert mesh is not None
+    if predicted.withheld[0]:
+        st.info("No picture here: the runs near this design could not be matched to the others point for point.")
+        return
     low, high = (edge[0] for edge in predicted.interval(0.95))
     mean, margin = predicted.mean[0], (high - low) / 2
-    if name in emulator.shapes:
-        mesh = Mesh.of(
-            predicted.points[0], None, mesh.axes, mesh.units, predicted.cells if len(predicted.cells) else None
-        )
+    mesh = predicted.meshes[0] or mesh
     if is_part(mesh):
         doubt = Panel("Uncertainty", mesh, margin, "± 95%", unit, kind="margin")
         show_parts([Panel("Prediction", mesh, mean, name, unit, (low, high)), doubt], "explore.parts")

@@ -13,7 +13,7 @@ from finefield.examples import example_of
 from finefield.examples.record import Simulator
 from finefield.quantities import Quantity, quote
 from finefield.report.opening import readable
-from finefield.study import Study
+from finefield.study import Mesh, Study
 from finefield.ui import state, widgets
 from finefield.ui.explore.viewer import View
 from finefield.ui.field_view import show_comparison
@@ -28,6 +28,7 @@ class Solved:
     study: str  # its fingerprint
     design: list[float]
     fields: dict[str, np.ndarray]
+    meshes: dict[str, Mesh | None]
 
 
 def button(emulator: Emulator) -> None:
@@ -47,15 +48,16 @@ def comparison(emulator: Emulator, view: View, quantities: Sequence[Quantity]) -
     with st.container():
         if st.session_state.get(_ASKED) and (simulate := _simulator(study)) is not None:
             with widgets.guard(), st.spinner("Solving on the fine mesh…"):
-                fields = simulate(dict(zip(study.input_names, design, strict=True)), len(study.levels) - 1)
-                st.session_state[_SOLVED] = Solved(study.fingerprint, design, fields)
+                named, level = dict(zip(study.input_names, design, strict=True)), len(study.levels) - 1
+                fields, meshes = simulate(named, level), simulate.meshes(level, named)
+                st.session_state[_SOLVED] = Solved(study.fingerprint, design, fields, meshes)
         solved: Solved | None = st.session_state.get(_SOLVED)
         if solved is not None and (solved.study, solved.design) == (study.fingerprint, design):
             scalars = readable(study, [quote(name) for name in study.outputs if study.is_scalar(name)])
             for quantity in {each.text: each for each in [*quantities, *scalars] if each.outputs}.values():
-                _compare_value(emulator, view.design, quantity, solved.fields)
+                _compare_value(emulator, view.design, quantity, solved)
             if view.field is not None:
-                _compare_field(emulator, view.design, view.field, np.ravel(solved.fields[view.field]))
+                _compare_field(emulator, view.design, view.field, solved)
 
 
 def _simulator(study: Study) -> Simulator | None:
@@ -70,8 +72,10 @@ def _simulator(study: Study) -> Simulator | None:
     return example.simulate
 
 
-def _compare_value(emulator: Emulator, design: np.ndarray, quantity: Quantity, fields: dict[str, np.ndarray]) -> None:
-    estimate, true = quantity.on(emulator).estimate(design[None]), quantity.from_fields(design[None], fields)[0]
+def _compare_value(emulator: Emulator, design: np.ndarray, quantity: Quantity, solved: Solved) -> None:
+    fields = {name: np.reshape(values, (1, -1)) for name, values in solved.fields.items()}
+    meshes = {name: [mesh] for name, mesh in solved.meshes.items() if mesh is not None}
+    estimate, true = quantity.on(emulator).estimate(design[None]), quantity.from_fields(design[None], fields, meshes)[0]
     (low,), (high,) = estimate.interval()
     solved, predicted = (md(f"{text} {quantity.unit}".strip()) for text in digits.together([true, estimate.mean[0]]))
     st.markdown(
@@ -80,10 +84,10 @@ def _compare_value(emulator: Emulator, design: np.ndarray, quantity: Quantity, f
     )
 
 
-def _compare_field(emulator: Emulator, design: np.ndarray, output: str, true: np.ndarray) -> None:
+def _compare_field(emulator: Emulator, design: np.ndarray, output: str, solved: Solved) -> None:
     study, predicted = emulator.study, emulator.predict(design[None])[output]
     mean, low, high = (np.ravel(values) for values in (predicted.mean, *predicted.interval(0.95)))
-    mesh = study.mesh(output)
+    mesh, true = solved.meshes[output] if study.moves(output) else study.mesh(output), np.ravel(solved.fields[output])
     assert mesh is not None, "it is a field"
     error, held = scores.rmse(mean[None], true[None]), scores.coverage(low[None], high[None], true[None])
     st.markdown(

@@ -12,7 +12,7 @@ from finefield.errors import FinefieldError
 from finefield.quantities import Quantity, quote
 from finefield.report.packing import asset, pack, script
 from finefield.report.readings import reading
-from finefield.report.scene import scene, shown
+from finefield.report.scene import drawn_fields, scene
 from finefield.ui import state, widgets
 from finefield.ui.explore import remembered
 from finefield.ui.explore.still import still_viewer
@@ -44,7 +44,8 @@ def live_viewer(emulator: Emulator, quantities: Sequence[Quantity]) -> View:
         reading(emulator, each, now["design"], now["pinned"]) for each in quantities if each.text not in live
     ]
     _component(key=_WIDGET, data=pack(message), on_view_change=lambda: remembered.remember(study, _reported()))
-    return View(np.array(now["design"]), now["field"] if now["field"] in shown(emulator) else None)
+    design, field = np.array(now["design"]), now["field"]
+    return View(design, field if field in drawn_fields(emulator) and not emulator.withheld(field, design)[0] else None)
 
 
 def _reported() -> dict[str, Any]:

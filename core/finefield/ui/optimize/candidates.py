@@ -11,7 +11,8 @@ from finefield.optimization import Result
 from finefield.plots.fields import field_figure
 from finefield.report.comparison import Panel
 from finefield.report.parts import is_part
-from finefield.study import Mesh, Run, Study
+from finefield.report.scene import drawn_fields
+from finefield.study import Run, Study
 from finefield.study.failures import HEADING
 from finefield.ui import state, widgets
 from finefield.ui.field_view import choose_cut, show_parts
@@ -27,7 +28,7 @@ def show(result: Result, rows: list[int]) -> None:
     names = [f"Design {row + 1}: " * (len(rows) > 1) for row in rows]
     study, designs = project.need_study(), result.designs(rows)
     emulator, runs = _emulator(project, result), _fine_runs(study, designs, names)
-    predictable = [] if emulator is None else [*widgets.fixed_fields(emulator.study), *emulator.shapes]
+    predictable = [] if emulator is None else drawn_fields(emulator)
     solved = [name for run in runs.values() for name, own in run.outputs.items() if own.mesh is not None]
     fields = [name for name in study.outputs if name in (*predictable, *solved)]
     if emulator is None:
@@ -40,7 +41,8 @@ def show(result: Result, rows: list[int]) -> None:
         for name, run in runs.items():
             if (own := run.outputs.get(output)) is not None and own.mesh is not None:
                 maps.append(Panel(f"{name}Fine run", own.mesh, own.values, output, study.units[output]))
-        _draw(output, maps)
+        if maps:
+            _draw(output, maps)
     widgets.say_if_moving(study, [name for name in study.outputs if name not in fields])
 
 
@@ -104,15 +106,16 @@ def _fine_runs(study: Study, designs: pd.DataFrame, names: list[str]) -> dict[st
 def _predicted(emulator: Emulator, output: str, designs: pd.DataFrame, names: list[str]) -> list[Panel]:
     study = emulator.study
     widgets.say_if_coarse(study, [output])
-    prediction, mesh = emulator.predict(_named(designs, study)), study.mesh(output)
-    assert mesh is not None
+    prediction = emulator.predict(_named(designs, study))
     field, maps = prediction[output], []
     low, high = field.interval(0.95)
-    for number, (name, points) in enumerate(zip(names, field.points, strict=True)):
-        # Where the nodes move, each design is drawn in its own shape.
-        own = Mesh.of(points, None, mesh.axes, mesh.units, field.cells) if output in emulator.shapes else mesh
+    for number, (name, mesh) in enumerate(zip(names, field.meshes, strict=True)):
+        assert mesh is not None
+        if field.withheld[number]:
+            st.caption(f"{name}No picture: the runs nearby could not be matched to the others point for point.")
+            continue
         title = f"{name}Predicted" + " (outside the runs)" * bool(prediction.outside[number])
-        maps.append(Panel(title, own, field.mean[number], output, study.units[output], (low[number], high[number])))
+        maps.append(Panel(title, mesh, field.mean[number], output, study.units[output], (low[number], high[number])))
     return maps
 
 
