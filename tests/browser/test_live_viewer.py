@@ -267,15 +267,9 @@ def test_report_opens_offline_and_keeps_names_as_text(show):
     )
 
 
-def test_a_curve_follows_its_shape_and_one_with_no_shape_gives_its_numbers(show, rod_emulator):
+def test_a_region_with_no_predicted_shape_gives_its_numbers_and_no_picture(show, rod_emulator):
     tab = show(render(Project().with_emulator(rod_emulator)))
-    tab.get_by_role("button", name="G", exact=True).click()
     assert at(tab, [1.5, 1.2])["mean"] == pytest.approx(1.5 + 1.2 * np.linspace(0, 1, 5), abs=1e-3)
-    tab.get_by_role("button", name="D", exact=True).click()
-    for length in 1.2, 1.8:
-        seen, s = at(tab, [length, 1.2]), np.linspace(0, length, 6)
-        assert [*seen["x"], *seen["mean"]] == pytest.approx([*s, *(1.2 * s**2)], abs=1e-2)
-    at(tab, [1.5, 1.2])
     tab.get_by_role("button", name="S", exact=True).click()
     expect(tab.locator(".ff-main")).to_contain_text("The region of S changes with the design")
     expect(tab.locator(".ff-main canvas, .ff-main svg")).to_have_count(0)

@@ -10,8 +10,8 @@ import finefield as ff
 from finefield.report import Opening
 from finefield.report.document import live, page
 from finefield.report.scene import colours
-from tests.browser.test_live_viewer import files, numbers, show, study_on  # noqa: F401
-from tests.shaped import shaped_study, unit_cells
+from tests.browser.test_live_viewer import at, files, numbers, show, study_on  # noqa: F401
+from tests.shaped import DESIGNS, shaped_study, unit_cells
 
 DESIGN = [1.8, 1.3]
 VIEWER = "document.getElementById('ff-live').viewer"
@@ -164,6 +164,15 @@ def test_a_fixed_volume_opens_cut_and_keeps_its_cut_in_a_report(show):  # noqa: 
     found, gaps = nearest(points, places)
     assert gaps.max() < 1e-6 and set(found) == set(np.flatnonzero(points[:, 0] == 0.25))
     np.testing.assert_allclose(values, mean[found], atol=1e-5)
+
+
+def test_a_line_that_stretches_is_a_curve_on_its_own_points(show):  # noqa: F811
+    s, cells = unit_cells(6)
+    meshes, runs = [ff.Mesh.of(a * s, cells=cells) for a, _ in DESIGNS], [b * (a * s[:, 0]) ** 2 for a, b in DESIGNS]
+    tab = show(ff.fit(ff.Study.from_arrays([DESIGNS], {"D": [runs]}, {"D": [meshes]}), "fine-only"))
+    for length in 1.2, 1.8:
+        seen, x = at(tab, [length, 1.5]), length * s[:, 0]
+        assert [*seen["x"], *seen["mean"]] == pytest.approx([*x, *(1.5 * x**2)], abs=1e-2)
 
 
 def test_without_webgl_it_says_so_and_still_gives_the_numbers(show):  # noqa: F811
