@@ -3,9 +3,11 @@
 import io
 
 import h5py
+import meshio
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import Delaunay
 from scipy.stats import qmc
 
 import finefield as ff
@@ -177,3 +179,93 @@ def test_the_project_file_shows_other_programs_each_runs_own_mesh(emulator, tmp_
         np.testing.assert_allclose([x.max(), y.max()], [length, height])
         np.testing.assert_allclose(run["values"], load * (length - x) + y, atol=1e-6)
         assert run["cells"].shape == (72, 3) and file["/emulators/auto/shapes/S/offset"].shape == (2 * 49,)
+
+
+def remeshed(design, across, rng, hole=False):
+    """The plate in cells of its own; with a `hole`, less those round its middle."""
+    unit = np.stack(np.meshgrid(*[np.linspace(0, 1, across + rng.integers(3))] * 2), axis=-1).reshape(-1, 2)
+    unit += rng.uniform(-0.1, 0.1, unit.shape) / across * ((unit > 0) & (unit < 1))
+    cells = Delaunay(unit).simplices
+    cells = cells[(np.abs(unit[cells].mean(axis=1) - 0.5).max(axis=1) > 0.13) | (not hole)]
+    return ff.Mesh.of(unit * design[:2], axes=["x", "y"], cells=cells).take(np.unique(cells))
+
+
+def remeshed_study(holed=lambda design: False):
+    rng, inputs = np.random.default_rng(0), [designs(24, 0), designs(24, 0)[:14], designs(8, 5)]
+    meshes = [[remeshed(x, n, rng, holed(x)) for x in level] for level, n in zip(inputs, (7, 9, 9), strict=True)]
+    fields = [list(map(stress, own, level)) for own, level in zip(meshes, inputs, strict=True)]
+    study = ff.Study.from_arrays(inputs[:2], {"S": fields[:2]}, {"S": meshes[:2]}, ["L", "H", "q"])
+    return study.with_test(inputs[2], {"S": fields[2]}, points={"S": meshes[2]})
+
+
+@pytest.fixture(scope="module")
+def morphed():
+    return ff.fit(remeshed_study())
+
+
+@pytest.fixture(scope="module")
+def partly_morphed():
+    return ff.fit(remeshed_study(lambda design: design[2] > 2.6))
+
+
+@pytest.mark.parametrize("text", ["max(S)", "at(S, x=1.5, y=0.3)", "integral(S, x=(1.2, 1.6))"])
+def test_remeshed_runs_give_the_same_quantities(morphed, text):
+    truth = EXACT[text](*UNSEEN.T)
+    np.testing.assert_allclose(estimator(morphed, text).mean(UNSEEN), truth, atol=0.02 * np.nanstd(truth))
+
+
+def test_a_held_out_run_is_compared_on_its_own_mesh(morphed):
+    study = morphed.study.subset(outputs=["S"])
+    validation = ff.validate(study, "fine-only", on="test", jobs=1)
+    worst = validation.run_errors("S", "fine-only").index[-1]
+    held, row = validation.held_out(study, "S", "fine-only", worst), validation.runs.index(worst)
+    assert held.mesh is study.test.field("S", row).mesh
+    np.testing.assert_allclose(held.predicted, stress(held.mesh, study.test.inputs[row]), atol=0.05)
+    assert np.sqrt(np.mean((held.predicted - held.true) ** 2)) == pytest.approx(validation.table["worst_rmse"][0], 1e-3)
+    assert held.gap < 0.01 and validation.table["shape_percent"][0] < 0.5
+    assert "outline was within" in validation.verdict("S").text and "outline" not in validation.verdict("max(S)").text
+
+
+def test_an_error_in_the_shape_counts_against_the_field(emulator):
+    """These test runs are a tenth longer than their input says, and have the same values at the same nodes."""
+    x = designs(4, 3)
+    fields, meshes = [stress(plate(*each[:2], 7), each) for each in x], [plate(1.1 * L, H, 7) for L, H, _ in x]
+    study = emulator.study.with_test(x, {"S": fields}, points={"S": meshes})
+    validation = ff.validate(study, "fine-only", on="test", jobs=1)
+    scores = validation.scored("S")["fine-only"]
+    np.testing.assert_allclose(scores.gaps, 0.1 * x[:, 0] / np.hypot(1.1 * x[:, 0], x[:, 1]), rtol=0.02)
+    assert (scores.rmse > 0.03 * x[:, 0] * x[:, 2]).all()
+
+
+def test_among_runs_of_another_topology_numbers_come_from_the_runs_or_are_missing(partly_morphed):
+    x = np.array([[1.8, 0.7, 1.5], [1.8, 0.7, 2.9]])
+    np.testing.assert_array_equal(partly_morphed.withheld("S", x), [False, True])
+    np.testing.assert_allclose(estimator(partly_morphed, "max(S)").mean(x), EXACT["max(S)"](*x.T), rtol=0.01)
+    probe = estimator(partly_morphed, "at(S, x=1.5, y=0.1)")
+    np.testing.assert_allclose(probe.estimate(x).mean, [0.55, np.nan], atol=0.02)
+    assert probe.missing(x).tolist() == [False, True] and "could not be morphed" in probe.why_missing
+    assert len(ff.suggest(partly_morphed, 2).table) == 2
+
+
+def test_validation_says_which_runs_have_no_field(partly_morphed):
+    study = partly_morphed.study
+    validation, withheld = (
+        ff.validate(study, "fine-only", on="test", jobs=1),
+        partly_morphed.withheld("S", study.test.inputs),
+    )
+    assert sorted(validation.run_errors("S", "fine-only").index) == sorted(np.array(study.test.runs)[~withheld])
+    assert withheld.any() and f"Not scored: {withheld.sum()} run" in validation.verdict("S").text
+    assert validation.table["error_percent"][0] < 10 and len(validation.run_errors("max(S)", "fine-only")) == 8
+
+
+def test_suggestions_aim_at_the_field_too(morphed):
+    assert "'S', 'max(S)', 'volume(S)'" in ff.suggest(morphed, 2).summary
+
+
+def test_a_remeshed_part_is_exported_in_its_predicted_shape(morphed, tmp_path):
+    (tmp_path / "part.vtu").write_bytes(export.field_to_vtu(morphed, [1.7, 0.6, 2], "S"))
+    read = meshio.read(tmp_path / "part.vtu")
+    corners, (x, y, _) = read.points[read.cells_dict["triangle"], :2], read.points.T
+    areas = np.linalg.det(corners[:, 1:] - corners[:, :1]) / 2
+    assert areas.min() > 0 and areas.sum() == pytest.approx(1.7 * 0.6, rel=1e-3)
+    np.testing.assert_allclose(read.point_data["S"], 2 * (1.7 - x) + y, atol=0.02)

@@ -91,7 +91,7 @@ def chosen_outputs(study: Study, outputs: Sequence[str] | str | None) -> list[st
     """What advice aims to learn: by default, the outputs that the finest runs have.
 
     One whose region moves is joined by its volume, and the extreme that varies more: the other is often no more than
-    the mesh's noise about zero. If its field is not predicted, its mean stands for that.
+    the mesh's noise about zero. Unless every run could be morphed, its mean stands for its field.
     """
     having = [level for level in study.levels if len(level) > 1]
     names, volumes = [], set()
@@ -102,7 +102,7 @@ def chosen_outputs(study: Study, outputs: Sequence[str] | str | None) -> list[st
             continue
         values = max((study.levels[index] for index in levels), key=len).values
         extreme = max(f"max({name})", f"min({name})", key=lambda each: np.ptp(values[each]))
-        field = name in study.targets
+        field = all(study.levels[index].placed(name).all() for index in levels)
         numbers = [extreme] if field else [extreme, f"mean({name})"]
         names += [name] * field + [each for each in numbers if np.ptp(values[each])]
         if (volume := values[f"volume({name})"].tobytes()) not in volumes:  # fields on one mesh have one volume

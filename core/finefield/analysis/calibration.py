@@ -211,7 +211,7 @@ def _report(evidence: _Evidence, box: Box, x: np.ndarray, probes: np.ndarray) ->
         summary += f" {name}: {', '.join(f'{word} {chance:.0%}' for word, chance in chances[name].items())}."
     notes = ranges.extrapolation_note(study.outside(x).mean()) + ranges.trust_notes(study, evidence.estimators)
     for each in evidence.estimators:
-        notes += ranges.missing_note(each.quantity.text, each.missing(probes), "Those are ruled out.")
+        notes += ranges.missing_note(each, each.missing(probes), "Those are ruled out.")
     # The true value may lie just beyond a range's end, where the posterior cannot follow it.
     room = 0.5 - np.abs(box.shares(best, box.varying)[0] - 0.5)
     if pressed := [name for name in sought[room < 0.1 * widths] if name not in (*loose, *chosen)]:

@@ -1,17 +1,17 @@
 """Holding runs out of a study, refitting without them, and scoring the predictions of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 from scipy import special
 
-from finefield.analysis import scores
+from finefield.analysis import outlines, scores
 from finefield.emulators import KERNELS, Emulator, Setup, fit_steps
 from finefield.errors import FinefieldError
 from finefield.progress import finish
 from finefield.stored import stored
-from finefield.study import Field, Level, Study
+from finefield.study import Field, Level, Mesh, Study
 from finefield.study.arrays import listing
 
 BASELINE = "fine-only"
@@ -32,6 +32,20 @@ class RunScores:
     covered: np.ndarray  # (runs, CONFIDENCES): the fraction of points inside each interval
     budget: np.ndarray  # (runs, levels): the predicted variance that each level's stage causes
     means: np.ndarray  # (runs, 4): truth, prediction and the 95% interval's ends, each averaged over the points
+    # (runs,): how far a moving part's predicted outline is from the true one, as a share of its size; otherwise NaN
+    gaps: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Those that were scored: a field may be withheld at some."""
+        return np.flatnonzero(~np.isnan(self.rmse))
+
+    @property
+    def known(self) -> "RunScores":
+        """Just those."""
+        if len(self.rows) == len(self.rmse):
+            return self
+        return RunScores(*(getattr(self, item.name)[self.rows] for item in fields(self)))
 
 
 def check_study(study: Study) -> None:
@@ -94,38 +108,68 @@ def refit(study: Study, setup: Setup) -> Emulator:
 
 def beside_truth(
     emulator: Emulator, output: str, runs: Level, rows: np.ndarray
-) -> Iterator[tuple[Field, np.ndarray, np.ndarray]]:
-    """Each of `rows` of `runs` as the solver wrote it, with the predicted mean and deviation at its own nodes."""
-    model = emulator.models[output]
+) -> Iterator[tuple[Field, np.ndarray, np.ndarray, Mesh | None]]:
+    """Each of `rows` of `runs` as the solver wrote it, with the predicted mean and deviation at its own nodes; and, if
+    the part moves, its predicted mesh. Those nodes are looked for in that, so an error in the shape counts too.
+    """
+    model, moves = emulator.models[output], output in emulator.shapes
     level = emulator.study.levels[model.levels[-1]]
     for batch in np.array_split(rows, min(len(rows), 1 + len(rows) * model.width // _VALUES_AT_ONCE)):
         latent = model.latent(emulator.study.to_unit(runs.inputs[batch]))
-        for row, mean, variance in zip(batch, model.mean(latent), model.variance(latent), strict=True):
+        parts = emulator.predict(runs.inputs[batch])[output].meshes if moves else [None] * len(batch)
+        for row, mean, variance, part in zip(batch, model.mean(latent), model.variance(latent), parts, strict=True):
             own, deviation = runs.field(output, row), np.sqrt(variance, out=variance)
             if own.mesh is not None:
-                mean, deviation = level.alignment(output).to_run(own, mean, deviation)
-            yield own, mean, deviation
+                mean, deviation = level.alignment(output).to_run(
+                    own, mean, deviation, points=part.points if part else None
+                )
+            yield own, mean, deviation, part
+
+
+def predictable(emulator: Emulator, output: str, runs: Level, rows: np.ndarray) -> np.ndarray:
+    """(rows,): false for a run whose field is withheld, since it lies among runs that could not be morphed."""
+    return ~emulator.withheld(output, runs.inputs[rows]) if output in emulator.shapes else np.ones(len(rows), bool)
 
 
 def score_runs(emulator: Emulator, output: str, runs: Level, rows: np.ndarray) -> RunScores:
-    """Score the predictions of `rows` of `runs`, each on its own mesh."""
-    model, found = emulator.models[output], []
+    """Score the predictions of `rows` of `runs`, each on its own mesh. One that is not `predictable` scores NaN."""
+    model, kept = emulator.models[output], np.flatnonzero(predictable(emulator, output, runs, rows))
+    rmse, crps, covered, means, gaps = (
+        np.full((len(rows), *shape), np.nan) for shape in ((), (), (len(CONFIDENCES),), (4,), ())
+    )
     limits = special.stdtrit(model.dof, (1 + np.array(CONFIDENCES)) / 2)
-    varies = _varying(runs, output)
-    for own, mean, deviation in beside_truth(emulator, output, runs, rows):
-        true, moving = own.values, varies if own.mesh is None else runs.alignment(output).to_run(own, varies)[0] > 0.5
+    # The runs of a part that moves may have no place on the reference, as those that were trained on have.
+    source = emulator.study.levels[model.levels[-1]] if output in emulator.shapes else runs
+    varies, found = _varying(source, output), beside_truth(emulator, output, runs, rows[kept]) if kept.size else ()
+    for row, (own, mean, deviation, part) in zip(kept, found, strict=True):
+        true, moving = own.values, varies
+        if own.mesh is not None:
+            moving = _at_nodes(source, output, own, varies, part)
+            gaps[row] = np.nan if part is None else outlines.gap(part, own.mesh) / outlines.size(own.mesh)
         if own.mesh is not None and own.mesh.count < len(true):
             true, mean, deviation, moving = (each[own.mesh.present] for each in (true, mean, deviation, moving))
-        found.append(scores.of_run(true, mean, deviation, model.dof, limits, moving.astype(bool), model.logarithmic))
-    rmse, crps, covered, means = map(np.array, zip(*found, strict=True))
-    if not np.isfinite(rmse).all():
+        scored = scores.of_run(true, mean, deviation, model.dof, limits, moving, model.logarithmic)
+        rmse[row], crps[row], covered[row], means[row] = scored
+    if not np.isfinite(rmse[kept]).all():
         raise FinefieldError("It gave no number for some of the runs.")
     budget, mesh = np.zeros((len(rows), len(emulator.study.levels))), emulator.study.mesh(output)
     shares = np.ones(1) if mesh is None else mesh.present / mesh.count
     budget[:, list(model.levels)] = model.variance_by_level(
         model.latent(emulator.study.to_unit(runs.inputs[rows])), shares
     )
-    return RunScores(rmse, crps, covered, budget, means)
+    return RunScores(rmse, crps, covered, budget, means, gaps)
+
+
+def variation(study: Study, runs: Level, output: str) -> float:
+    """How much the output differs among these runs or, if fewer than two of them could be morphed, the fine runs."""
+    few = runs.placed(output).sum() < min(2, len(runs))
+    return scores.variation((study.levels[study.levels_with(output)[-1]] if few else runs).values[output])
+
+
+def _at_nodes(runs: Level, output: str, own: Field, marks: np.ndarray, part: Mesh | None) -> np.ndarray:
+    if marks.all():
+        return np.ones(len(own.values), dtype=bool)
+    return runs.alignment(output).to_run(own, marks, points=part.points if part else None)[0] > 0.5
 
 
 def _varying(runs: Level, output: str) -> np.ndarray:

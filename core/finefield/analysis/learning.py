@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from finefield.analysis import holdout, scores
+from finefield.analysis import holdout
 from finefield.analysis.holdout import BASELINE, Methods
 from finefield.analysis.parallel import run_all
 from finefield.analysis.scoreboard import data_mark, scored_runs, usual_scoring
@@ -92,7 +92,7 @@ def learning_steps(
     shared = set.intersection(*(set(thinning) for thinning in thinnings))
     points, tasks = [], {}
     for output in (outputs := holdout.scored_outputs(study, runs)):
-        variation = scores.variation(runs.values[output]) or np.nan
+        variation = holdout.variation(study, runs, output) or np.nan
         for repeat, (pool, held) in enumerate(splits):
             alone, unseen = pool.subset(outputs=[output]), scored_runs(study.subset(outputs=[output]), on).take(held)
             for (level, step), rows in thinnings[repeat].items():
@@ -161,8 +161,11 @@ def _has_finer_twin(study: Study, number: int, level: Level) -> np.ndarray:
 def _error(study: Study, rows: Rows, setup: Setup, unseen: Level) -> tuple[float, str]:
     try:
         emulator = holdout.refit(study.subset([list(kept) for kept in rows]), setup)
-        runs = holdout.beside_truth(emulator, study.outputs[0], unseen, np.arange(len(unseen)))
-        misses = [(own.values - mean)[slice(None) if own.mesh is None else own.mesh.present] for own, mean, _ in runs]
+        scored = np.flatnonzero(holdout.predictable(emulator, study.outputs[0], unseen, np.arange(len(unseen))))
+        if not scored.size:
+            return np.nan, "No field is predicted at the unseen runs."
+        runs = holdout.beside_truth(emulator, study.outputs[0], unseen, scored)
+        misses = [(own.values - mean)[slice(None) if own.mesh is None else own.mesh.present] for own, mean, *_ in runs]
     except FinefieldError as error:
         return np.nan, str(error)
     return root_mean_square(np.array(list(map(root_mean_square, misses)))), ""

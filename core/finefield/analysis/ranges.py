@@ -15,7 +15,6 @@ from finefield.study.domain import Domain
 Bounds = Mapping[str, Any]  # (low, high) or one value; for a choice, some of its values
 
 MOST_SAMPLES = 2**16
-OFF_THE_PART = "its place is outside the part"
 _DESIGNS_AT_ONCE = 4096
 
 
@@ -62,7 +61,9 @@ def study_of(emulator: Emulator) -> Study:
 
 def mesh_at(emulator: Emulator, output: str, design: np.ndarray) -> Mesh | None:
     """The output's mesh, in the shape that is predicted for one design."""
-    return emulator.predict(design)[output].meshes[0]
+    if (predicted := emulator.predict(design)[output]).withheld[0]:
+        raise FinefieldError(f"There is no map of '{output}' here, since the runs nearby could not be morphed.")
+    return predicted.meshes[0]
 
 
 def check_samples(samples: int) -> None:
@@ -84,18 +85,18 @@ def missing_among(predicted: Estimator, x: np.ndarray, values: np.ndarray) -> np
             "number. Narrow the ranges, or change the expression."
         )
     if lacking.all():
-        raise FinefieldError(f"'{text}' is missing at all of these designs: {OFF_THE_PART}. Choose another place.")
+        raise FinefieldError(f"'{text}' is missing at all of these designs: {predicted.why_missing}. Move it.")
     return lacking
 
 
 def missing_note(
-    text: str, missing: np.ndarray, consequence: str = "", among: str = "these designs"
+    predicted: Estimator, missing: np.ndarray, consequence: str = "", among: str = "these designs"
 ) -> tuple[str, ...]:
     """A warning if a quantity is missing at some of the designs."""
     if not missing.any():
         return ()
     where = "here" if len(missing) == 1 else f"at {_amount(missing.mean()).lower()} of {among}"
-    return (f"'{text}' is missing {where}: {OFF_THE_PART}. {consequence}".strip(),)
+    return (f"'{predicted.quantity.text}' is missing {where}: {predicted.why_missing}. {consequence}".strip(),)
 
 
 def _amount(share: float) -> str:

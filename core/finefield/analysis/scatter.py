@@ -75,7 +75,7 @@ def propagate(
         estimate = estimates[text] = predicted.estimate(x)
         missing = ranges.missing_among(predicted, x, estimate.mean)
         limited = " They count as breaking its limits." * any(each.quantity.text == text for each in constraints)
-        notes += ranges.missing_note(text, missing, f"Its figures leave those builds out.{limited}")
+        notes += ranges.missing_note(predicted, missing, f"Its figures leave those builds out.{limited}")
         low, high = np.quantile(values := estimate.mean[~missing], [0.025, 0.975])
         rows[text] = {
             "nominal": predicted.mean(nominal)[0],

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from finefield.analysis import holdout
+from finefield.analysis import holdout, outlines
 from finefield.analysis.holdout import CONFIDENCES, RunScores
 from finefield.analysis.scores import root_mean_square
 from finefield.analysis.verdict import Evidence, Verdict, judge, too_few
@@ -25,6 +25,7 @@ _COLUMNS = [
     "worst_rmse",
     "coverage_percent",
     "crps",
+    "shape_percent",
     "note",
 ]
 
@@ -49,6 +50,7 @@ class HeldOut:
     low: np.ndarray
     high: np.ndarray
     mesh: Mesh | None
+    gap: float = np.nan  # for a part that moves: the greatest distance between its predicted and true outlines
 
 
 def scored_runs(study: Study, on: str) -> Level:
@@ -125,13 +127,15 @@ class Validation:
         """The scores of each method that could run, in the order asked for."""
         if output not in self.units:
             raise FinefieldError(f"'{output}' was not validated. Choose from {', '.join(self.outputs)}.")
-        return {e.method: e.scores for e in self.entries if e.output == output and e.scores is not None}
+        return {e.method: e.scores.known for e in self.entries if e.output == output and e.scores is not None}
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The leaderboard: a row per output and method, best first. Errors are in the output's unit."""
+        moves = any(np.isfinite(e.scores.gaps).any() for e in self.entries if e.scores is not None)
+        columns = [name for name in _COLUMNS if moves or name != "shape_percent"]
         blocks = [
-            pd.DataFrame([self._row(e) for e in self.entries if e.output == output], columns=_COLUMNS)
+            pd.DataFrame([self._row(e) for e in self.entries if e.output == output], columns=columns)
             for output in self.outputs
         ]
         return pd.concat([block.sort_values("rmse", kind="stable") for block in blocks], ignore_index=True)
@@ -141,17 +145,20 @@ class Validation:
         row["kernel"] = self.setups[entry.method].kernel or ""
         if entry.scores is None:
             return row | {"note": entry.failure}
-        error, variation = root_mean_square(entry.scores.rmse), self.variation[entry.output]
+        scores, variation = entry.scores.known, self.variation[entry.output]
+        error, withheld = root_mean_square(scores.rmse), len(self.runs) - len(scores.rmse)
         notes = [
-            (len(self.runs) < FEWEST_TO_JUDGE, "Too few runs: accuracy cannot be judged."),
+            (len(scores.rmse) < FEWEST_TO_JUDGE, "Too few runs: accuracy cannot be judged."),
             (not variation, "The output does not vary."),
+            (withheld, f"No field is predicted at {withheld} of the runs."),
         ]
         return row | {
             "rmse": error,
             "error_percent": 100 * error / variation if variation else np.nan,
-            "worst_rmse": entry.scores.rmse.max(),
-            "coverage_percent": 100 * entry.scores.covered[:, CONFIDENCES.index(0.95)].mean(),
-            "crps": entry.scores.crps.mean(),
+            "worst_rmse": scores.rmse.max(),
+            "coverage_percent": 100 * scores.covered[:, CONFIDENCES.index(0.95)].mean(),
+            "crps": scores.crps.mean(),
+            "shape_percent": 100 * root_mean_square(scores.gaps) if scores.gaps.size else np.nan,
             "note": next((note for applies, note in notes if applies), ""),
         }
 
@@ -163,13 +170,15 @@ class Validation:
     def verdict(self, output: str, method: str | None = None) -> Verdict:
         """In plain words, for `method`: by default the first that was asked for and could run."""
         scored = self.scored(output)
-        if len(self.runs) < FEWEST_TO_JUDGE:
-            return too_few(output, len(self.runs), "fine" if self.on == "folds" else "test")
+        count = min((len(scores.rmse) for scores in scored.values()), default=len(self.runs))
+        if count < FEWEST_TO_JUDGE:
+            return too_few(output, count, "fine" if self.on == "folds" else "test")
         method = method or next(iter(scored), self.methods[0])
         if method not in scored:
             return Verdict(False, f"The accuracy of {output} cannot be judged. {self._failure(output, method)}")
         facts = (output, self.units[output], self.variation[output], method, scored.pop(method), scored)
-        return judge(Evidence(*facts, self.setups, self.level_names, self.level_spends, self.fine_runs, self.swept))
+        study = (self.setups, self.level_names, self.level_spends, self.fine_runs, self.swept)
+        return judge(Evidence(*facts, *study, len(self.runs) - count))
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
@@ -181,9 +190,10 @@ class Validation:
 
     def run_errors(self, output: str, method: str) -> pd.Series:
         """Each run's RMSE by its name, best first."""
-        if (scores := self.scored(output).get(method)) is None:
+        if method not in self.scored(output):
             raise FinefieldError(self._failure(output, method))
-        return pd.Series(scores.rmse, index=pd.Index(self.runs, name="run"), name="rmse").sort_values(kind="stable")
+        errors = next(e.scores.rmse for e in self.entries if e.scores and (e.output, e.method) == (output, method))
+        return pd.Series(errors, index=pd.Index(self.runs, name="run"), name="rmse").dropna().sort_values(kind="stable")
 
     def fold_of(self, run: str) -> int:
         if run not in self.runs:
@@ -206,7 +216,10 @@ class Validation:
         emulator = emulator or self.fold_emulator(study, output, method, fold)
         runs, row = scored_runs(study, self.on), self.runs.index(run)
         predicted, own = emulator.predict(runs.inputs[[row]])[output], runs.field(output, row)
+        if predicted.withheld[0]:
+            raise FinefieldError(f"'{run}' lies among runs that could not be morphed, so its field is not predicted.")
+        part, points = (predicted.meshes[0], predicted.points[0]) if output in emulator.shapes else (None, None)
         curves = [np.ravel(each) for each in (predicted.mean, *predicted.interval(0.95))]
-        mean, low, high = emulator.study.levels[-1].alignment(output).to_run(own, *curves)
+        mean, low, high = emulator.study.levels[-1].alignment(output).to_run(own, *curves, points=points)
         true = own.values if own.mesh is None else np.where(own.mesh.present, own.values, np.nan)
-        return HeldOut(mean, true, low, high, own.mesh)
+        return HeldOut(mean, true, low, high, own.mesh, outlines.gap(part, own.mesh) if part and own.mesh else np.nan)

@@ -67,13 +67,13 @@ def sensitivity(
     whole = ~missing.reshape(-1, problem["num_vars"] + 2).any(axis=1)
     if whole.sum() < _FEWEST_SAMPLES:
         raise FinefieldError(
-            f"'{quantity}' is missing at too many designs to rank the inputs: {ranges.OFF_THE_PART}. Narrow the ranges."
+            f"'{quantity}' is missing too often to rank the inputs: {predicted.why_missing}. Narrow the ranges."
         )
     values = values[np.repeat(whole, problem["num_vars"] + 2)]
     table = pd.DataFrame(0.0, index=pd.Index(list(box.factors), name="input"), columns=_COLUMNS)
     probes, unit = box.spread(_PROBES, seed), predicted.quantity.unit
     notes = ranges.extrapolation_note(study.outside(probes).mean()) + ranges.trust_notes(study, [predicted])
-    notes += ranges.missing_note(quantity, missing, "Those are left out, so the shares are only a guide.")
+    notes += ranges.missing_note(predicted, missing, "Those are left out, so the shares are only a guide.")
     present = x[~missing][:_PROBES] if missing.any() else probes[~predicted.missing(probes)]
     error = scores.root_mean_square(predicted.estimate(present).std)
     rounding = max(_rounding(predicted, present), 10 * scores.ROUNDING * np.abs(values).max())
@@ -160,7 +160,7 @@ def _saltelli(box: Box, samples: int | None, seed: int) -> tuple[dict[str, Any],
 def _rounding(predicted: Estimator, probes: np.ndarray) -> float:
     """The rounding that a quantity takes from its fields. Its own size is no guide if it is always zero."""
     quantity, latents = predicted.quantity, predicted.latents(probes, variance=False)
-    readings = predicted.readings(latents)
+    readings = predicted.readings(probes, latents)
     centre, noise = tree.evaluate(quantity.root, probes, readings), np.zeros(len(probes))
     for leaf, reading in readings.items():
         model = predicted.gauges[leaf].model

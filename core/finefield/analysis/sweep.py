@@ -54,7 +54,7 @@ def sweep(
     shape = tuple(map(len, values))
     x = Domain.whole(study.space).section(design, columns, values)
     estimate = (predicted := quantity.on(emulator)).estimate(x)
-    notes = missing_note(quantity.text, predicted.missing(x))
+    notes = missing_note(predicted, predicted.missing(x))
     margin = safe_margin = None
     if constraints:
         margins = [_margins(each, each.quantity.on(emulator).estimate(x)) for each in constraints]

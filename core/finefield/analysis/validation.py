@@ -5,7 +5,7 @@ from dataclasses import fields
 
 import numpy as np
 
-from finefield.analysis import holdout, scores
+from finefield.analysis import holdout
 from finefield.analysis.holdout import Methods, RunScores
 from finefield.analysis.parallel import run_all
 from finefield.analysis.scoreboard import Entry, Validation, data_mark, scored_runs, spends
@@ -70,7 +70,7 @@ def validate_steps(
         runs=runs.runs,
         folds=assigned,
         units={output: study.unit(output) for output in alone},
-        variation={output: scores.variation(runs.values[output]) for output in alone},
+        variation={output: holdout.variation(study, runs, output) for output in alone},
         level_names=tuple(level.name for level in study.levels),
         level_spends=spends(study),
         fine_runs=len(study.levels[-1]),
@@ -108,4 +108,6 @@ def _entry(output: str, method: str, parts: list[RunScores | str], order: np.nda
         if isinstance(part, str):
             return Entry(output, method, None, part)
     joined = (np.concatenate([getattr(part, item.name) for part in parts])[order] for item in fields(RunScores))
-    return Entry(output, method, RunScores(*joined))
+    if not (scores := RunScores(*joined)).rows.size:
+        return Entry(output, method, None, "Every run lies among runs that could not be morphed, and has no field.")
+    return Entry(output, method, scores)

@@ -30,10 +30,11 @@ class Verdict:
     intervals: str = ""  # whether the intervals can be believed
     advice: str = ""  # which runs to add
     add_to_level: int | None = None  # the level that `advice` names
+    shape: str = ""  # how well a moving part's outline is predicted
 
     @property
     def sentences(self) -> tuple[str, ...]:
-        return tuple(part for part in (self.accuracy, self.coarse, self.intervals, self.advice) if part)
+        return tuple(part for part in (self.accuracy, self.shape, self.coarse, self.intervals, self.advice) if part)
 
     @property
     def text(self) -> str:
@@ -58,6 +59,7 @@ class Evidence:
     level_spends: tuple[float, ...]  # runs times cost
     fine_runs: int
     swept: tuple[str, ...] = ()
+    withheld: int = 0  # runs that have no scores, since no field is predicted there
 
 
 def too_few(output: str, count: int, kind: str) -> Verdict:
@@ -75,7 +77,15 @@ def judge(evidence: Evidence) -> Verdict:
         return Verdict(False, f"{evidence.output} is the same in every run scored, so its accuracy cannot be judged.")
     helped, coarse = _coarse(evidence)
     level, advice = _advice(evidence, helped)
-    return Verdict(True, _accuracy(evidence) + _rival(evidence), coarse, _intervals(evidence.scores), advice, level)
+    return Verdict(
+        True,
+        _accuracy(evidence) + _rival(evidence),
+        coarse,
+        _intervals(evidence.scores),
+        advice,
+        level,
+        _shape(evidence),
+    )
 
 
 def _figure(value: float) -> str:
@@ -98,6 +108,17 @@ def _accuracy(evidence: Evidence) -> str:
         f"On {len(errors)} runs that it had not seen, {evidence.setups[evidence.method].title} missed "
         f"{evidence.output} by {_figure(error)}{unit} (root mean square), which is {_figure(100 * share)}% of the "
         f"variation from run to run. {grade} The worst run was missed by {_figure(errors.max())}{unit}.{doubt}"
+    )
+
+
+def _shape(evidence: Evidence) -> str:
+    if not np.isfinite(gaps := 100 * evidence.scores.gaps).any():
+        return ""
+    count = evidence.withheld
+    left = f" Not scored: {count} run{'s' * (count != 1)} among those that could not be morphed, with no field."
+    return (
+        f"The predicted outline was within {_figure(float(np.median(gaps)))}% of the part's size in the median run, "
+        f"and {_figure(gaps.max())}% in the worst.{left * bool(count)}"
     )
 
 

@@ -130,7 +130,7 @@ def _typed(study: Study, given: Sequence[str] | None) -> np.ndarray:
     return study.designs({each.name: each.low for each in study.inputs if each.fixed} | design)
 
 
-def _coarse_runs(emulator: Emulator, paths: Sequence[Path]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def _coarse_runs(emulator: Emulator, paths: Sequence[Path]) -> tuple[np.ndarray, dict[str, Any]]:
     """The designs and fields of new coarse runs, lined up with the study's own coarse mesh."""
     from finefield.io.importing import add_runs
 
@@ -142,11 +142,15 @@ def _coarse_runs(emulator: Emulator, paths: Sequence[Path]) -> tuple[np.ndarray,
         raise FinefieldError("Some of those coarse runs have no results. Give only runs that finished.")
     level = replace(new.levels[index], onto=study.levels[index])
     names = [name for name, model in emulator.models.items() if model.levels[0] == index and name in level.values]
-    return level.inputs, {name: level.values[name] for name in names}
+    rows = range(len(level))
+    return level.inputs, {
+        name: [level.field(name, row) for row in rows] if name in emulator.shapes else level.values[name]
+        for name in names
+    }
 
 
 def _quantities(
-    emulator: Emulator, x: np.ndarray, texts: Sequence[str], coarse: dict[str, np.ndarray] | None
+    emulator: Emulator, x: np.ndarray, texts: Sequence[str], coarse: dict[str, Any] | None
 ) -> tuple[pd.DataFrame, dict[str, str], list[str]]:
     """The table, its units, and notes on what is missing from it."""
     import numpy as np
@@ -170,7 +174,7 @@ def _quantities(
             meshes = {output: [each for each in prediction[output].meshes if each] for output in fields}
             values = [quantity.from_fields(x, fields, meshes)]
         if not np.isfinite(values[0]).all():
-            notes += missing_note(quantity.text, quantity.on(emulator).missing(x))
+            notes += missing_note(predicted := quantity.on(emulator), predicted.missing(x))
         for suffix, column in zip(("", " std", " low", " high"), values, strict=False):
             columns[quantity.text + suffix], units[quantity.text + suffix] = column, quantity.unit
     return pd.DataFrame(columns | cautions(prediction)), units, notes

@@ -63,7 +63,7 @@ class OutputPrediction:
         """Each design's own; None for a scalar."""
         if self.mesh is None or self.shape is None:
             return [self.mesh] * len(self.u)
-        return [replace(self.mesh, points=own, cells=self.cells, given_weights=None) for own in self.points]
+        return [self.mesh.moved(own) for own in self.points]
 
     @cached_property
     def latent(self) -> Latent:

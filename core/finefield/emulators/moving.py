@@ -106,8 +106,9 @@ class MovingField:
         columns, low, high = self._columns(nodes), coefficients.min(axis=0), coefficients.max(axis=0)
         vectors = self.shape.vectors[:, columns]
         centre, reach = (low + high) / 2 @ vectors + self.shape.offset[columns], (high - low) / 2 @ np.abs(vectors)
-        least, greatest = _natural(self.shape, np.array([centre - reach, centre + reach]))
-        return least.reshape(-1, len(self.mesh.axes), 1), greatest.reshape(-1, len(self.mesh.axes), 1)
+        return (centre - reach).reshape(-1, len(self.mesh.axes), 1), (centre + reach).reshape(
+            -1, len(self.mesh.axes), 1
+        )
 
     def _values(self, field: Latent, nodes: np.ndarray | slice) -> np.ndarray:
         values = _built(self.model, field.mean, nodes)
@@ -123,10 +124,6 @@ def _built(model: OutputModel, coefficients: np.ndarray, points: np.ndarray | sl
     """(points, n)"""
     values = model.vectors[:, points].T @ coefficients.T
     values += model.offset[points, None]
-    return _natural(model, values)
-
-
-def _natural(model: OutputModel, values: np.ndarray) -> np.ndarray:
     if model.in_logarithms:
         return exponential(values)
     return np.maximum(values, 0, out=values) if model.positive else values

@@ -93,7 +93,7 @@ def _designs(level: Level, start: int) -> list[np.ndarray]:
 def _own(run: Run, outputs: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
     for output in outputs:
         own = run.outputs[output]
-        arrays = {"values": own.values, "points": own.mesh and own.mesh.points, "cells": own.mesh and own.mesh.cells}
+        arrays = {"values": own.values} | ({"points": own.mesh.points, "cells": own.mesh.cells} if own.mesh else {})
         yield from ((f"{_name(output)}/{name}", array) for name, array in arrays.items() if array is not None)
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from finefield.analysis.ranges import OFF_THE_PART
 from finefield.errors import FinefieldError
 from finefield.optimization.judge import Judge
 from finefield.optimization.space import Space
@@ -62,7 +61,7 @@ class Landscape:
         if (undefined := ~np.isfinite(np.hstack([objectives, margins])).any(axis=0)).any():
             for text, estimator in judge.estimators.items():
                 if estimator.missing(x).all():
-                    raise FinefieldError(f"'{text}' is missing within these bounds: {OFF_THE_PART}. Move it.")
+                    raise FinefieldError(f"'{text}' is missing within these bounds: {estimator.why_missing}. Move it.")
             raise FinefieldError(
                 f"'{names[undefined.argmax()]}' has no finite value within the bounds. "
                 "Look for a division by zero, or a root of a negative number."

@@ -243,8 +243,8 @@ def _notes(judge: Judge, table: pd.DataFrame, finished: bool) -> tuple[str, ...]
     notes += [*_unsure_gain(judge, table), *_failure_notes(study, table)]
     space = Space.of(judge.problem, study)
     surveyed = space.at(space.sample(_SURVEY, study.designs(table), judge.problem.seed))
-    for text, estimator in judge.estimators.items():
-        notes += missing_note(text, estimator.missing(surveyed), "The search left those out.", "the designs in range")
+    for each in judge.estimators.values():
+        notes += missing_note(each, each.missing(surveyed), "The search left those out.", "the designs in range")
     for text, guard in judge.guards.items():
         if guard.wobbles:
             notes.append(

@@ -103,16 +103,30 @@ class Estimator:
 
     def mean_from(self, x: np.ndarray, latents: Latents) -> np.ndarray:
         """`mean`, for callers that share each model's prediction among several quantities."""
-        return tree.evaluate(self.quantity.root, x, self.readings(latents))
+        return tree.evaluate(self.quantity.root, x, self.readings(x, latents))
 
-    def readings(self, latents: Latents) -> dict[tree.Reduction, np.ndarray]:
+    def readings(self, x: np.ndarray, latents: Latents) -> dict[tree.Reduction, np.ndarray]:
         """(n,) for each of its reductions."""
-        return {leaf: gauge.value(latents) for leaf, gauge in self.gauges.items()}
+        return {leaf: self._unless_withheld(leaf, x, gauge.value(latents)) for leaf, gauge in self.gauges.items()}
+
+    def _unless_withheld(self, leaf: tree.Reduction, x: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if not self.sources[leaf].withholds:
+            return values
+        return np.where(self.emulator.withheld(leaf.output, x), np.nan, values)
 
     def missing(self, x: Any) -> np.ndarray:
-        """(n,): where it has no value because a probe or a box lies outside the predicted part."""
-        u = self.emulator.study.to_unit(self.emulator.study.designs(x))
-        return np.any([np.zeros(len(u), dtype=bool), *(gauge.missing(u) for gauge in self.gauges.values())], axis=0)
+        """(n,): where it has no value because a probe or a box lies outside the part, or the field is withheld."""
+        x = self.emulator.study.designs(x)
+        u, found = self.emulator.study.to_unit(x), np.zeros(len(x), dtype=bool)
+        for leaf, gauge in self.gauges.items():
+            found |= gauge.missing(u) | np.isnan(self._unless_withheld(leaf, x, np.zeros(len(x))))
+        return found
+
+    @property
+    def why_missing(self) -> str:
+        """A clause for people."""
+        unmorphed = any(each.withholds for each in self.sources.values())
+        return "its place is outside the part" + ", or the runs nearby could not be morphed" * unmorphed
 
     def estimate_from(self, x: np.ndarray, latents: Latents) -> Estimate:
         """`estimate`, likewise."""
@@ -164,7 +178,7 @@ class Estimator:
     def _moments(self, x: np.ndarray, latents: Latents) -> tuple[np.ndarray, np.ndarray]:
         """Value and uncalibrated deviation. Reductions of one model share its errors; models are independent."""
         readings = {leaf: gauge.read(latents) for leaf, gauge in self.gauges.items()}
-        values = {leaf: reading.value for leaf, reading in readings.items()}
+        values = {leaf: self._unless_withheld(leaf, x, reading.value) for leaf, reading in readings.items()}
         mean = tree.evaluate(self.quantity.root, x, values)
         variance = np.zeros(len(x))
         loadings: dict[OutputModel, np.ndarray] = {}

@@ -40,6 +40,7 @@ class Source:
     truth: np.ndarray  # (runs,): the reduction in each, on the run's own mesh; NaN where it is missing
     predicted: np.ndarray  # (runs,): when each was left out
     bias: float = 0.0  # the root-mean-square change that putting those runs on one mesh makes to it
+    withholds: bool = False  # whether it rests on a field that is withheld at some designs
 
     @classmethod
     def of(cls, gauge: Gauge, study: Study) -> "Source":
@@ -98,9 +99,11 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
     try:
         learned = _learned(quantity, leaf, emulator)
     except FinefieldError:  # it is missing in some run
-        return field
+        return replace(field, withholds=bool(study.unmorphed(leaf.output)))
     if leaf.box and isinstance(gauge, OnPart):
         learned = replace(learned, gauge=WherePresent(gauge.part, learned.gauge))
+    if study.unmorphed(leaf.output):
+        return learned
     if local:
         return learned if _surely_better(learned, field, study) else field
     # A sum over the cells has to build them at every design, which makes a search many times slower.

@@ -8,7 +8,7 @@ import pandas as pd
 
 from finefield.advice.region import Region, point_shares
 from finefield.analysis import scores
-from finefield.analysis.holdout import score_runs
+from finefield.analysis.holdout import score_runs, variation
 from finefield.emulators import Basis, Emulator, Latent
 from finefield.io.project import Project
 from finefield.runners.ledger import KIND, Lineage, spent
@@ -69,11 +69,12 @@ def scored(emulator: Emulator, unseen: Level, outputs: list[str]) -> dict[str, f
     for output in outputs:
         truth = unseen.values[output]
         mean = prediction[output].mean.reshape(truth.shape)
-        misses = score_runs(emulator, output, unseen, np.arange(len(unseen))).rmse
+        misses = score_runs(emulator, output, unseen, np.arange(len(unseen))).known.rmse
         # An output that never varies has no variation to be a share of.
         exact = np.allclose(mean, truth, rtol=1e-12, atol=0, equal_nan=True)
-        spread = scores.variation(truth)
-        errors[output] = 0.0 if exact else 100 * scores.root_mean_square(misses) / spread if spread else np.inf
+        spread = variation(emulator.study, unseen, output) if misses.size else 0.0
+        errors[output] = 100 * scores.root_mean_square(misses) / spread if spread else np.inf
+        errors[output] = 0.0 if exact and misses.size else errors[output]
     return errors
 
 

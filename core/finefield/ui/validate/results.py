@@ -67,6 +67,9 @@ def held_out_run(validation: Validation, study: Study, output: str, method: str)
         key = ("fold", validation.on, validation.setups[method], validation.folds.tobytes(), output, fold)
         emulator = state.memo(study, key, lambda: validation.fold_emulator(study, output, method, fold))
         held = validation.held_out(study, output, method, run, emulator)
+    if np.isfinite(held.gap):
+        gap = shown(held.gap, mesh.units[0], 2)
+        st.caption(md(f"The maps are on the run's own mesh. The predicted outline is within {gap} of it."))
     show_comparison(held.mesh or mesh, held.predicted, held.true, output, unit, "validate.maps", (held.low, held.high))
 
 
@@ -88,6 +91,8 @@ def leaderboard(validation: Validation, output: str) -> None:
         "coverage_percent": ("Inside 95% intervals (%)", "Near 95 is honest; far below is overconfident."),
         "crps": (f"CRPS{suffix}", "Rewards intervals that are both right and tight. Lower is better."),
     }
+    if "shape_percent" in rows and rows["shape_percent"].notna().any():
+        titles["shape_percent"] = ("Outline (% of size)", "The widest gap between the predicted and true parts.")
     columns = {
         name: st.column_config.NumberColumn(title, help=tip, format="%.3g") for name, (title, tip) in titles.items()
     }
