@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -16,6 +17,8 @@ from benchmarks.common import best_time, table
 from finefield.advice import CRITERIA, DEFAULT_CRITERION
 from finefield.analysis.scores import crps, rmse
 from finefield.examples import EXAMPLES, functions
+from finefield.examples.blade.elasticity import von_mises
+from finefield.examples.blade.simulator import body
 from finefield.plots.theme import COLOURS
 
 POOL = 512  # fuel-cell designs, solved once at both levels
@@ -35,6 +38,7 @@ class Case:
     test: tuple[np.ndarray, np.ndarray]
     mesh: ff.Mesh | None = None
     candidates: np.ndarray | None = None
+    unit: str = ""  # of a real solver's output, whose costs are in seconds
 
     def add(self, study: ff.Study, level: int, x: np.ndarray) -> ff.Study:
         return study.with_runs(level, x, {"y": self.solve(x, level)}, {"y": self.mesh}) if len(x) else study
@@ -75,15 +79,37 @@ def fuel_cell() -> Case:
 
     # The first stored design is a corner of the ranges. Its error would swamp the rest, in favour of active learning.
     fine = stored.levels[-1].take(np.arange(1, len(stored.levels[-1])))
-    return Case(
-        empty, solve, sequence, (40, 20), 12, (fine.inputs, fine.values["current"]), fine.meshes["current"], pool
-    )
+    test = fine.inputs, fine.values["current"]
+    return Case(empty, solve, sequence, (40, 20), 12, test, fine.meshes["current"], pool, "A/m²")
+
+
+@cache
+def blade() -> Case:
+    """The mean stress in the middle shape. Stress is linear in the loads, so two solves on a mesh give every run."""
+    solver, loads = EXAMPLES["blade"].simulate, ("pressure", "suction")
+    shape = {name: np.mean(ends) for name, ends in solver.ranges.items()}
+    bodies = [body(shape, refinement) for refinement in solver.refinements]
+    stresses = [np.array([b.on_grid(b.stress(b.displacement(b.load(side)))) for side in (0, 1)]) for b in bodies]
+    weights = [solver.meshes(level)["stress"].weights for level in (0, 1)]
+    costs = [level.cost for level in EXAMPLES["blade"].study().levels]
+    empty = ff.Study.empty({name: solver.ranges[name] for name in loads}, costs)
+
+    def solve(x: np.ndarray, level: int) -> np.ndarray:
+        fields = [von_mises(np.tensordot(design, stresses[level], 1)) for design in x]
+        return np.average(fields, axis=1, weights=weights[level])
+
+    def sequence(seed: int, count: int = 64) -> np.ndarray:
+        return empty.from_unit(qmc.Sobol(2, rng=seed).random(count))
+
+    x = sequence(999, 256)
+    return Case(empty, solve, sequence, (20, 10), 1, (x, solve(x, 1)), unit="MPa")
 
 
 CASES = {
     "Perdikaris": lambda: analytic(functions.perdikaris, 1, (13, 8), 2),
     "Park": lambda: analytic(functions.park, 4, (40, 20), 6),
     "Fuel cell": fuel_cell,
+    "Blade": blade,
 }
 
 
@@ -145,7 +171,7 @@ def compare(names: list[str], criteria: list[str], method: str, seeds: int, jobs
             rows.append([strategy, *curve[-1, :2], round(each[:, -1, 2].mean()), *against])
             for panel, score in zip(column, curve.T, strict=False):
                 panel.semilogy(added, score, "--" if strategy == SOBOL else "-", color=colour, label=strategy)
-        seconds, unit = ("", "") if case.mesh is None else (" (s)", " (A/m²)")
+        seconds, unit = (" (s)", f" ({case.unit})") if case.unit else ("", "")
         column[0].set(title=name, ylabel=f"RMSE{unit}")
         column[1].set(xlabel=f"added cost{seconds}", ylabel=f"CRPS{unit}")
         header = ["Strategy", "Final RMSE", "Final CRPS", "Fine runs", "Added cost to match Sobol", "Seeds better"]
@@ -167,7 +193,7 @@ def speed() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=f"{__doc__} The default criterion is {DEFAULT_CRITERION}.")
-    parser.add_argument("--cases", nargs="*", choices=list(CASES), default=list(CASES))
+    parser.add_argument("--cases", nargs="*", choices=list(CASES), default=["Perdikaris", "Park", "Fuel cell"])
     parser.add_argument("--criteria", nargs="+", choices=list(CRITERIA), default=list(CRITERIA))
     parser.add_argument("--method", default="auto")
     parser.add_argument("--seeds", type=int, default=10)
@@ -176,4 +202,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if options.cases:
         compare(options.cases, options.criteria, options.method, options.seeds, options.jobs, options.picture)
-    speed()
+    if not options.cases or "Fuel cell" in options.cases:
+        speed()

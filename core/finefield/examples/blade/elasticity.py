@@ -72,21 +72,20 @@ class Body:
         moved[free] = _solve(self.stiffness, forces.ravel(), free)
         return moved.reshape(3, -1)
 
+    def gauss_stress(self, displacement: np.ndarray) -> np.ndarray:
+        """(3, 3, bricks, Gauss points), by Hooke's law."""
+        gradient = np.array([self.basis.interpolate(part).grad for part in displacement])
+        return _SHEAR * (gradient + gradient.swapaxes(0, 1)) + _LAME * np.multiply.outer(np.eye(3), np.trace(gradient))
+
     def stress(self, displacement: np.ndarray) -> np.ndarray:
         """(3, 3, nodes): the continuous field that is closest, in least squares, to the bricks' own stresses."""
-        gradient = np.array([self.basis.interpolate(part).grad for part in displacement])
-        own = _SHEAR * (gradient + gradient.swapaxes(0, 1)) + _LAME * np.multiply.outer(np.eye(3), np.trace(gradient))
+        own = self.gauss_stress(displacement)
         parts = own.reshape(9, *own.shape[2:])
         moments = np.array([LinearForm(lambda v, _, part=part: part * v).assemble(self.basis) for part in parts])
         smooth = np.empty_like(moments)
         mass = BilinearForm(lambda u, v, _: u * v).assemble(self.basis)
         smooth[:, self._order] = _solve(mass, moments.T, self._order).T
         return smooth.reshape(3, 3, -1)
-
-    def von_mises(self, stress: np.ndarray) -> np.ndarray:
-        """At the points of `on_grid`, from the stress (3, 3, nodes)."""
-        deviator = self.on_grid(stress - np.multiply.outer(np.eye(3), np.trace(stress) / 3))
-        return np.sqrt(1.5 * (deviator**2).sum(axis=(0, 1)))
 
     def on_grid(self, values: np.ndarray) -> np.ndarray:
         """Values (..., nodes) at the bricks' corners and the middles of their edges, faces and insides, in C order."""
@@ -104,3 +103,9 @@ def _solve(matrix: sparse.csr_array, right: np.ndarray, rows: np.ndarray) -> np.
     band = np.zeros(((lower.row - lower.col).max() + 1, len(rows)), order="F")
     band[lower.row - lower.col, lower.col] = lower.data
     return solveh_banded(band, right[rows], overwrite_ab=True, lower=True, check_finite=False)
+
+
+def von_mises(stress: np.ndarray) -> np.ndarray:
+    """The equivalent stress (...), of tensors (3, 3, ...)."""
+    deviator = stress - np.multiply.outer(np.eye(3), np.trace(stress) / 3)
+    return np.sqrt(1.5 * (deviator**2).sum(axis=(0, 1)))

@@ -14,7 +14,7 @@ CHORD = 40.0  # at the root
 TAPER = 0.2  # the tip's section is smaller by this share
 TURNING = np.radians(80)  # of the camber line, from end to end
 STAGGER = 20.0  # degrees from the x axis to the chord at the root; the twist adds to it at the tip
-# A clamped edge has an infinite stress unless the metal meets the clamp in a wedge of less than about 57°.
+# A square clamped edge has an infinite stress. This fillet meets the clamp at 45°, and moves the peak well above it.
 FILLET_HEIGHT, FILLET_WIDTH = 12.0, 4.0
 _NOSE = 0.6  # how far each end bulges, as a share of its half thickness
 

@@ -3,28 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from finefield.errors import FinefieldError
 from finefield.examples.blade import shape
+from finefield.examples.blade.elasticity import Body, von_mises
 from finefield.examples.record import Simulator
 from finefield.study import Mesh
 from finefield.study.arrays import freeze
-
-if TYPE_CHECKING:
-    from finefield.examples.blade.elasticity import Body
 
 OUTPUTS = {"stress": "MPa", "displacement_x": "mm", "displacement_y": "mm", "displacement_z": "mm"}
 INPUTS = {"pressure": "MPa", "suction": "MPa", "thickness": "mm", "twist": "deg", "span": "mm"}
 MESHABLE = {"thickness": (2.0, 16.0), "twist": (-90.0, 90.0), "span": (30.0, 200.0)}
 
 
-def body(design: Mapping[str, float], refinement: int) -> "Body":
+def body(design: Mapping[str, float], refinement: int) -> Body:
     """The blade in 20 × refinement³ bricks."""
-    from finefield.examples.blade.elasticity import Body  # scikit-fem is not needed to open the stored runs
-
     return Body(partial(shape.place, design=_meshable(design)), refinement * shape.BRICKS)
 
 
@@ -65,7 +61,7 @@ class Blade(Simulator):
     def _run(self, design: dict[str, float], refinement: int) -> dict[str, np.ndarray]:
         blade = body(design, refinement)
         moved = blade.displacement(design["pressure"] * blade.load(0) + design["suction"] * blade.load(1))
-        return dict(zip(OUTPUTS, [blade.von_mises(blade.stress(moved)), *blade.on_grid(moved)], strict=True))
+        return dict(zip(OUTPUTS, [von_mises(blade.on_grid(blade.stress(moved))), *blade.on_grid(moved)], strict=True))
 
     def _meshes(self, design: dict[str, float], refinement: int) -> dict[str, Mesh | None]:
         cube = _unit_cube(refinement)  # so that a level's runs hold one array of cells between them
