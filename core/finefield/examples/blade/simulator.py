@@ -16,7 +16,7 @@ from finefield.study.arrays import freeze
 
 OUTPUTS = {"stress": "MPa", "displacement_x": "mm", "displacement_y": "mm", "displacement_z": "mm"}
 INPUTS = {"pressure": "MPa", "suction": "MPa", "thickness": "mm", "twist": "deg", "span": "mm"}
-MESHABLE = {"thickness": (2.0, 16.0), "twist": (-90.0, 90.0), "span": (30.0, 200.0)}
+MESHABLE = {"thickness": (3.0, 12.0), "twist": (-20.0, 45.0), "span": (40.0, 200.0)}  # no cell folds in these
 
 
 def body(design: Mapping[str, float], refinement: int) -> Body:
