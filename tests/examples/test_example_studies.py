@@ -12,6 +12,7 @@ from finefield.examples import EXAMPLES, example_of, sofc
 from finefield.examples.sofc.__main__ import regenerate
 from finefield.examples.sofc.runs import RUNS
 from finefield.quantities import Constraint, Quantity
+from finefield.runners.simulators import BuiltIn
 
 each_example = pytest.mark.parametrize("example", EXAMPLES.values(), ids=list(EXAMPLES))
 
@@ -126,3 +127,13 @@ def test_plate_series_matches_finite_volumes():
     at_centres = plate.meshes(1)["temperature"].interpolation(1e3 * np.column_stack([x.ravel(), y.ravel()]))
     assert at_centres @ result["temperature"] == pytest.approx(300 + rise, abs=0.01 * rise.max())
     assert result["heat_loss"] == pytest.approx(80 * step**2 * rise.sum(), rel=1e-3)
+
+
+@each_example
+def test_a_built_in_simulator_gives_each_design_its_mesh_and_a_new_study_the_named_quantities(example):
+    simulator, study = BuiltIn(example.name), example.study()
+    simulator.check(study)
+    runs = study.levels[0]
+    for output, result in simulator.call(dict(zip(study.input_names, runs.inputs[2], strict=True)), 0).items():
+        assert study.is_scalar(output) or result[0].same_as(runs.field(output, 2).mesh)
+    assert simulator.empty_study().quantities == study.quantities

@@ -191,6 +191,7 @@ class BuiltIn(Simulator):
         costs = costs or [low * (refinement / refinements[0]) ** power for refinement in self.solver.refinements]
         units = {each.name: each.unit for each in known.inputs}
         empty = Study.empty(self.solver.ranges, costs, units)
+        empty = empty.with_quantities(known.quantities)
         return replace(empty, output_types=known.output_types, name=known.name, origin=known.origin)
 
 
