@@ -24,7 +24,7 @@ if (study := project.study) is not None:
         else:
             widgets.link("next_runs", "Plan the first runs")
     with st.container(), widgets.guard():
-        if stale := ", ".join(name for name, each in project.emulators.items() if project.out_of_date(each)):
+        if stale := ", ".join(each.title for each in project.emulators.values() if project.out_of_date(each)):
             st.warning(f"Out of date, since the data has changed: {md(stale)}. Train again.", icon=":material/history:")
         changing.undo_bar(project)
         labels.removal(study)

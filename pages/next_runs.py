@@ -25,7 +25,8 @@ if study is None:
 
 levels = "; ".join(f"{len(level)} {level.name}, costing {shown(level.cost)} each" for level in study.levels)
 failed = sum(len(level.failed) for level in study.levels)
-st.caption(md(f"Runs so far: {levels}." + f" Failed designs ({failed}) are not proposed again." * bool(failed)))
+avoided = f" Designs that gave no usable result ({failed}) are not proposed again."
+st.caption(md(f"Runs so far: {levels}." + avoided * bool(failed)))
 goal = st.radio("Ask for", [USEFUL, TOLERANCE], key=state.kept("next_runs.goal", USEFUL), horizontal=True)
 
 # The later parts are drawn first: results must be uploadable even while there is no emulator to give advice.

@@ -4,12 +4,14 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import finefield as ff
-from finefield.digits import beside, column_digits, exact, shown, span, together
+from finefield.digits import beside, column_digits, counted, exact, shown, span, together
 from finefield.errors import FinefieldError
+from finefield.examples.blade.simulator import MESHABLE
 from finefield.io.formats.typed import read_number
 from finefield.io.importing.overview import input_table, output_table
 from finefield.plots.fields import field_figure
 from finefield.runners.simulators import BuiltIn
+from finefield.ui.data.summary import headline
 
 NUMBERS = st.floats(-1e30, 1e30).filter(lambda value: value == 0 or abs(value) > 1e-30)
 
@@ -61,3 +63,17 @@ def test_tables_hover_labels_and_advice_keep_their_digits():
     assert "%{z:.11~g}" in field_figure(study.mesh("p"), x[0] + s[:, 0] / 100, "p").data[0].hovertemplate
     with pytest.raises(FinefieldError, match="A budget of 20000 is too small"):
         ff.suggest(BuiltIn("plate").empty_study().with_costs([1, 1e5]), budget=2e4)
+
+
+def test_one_run_is_not_plural(curves):
+    one = curves.subset([None, [2]])
+    assert ff.validate(one, "sc").scored_on == "1 fine run, held out in 1 fold"
+    assert headline(one) == "**21** coarse and **1** fine run"
+    assert [counted(count, "run") for count in (0, 1, 1200)] == ["0 runs", "1 run", "1,200 runs"]
+
+
+def test_a_value_just_past_a_limit_is_not_shown_as_the_limit():
+    name, (_, high) = next(iter(MESHABLE.items()))
+    design = {each.name: each.low for each in BuiltIn("blade").empty_study().inputs} | {name: high + 1e-8}
+    with pytest.raises(FinefieldError, match=r"not \d+\.\d*00001\."):
+        BuiltIn("blade").solver(design, 0)

@@ -23,7 +23,7 @@ def test_one_objective_finds_the_analytic_optimum(plate_emulator):
     row = result.table.iloc[0]
     assert result.feasible
     assert (row["a"], row["b"], row["max(F)"]) == pytest.approx((1.35, 2.7, 327), abs=0.02)
-    assert 0 <= row["margin: max(F) <= 327"] < 1e-3
+    assert row["margin: max(F) <= 327"] == 0
     assert result.units["max(F) std"] == "K"
     assert result.history["best"].is_monotonic_increasing
     assert not row["extrapolated"]
@@ -196,3 +196,11 @@ def test_results_warn_of_too_few_fine_runs_whenever_training_does(curves, count)
         ff.propagate(emulator, [0.3], {"x": 0.01}, "H"),
     )
     assert [any("Add fine runs" in note for note in each.notes) for each in results] == [count == 3] * 4
+
+
+def test_a_margin_has_the_digits_that_mean_something(plate_emulator):
+    limits = ["max(F) <= 327", "min(F) >= 290", "mean(F) <= 400", "a / 1e9 <= 4e-9"]
+    row = ff.optimize(plate_emulator, "a", subject_to=limits, confidence=0.5, evaluations=300).table.iloc[0]
+    on, _, mean, small = (row[name] for name in row.index if name.startswith("margin"))
+    assert on == 0 and mean == round(mean, 3) and 0 <= 400 - row["mean(F)"] - mean < 1e-3
+    assert small == pytest.approx(4e-9 - row["a"] / 1e9, rel=1e-3, abs=0)

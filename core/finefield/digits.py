@@ -59,5 +59,10 @@ def beside(error: float, value: float) -> float:
     return 0.0 if abs(error) < abs(value) / 10**_MOST else error
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 fine run" or "1,200 fine runs"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _power(value: float) -> int:
     return math.floor(math.log10(value))

@@ -6,6 +6,7 @@ import pytest
 from scipy.stats import qmc
 
 import finefield as ff
+from finefield.io.importing.overview import level_table
 from tests.importing.layouts import sources, suggested
 
 X = qmc.LatinHypercube(2, seed=1).random(20) + 1
@@ -122,3 +123,33 @@ def test_one_path_needs_no_list(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pd.concat([COARSE.assign(level="coarse"), FINE.assign(level="fine")]).to_csv("doe.csv", index=False)
     assert_levels(ff.import_study("doe.csv", inputs=["a", "b"]))
+
+
+def long_table(count):
+    return pd.concat([runs(count, 10 * x, x=x) for x in (0, 0.5, 1)]).sort_index(kind="stable")
+
+
+@pytest.mark.parametrize("said", [{}, {"T": "failed"}, {"status": "diverged"}])
+def test_a_failed_run_may_be_one_row_with_no_coordinates(said):
+    table = pd.concat([long_table(8)[:9], pd.DataFrame([{"a": 1.5, "b": 1.25} | said]), long_table(8)[9:]])
+    (level,) = load(sources({"runs.csv": table.to_csv(index=False)})).levels
+    assert level.failed.tolist() == [[1.5, 1.25]] and level.values["T"].shape == (8, 3)
+
+
+def test_a_value_with_no_coordinates_is_still_refused():
+    table = pd.concat([long_table(8), pd.DataFrame([{"a": 1.5, "b": 1.25, "T": 320}])])
+    with pytest.raises(ff.FinefieldError, match="a point has no coordinates"):
+        load(sources({"runs.csv": table.to_csv(index=False)}))
+
+
+def test_runs_that_differ_in_the_seventh_digit_have_names_that_differ():
+    table = long_table(3).assign(a=np.repeat([101325.1, 101325.2, 101325.4], 3), b=np.repeat([1, 1, 2], 3))
+    names = [run.name for run in load(sources({"runs.csv": table.to_csv(index=False)})).runs]
+    assert names == ["runs.csv: a=101325.1, b=1", "runs.csv: a=101325.2, b=1", "runs.csv: a=101325.4, b=2"]
+
+
+def test_the_summary_tells_runs_that_are_set_aside_from_those_that_failed():
+    table = long_table(12)
+    table.loc[2, "T"], table.loc[[4, 5], "T"] = np.nan, 0
+    study = load(sources({"runs.csv": table.to_csv(index=False)})).set_aside(0)
+    assert level_table(study)[["Runs", "Failed", "Set aside"]].to_numpy().tolist() == [[8, 1, 3]]

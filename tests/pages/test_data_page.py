@@ -65,7 +65,7 @@ def test_trial_stale_upload(open_page, uploaded):
     drop(at, {"fine_F.csv": text(field("fine") + 100, ",")})
     project = open_page.project()
     assert project.out_of_date(project.emulator())
-    assert "Out of date" in shown(at)
+    assert f"Out of date, since the data has changed: {emulator.title}." in shown(at).replace("\\", "")
     assert ff.fit(project.study).predict([1.5, 2.5])["F"].mean[0, -1] == pytest.approx(427.5, abs=0.2)
 
 

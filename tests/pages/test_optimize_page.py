@@ -7,6 +7,7 @@ import pytest
 
 import finefield as ff
 from finefield.io.project import Project
+from finefield.report.document import render
 from finefield.ui import jobs
 
 
@@ -144,3 +145,19 @@ def test_reversed_ranges_and_limits_are_refused_and_nothing_is_solved(open_page,
     press(at, "Add a constraint").text_input("optimize.limits.0.quantity").input("340 <= max(F) <= 320").run()
     assert "nothing is at least 340 and at most 320" in words(optimise(open_page, at))
     assert not results(open_page)
+
+
+def test_runs_that_fail_later_put_an_optimisation_out_of_date(open_page, plate, plate_emulator):
+    result = ff.optimize(plate_emulator, "mean(F)", evaluations=300)
+    at = open_page(
+        "optimize", project=Project().with_result("optimization", "old", result, plate), emulator=plate_emulator
+    )
+    assert "out of date" not in words(at)
+    for design in ([2.9, 2.9], [2.8, 3]):
+        open_page.handle.update(lambda project, x=design: project.with_study(project.study.with_failures(1, [x])))
+        assert "out of date: runs have failed since" in words(at.run())
+        assert "runs have failed since" in render(open_page.project())
+        assert at.dataframe[0].value["may fail"].item() > 0
+        assert "out of date" not in words(optimise(open_page, at))
+    compared = at.multiselect("optimize.others").select("old").run().dataframe[0].value
+    assert ["out of date" in text for text in compared.loc["Emulator"]] == [False, True]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from finefield.digits import shown
+from finefield.digits import counted, shown
 from finefield.stored import stored
 from finefield.study import Input, InputSpace, Study
 
@@ -145,5 +145,5 @@ def _tag(level: int, design: np.ndarray) -> str:
 
 
 def runs_by_level(counts: Iterable[int], names: Sequence[str]) -> str:
-    parts = [f"{n} {'run' if n == 1 else 'runs'} at {name}" for n, name in zip(counts, names, strict=False) if n]
+    parts = [f"{counted(n, 'run')} at {name}" for n, name in zip(counts, names, strict=False) if n]
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

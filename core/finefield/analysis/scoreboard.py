@@ -10,6 +10,7 @@ from finefield.analysis import holdout, outlines
 from finefield.analysis.holdout import CONFIDENCES, RunScores
 from finefield.analysis.scores import root_mean_square
 from finefield.analysis.verdict import Evidence, Verdict, judge, too_few
+from finefield.digits import counted
 from finefield.emulators import FEWEST_TO_JUDGE, Emulator, Setup
 from finefield.errors import FinefieldError
 from finefield.stored import stored
@@ -115,8 +116,9 @@ class Validation:
     @property
     def scored_on(self) -> str:
         """Such as `20 fine runs, held out in 5 folds`."""
-        kind = "test runs" if self.on == "test" else f"fine runs, held out in {self.fold_count} folds"
-        return f"{len(self.runs)} {kind}"
+        if self.on == "test":
+            return counted(len(self.runs), "test run")
+        return f"{counted(len(self.runs), 'fine run')}, held out in {counted(self.fold_count, 'fold')}"
 
     def relabelled(self, study: Study) -> "Validation":
         """With the names and costs that the same runs have in `study`. They change the advice, but no score."""

@@ -11,6 +11,7 @@ import typer
 
 from finefield.cli.common import AsJson, Method, ProjectFile, chosen_emulator, emit, in_digits, pairs
 from finefield.cli.outputs import check_table, check_vtu
+from finefield.digits import counted
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
@@ -88,19 +89,19 @@ def command(
             table, units = export.field_table(emulator, x, field, runs)
         else:
             table, units, missing = _quantities(emulator, x, quantity or usual_quantities(study), runs)
-        written = f"{len(table):,} rows"
+        written = counted(len(table), "row")
         if out:
             export.write_table(table, out, units)
 
     outside = int(study.outside(x).sum())
     notes = [*emulator.notes, *missing]
     if outside:
-        notes.append(f"Outside the runs: {outside} of {len(x)} designs. Those numbers are extrapolations.")
+        notes.append(f"Outside the runs: {outside} of {counted(len(x), 'design')}. Those numbers are extrapolations.")
     if (near := study.failures.near(x)).any():
         chance = (
             f"The chance that the solver gives no result there is up to {study.failures.chance(x[near]).max():.0%}."
         )
-        notes.append(f"Near runs that failed: {near.sum()} of {len(x)} designs. {chance}")
+        notes.append(f"Near runs that failed: {near.sum()} of {counted(len(x), 'design')}. {chance}")
     data = {"method": emulator.method, "units": units, "outside": outside, "notes": notes}
     if out:
         emit(as_json, data | {"out": out}, f"Wrote {written} to {out}.", *notes)

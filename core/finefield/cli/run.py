@@ -14,6 +14,7 @@ import typer
 from finefield.cli.common import AsJson, Method, ProjectFile, Seed, emit, follow, in_digits, option
 from finefield.cli.simulator import Jobs, Results, Scheduler, Simulator, Timeout
 from finefield.cli.starting import Costs, Kinds, Ranges, Rules, Units, open_or_start
+from finefield.digits import counted
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
@@ -195,7 +196,7 @@ def _report(path: Path, ends: list[Progress[Tally]], aim: str, result: Result | 
     shown += [f"No result to use (logs are in {runs_folder(path)}):", failures] if len(failures) else []
     met, summary = last.state.met and not tally.wasted, last.message
     if last.state.met and not met:
-        summary += f" But {len(unused)} of the {len(made)} runs gave no result to use. See why before going on."
+        summary += f" But {len(unused)} of {counted(len(made), 'run')} gave no result to use. See why before going on."
     data = {"met": met, "summary": summary, "cost": last.state.spent, "runs": ledger.table(made, study)}
     data |= {"levels": {level.name: len(level) for level in study.levels}, "unused": unused}
     emit(as_json, data | {name: table for name, (_, table) in tables.items()}, *shown, *[summary] * met)

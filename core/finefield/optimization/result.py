@@ -1,5 +1,6 @@
 """The table of candidates that an optimisation leaves, with what to know before trusting it."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -9,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from finefield.analysis.ranges import missing_note, trust_notes
-from finefield.digits import column_digits, digits_for, exact, shown, span, together
+from finefield.digits import DIGITS, beside, column_digits, digits_for, exact, shown, span, together
 from finefield.emulators import METHODS
 from finefield.optimization import pareto
 from finefield.optimization.judge import Judge
 from finefield.optimization.problem import Problem
 from finefield.optimization.space import Space
+from finefield.quantities import Constraint
 from finefield.stored import stored
 from finefield.study import Study, failures
 from finefield.study.kinds import described
@@ -49,6 +51,7 @@ class Result:
     emulator: str = ""  # its signature
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)  # of every input but the choices, as searched
     declared: tuple[str, ...] = ()  # the study's kinds and rules that the search kept, in words
+    failures: str = ""  # a digest of the failed runs that the search knew of
 
     def __repr__(self) -> str:
         return "\n".join([self.summary, *self.notes, repr(self.table)])
@@ -82,6 +85,10 @@ class Result:
         """The inputs of all the candidates, or of some rows."""
         return self.table.loc[slice(None) if rows is None else list(rows), list(self.inputs)]
 
+    def overtaken(self, study: Study) -> bool:
+        """Whether runs have failed that the search did not know of. They change no fingerprint."""
+        return bool(study.failures) and self.failures != _failed(study)
+
     def confirm(self, study: Study) -> "Result":
         """Put true values beside the predictions, wherever the study has a candidate's fine run."""
         runs = study.match(self.designs(), -1)
@@ -100,6 +107,12 @@ class Result:
         verdicts = np.select([(margins < 0).any(axis=0), np.isnan(margins).any(axis=0)], ["no", "unknown"], "yes")
         table.loc[rows, "confirmed"], table.loc[rows, "truly feasible"] = True, verdicts
         return replace(self, table=table, units=units)
+
+
+def _failed(study: Study) -> str:
+    known = study.failures
+    rows = np.column_stack([known.designs, known.levels])[known.failed]
+    return hashlib.sha256(rows.tobytes()).hexdigest()[:16] if known else ""
 
 
 def unused_name(problem: Problem, taken: Collection[str]) -> str:
@@ -143,7 +156,8 @@ def tabulate(judge: Judge, x: np.ndarray, history: pd.DataFrame, evaluations: in
                 details[f"{text} {name}"], units[f"{text} {name}"] = column, units[text]
     columns |= details
     for constraint, margin in zip(judge.constraints, margins.T, strict=True):
-        columns[f"margin: {constraint.text}"], units[f"margin: {constraint.text}"] = margin, constraint.quantity.unit
+        name = f"margin: {constraint.text}"
+        columns[name], units[name] = _rounded_down(margin, constraint, study), constraint.quantity.unit
     table = pd.DataFrame(columns | {"feasible": feasible, "extrapolated": study.outside(x)})
     if study.failures:
         table[failures.HEADING] = study.failures.chance(x)
@@ -158,8 +172,18 @@ def tabulate(judge: Judge, x: np.ndarray, history: pd.DataFrame, evaluations: in
     return Result(
         problem, feasible, table, units, study.input_names, pareto.knee(objectives), summary,
         _notes(judge, table, finished), history, evaluations, finished, emulator.method, study.fingerprint,
-        emulator.signature, ranges, (*kinds, *study.rules),
+        emulator.signature, ranges, (*kinds, *study.rules), _failed(study),
     )  # fmt: skip
+
+
+def _rounded_down(margins: np.ndarray, constraint: Constraint, study: Study) -> np.ndarray:
+    """To five digits of the runs' range, or of the limit if that is less: a search stops a hair short of a limit."""
+    runs = constraint.quantity.from_runs(study.levels[-1])
+    runs = runs[np.isfinite(runs)]
+    if not runs.size or not beside(spread := np.ptp(runs), runs[0]):
+        return margins
+    decimals = DIGITS - 1 - int(np.floor(np.log10(min(spread, abs(constraint.limit) or spread))))
+    return np.where(margins > 0, (np.floor(margins * 10.0**decimals) / 10.0**decimals).round(decimals), margins)
 
 
 def _digits(row: pd.Series, text: str) -> int:
@@ -192,7 +216,7 @@ def _shortfall(judge: Judge, table: pd.DataFrame, finished: bool) -> str:
         elif margin < 0:
             misses.append(
                 f"is predicted to meet '{constraint.text}', but is {shown(-margin, unit, 3)} short of "
-                f"{100 * judge.problem.confidence:g}% confidence"
+                f"{exact(100 * judge.problem.confidence)}% confidence"
             )
     return (
         f"No feasible design was found{'' if finished else ' before the search was stopped'}. The closest, which is "

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from finefield.analysis.ranges import study_of
-from finefield.digits import shown
+from finefield.digits import counted, shown
 from finefield.errors import FinefieldError
 from finefield.optimization import pareto, polish
 from finefield.optimization.judge import Judge
@@ -43,7 +43,7 @@ class Search:
             return "Looking for a feasible design"
         if self.values.shape[1] == 1:
             return f"Best so far: {shown(self.values[0, 0], digits=6)}"
-        return f"{len(self.values):,} unbeaten designs"
+        return counted(len(self.values), "unbeaten design")
 
     @property
     def history(self) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from finefield.analysis.sweep import by_effect, sweep
 from finefield.analysis.validation import validate
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
+from finefield.io.importing.overview import left_out
 from finefield.io.project import Project
 from finefield.optimization.result import KIND, Result
 from finefield.plots.front import front_figure
@@ -70,12 +71,12 @@ def data(emulator: Emulator) -> Iterator[Markup]:
         )
         for each, *ends in zip(study.inputs, *study.run_range, strict=True)
     ]
-    levels = [(level.name, len(level), len(level.failed), level.cost) for level in study.levels]
+    levels = [(level.name, len(level), *left_out(study, level), level.cost) for level in study.levels]
     if study.test is not None:
-        levels.append(("test, not trained on", len(study.test), len(study.test.failed), study.levels[-1].cost))
+        levels.append(("test, not trained on", len(study.test), *left_out(study, study.test), study.levels[-1].cost))
     tables = [
         table(["Input", "Unit", "Kind", "Least run", "Greatest run"], inputs),
-        table(["Level", "Runs", "Failed", "Cost of a run"], levels),
+        table(["Level", "Runs", "Failed", "Set aside", "Cost of a run"], levels),
     ]
     yield tag("div", *tables, class_="row")
     if study.rules:

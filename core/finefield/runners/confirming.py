@@ -12,6 +12,7 @@ from finefield.runners.batches import conclusion
 from finefield.runners.runner import Runner
 from finefield.runners.session import Session, Tally, Target, tried
 from finefield.study import Study
+from finefield.study.failures import HEADING
 
 
 def confirmed(result: Result, study: Study | None) -> Result:
@@ -21,6 +22,8 @@ def confirmed(result: Result, study: Study | None) -> Result:
     """
     if study is None or set(result.inputs) != set(study.input_names):
         return result
+    if result.overtaken(study):
+        result = _with_later_failures(result, study)
     try:
         result = result.confirm(study)
     except FinefieldError:  # the data has been replaced by some that lacks these quantities
@@ -29,6 +32,15 @@ def confirmed(result: Result, study: Study | None) -> Result:
         return result
     marks = [*result.inputs, "confirmed", "truly feasible"]
     return _judged(replace(result, table=result.table[[*marks, *result.table.columns.difference(marks, sort=False)]]))
+
+
+def _with_later_failures(result: Result, study: Study) -> Result:
+    note = "This optimisation is out of date: runs have failed since it was made. Optimise again to allow for them."
+    result = replace(result, notes=(note, *(each for each in result.notes if each != note)))
+    if not study.space.fits(result.designs()):
+        return result
+    chances = study.failures.chance(study.designs(result.designs()))
+    return replace(result, table=result.table.assign(**{HEADING: chances}))
 
 
 def _judged(result: Result) -> Result:

@@ -10,7 +10,7 @@ from finefield.advice.choice import MAX_BATCH, check_request, chosen_outputs, ph
 from finefield.advice.plans import FEWEST_RUNS, counts_for, nest
 from finefield.advice.region import Bounds, Region, is_open
 from finefield.analysis.ranges import trust_notes
-from finefield.digits import shown
+from finefield.digits import exact, shown
 from finefield.errors import FinefieldError
 from finefield.progress import Progress
 from finefield.runners import curves
@@ -90,7 +90,7 @@ def learn(
                 state = " ".join((state, *trust_notes(study)))
             small = error is not None and errors.max() <= error
             if small and (curve.checked or curve.measure != curves.ESTIMATED):
-                yield session.step(f"The error is within {error:g}%. {state}")
+                yield session.step(f"The error is within {exact(error or 0)}%. {state}")
                 return
             yield session.step(f"Choosing the next runs. {state}")
             left, advice = limit - spent(study), None
@@ -101,7 +101,7 @@ def learn(
                 advice = suggest(emulator, batch, criterion, seed, budget=allowance, outputs=names, bounds=bounds)
             if not (advice and (yield from follow(session, advice))):
                 why = "The budget is spent" if left < sum(level.cost for level in study.levels) else "No run is left"
-                short = f", before the error was shown to be within {error:g}%" if error else ""
+                short = f", before the error was shown to be within {exact(error)}%" if error else ""
                 yield session.step(f"{why}{short}. {state}", met=error is None)
                 return
             fresh = session.study.levels[-1].take(slice(len(study.levels[-1]), None))

@@ -8,6 +8,7 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
+from finefield.digits import counted
 from finefield.errors import FinefieldError
 from finefield.io.project import Project
 from finefield.optimization import Problem, optimize_steps
@@ -90,7 +91,8 @@ def refine(
     with Session.open(project, runner, "refining") as session:
         problem = problem.pinned(session.study)
         cautious = replace(problem, confidence=max(problem.confidence, _LEAST_CONFIDENCE))
-        state, ending = Refinement.of(session.store.read(), problem), f"All {runs} fine runs are spent."
+        state = Refinement.of(session.store.read(), problem)
+        ending = f"The budget of {counted(runs, 'fine run')} is spent."
         yield from session.resume(unstarted=False)
         while True:
             if len(state.designs):

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from finefield.advice import Advice
 from finefield.advice.region import among, distinct
+from finefield.digits import counted
 from finefield.errors import FinefieldError
 from finefield.io import project as files
 from finefield.io.importing import Recipe
@@ -217,7 +218,9 @@ class Session:
                         if ended:
                             self._check_results()
                         done = total - len(waiting)
-                        yield Progress(done, total, f"{done} of {total} runs made", Tally(self.made, self.study))
+                        yield Progress(
+                            done, total, f"{done} of {counted(total, 'run')} made", Tally(self.made, self.study)
+                        )
                 except (GeneratorExit, KeyboardInterrupt):
                     # Only the user's own stop ends the runs in hand. After an error they go on, for a later resume.
                     (self.folder / launcher.STOP).touch()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from finefield.digits import exact
 from finefield.errors import FinefieldError
 from finefield.study.arrays import listing
 from finefield.study.choices import MAX_CHOICES, are_words, coded, merged
@@ -62,7 +63,7 @@ def _as(each: Input, held: Input, runs: np.ndarray, given: Any) -> Input:
         return replace(each, kind=kind, log=None)
     if kind == "log" and held.low <= 0:
         raise FinefieldError(
-            f"'{each.name}' cannot be logarithmic, since it goes down to {held.low:g}. "
+            f"'{each.name}' cannot be logarithmic, since it goes down to {exact(held.low)}. "
             "Keep its range above zero, or set those runs aside."
         )
     if kind == "integer" and held.low <= held.high and np.ceil(held.low - 1e-9) > held.high + 1e-9:

@@ -172,7 +172,8 @@ def _missing(found: Screened, runs: Sequence[Run], numbers: Sequence[int], outpu
         elif runs[number].status == "kept":
             found.fields[number][output] = plain
         else:
-            reason = f"'{output}' is {coded[0]:g}, which is far from all its other values and looks like a failure code"
+            code = f"{coded[0]:.7g}"
+            reason = f"'{output}' is {code}, which is far from all its other values and looks like a failure code"
             found.leave_out(number, Standing("set aside", reason, coded=True))
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from finefield.digits import counted
 from finefield.progress import Progress, finish
 from finefield.study.alignment import Alignment, node_for_node, same_points
 from finefield.study.level import Level
@@ -56,7 +57,7 @@ class Shapes:
             return
         for done, (mesh, design) in enumerate(tests := self._test_meshes(output)):
             if morph.known(mesh, design) is None:
-                yield Progress(done, len(tests), f"Morphing onto {len(tests):,} test runs", None)
+                yield Progress(done, len(tests), f"Morphing onto {counted(len(tests), 'test run')}", None)
             morph.fit(mesh, design)
 
     def found(self) -> tuple[Morph | Fit, ...]:

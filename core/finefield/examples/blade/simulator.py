@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from finefield.digits import exact
 from finefield.errors import FinefieldError
 from finefield.examples.blade import shape
 from finefield.examples.blade.elasticity import Body, von_mises
@@ -28,7 +29,7 @@ def _meshable(design: Mapping[str, float]) -> Mapping[str, float]:
     for name, (low, high) in MESHABLE.items():
         if not low <= design[name] <= high:
             raise FinefieldError(
-                f"The blade needs a {name} from {low:g} to {high:g} {INPUTS[name]}, not {design[name]:g}."
+                f"The blade needs a {name} from {low:g} to {high:g} {INPUTS[name]}, not {exact(design[name])}."
             )
     return design
 

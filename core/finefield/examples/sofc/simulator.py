@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from finefield.digits import exact
 from finefield.errors import FinefieldError
 from finefield.examples.record import Simulator
 from finefield.examples.sofc import outputs
@@ -26,7 +27,7 @@ def solve(design: Mapping[str, float], refinement: int, materials: str = "paper"
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             return converge(MATERIALS[materials](design), refinement)
     except (ArithmeticError, RuntimeError, np.linalg.LinAlgError) as error:
-        where = ", ".join(f"{name} = {design[name]:g}" for name in WIDE_RANGES)
+        where = ", ".join(f"{name} = {exact(design[name])}" for name in WIDE_RANGES)
         tested = ", ".join(f"{name} {low:g} to {high:g}" for name, (low, high) in WIDE_RANGES.items())
         raise FinefieldError(f"The fuel-cell solve failed at {where} ({error}). It is tested for {tested}.") from error
 

@@ -1,7 +1,7 @@
 """Cutting tables and solver exports into solutions, by the roles of their columns."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,6 +40,16 @@ def _says_incidental(cell: object) -> bool:
     """Whether a status gives a reason for having no result that has nothing to do with the design."""
     said = words.tokens(words.cell_text(cell))
     return bool(_INCIDENTS.intersection(said) or (said[:1] == ("not",) and _PENDING.intersection(said)))
+
+
+def _blank(columns: Collection[np.ndarray], rows: slice | np.ndarray) -> bool:
+    return bool(columns) and all(np.isnan(values[rows]).all() for values in columns)
+
+
+def _telling_apart(values: np.ndarray) -> int:
+    """The digits for runs' names: six, unless different values would then read alike."""
+    distinct = np.unique(values).tolist()
+    return next((n for n in range(6, 12) if len({f"{value:.{n}g}" for value in distinct}) == len(distinct)), 12)
 
 
 @dataclass(frozen=True)
@@ -117,6 +127,7 @@ class Cutter:
         if len(times) + (base.time is not None) > 1:
             raise FinefieldError(f"{self.item.label}: only one column can be the time. Make the others inputs.")
         keys, levels, states = (self._having(role) for role in ("key", "level", "status"))
+        digits = {name: _telling_apart(inputs[name][rows]) for name in list(inputs)[:6]}
         for row in rows:
             own = {name: float(values[row]) for name, values in inputs.items()}
             slack = {
@@ -124,7 +135,8 @@ class Cutter:
             }
             key = words.cell_text(keys[0].values[row]) if keys else base.key
             said = {
-                name: word_of(worded[name][row]) if name in worded else f"{own[name]:.6g}" for name in list(own)[:6]
+                name: word_of(worded[name][row]) if name in worded else f"{own[name]:.{count}g}"
+                for name, count in digits.items()
             }
             label = ", ".join(map("=".join, said.items()))
             yield replace(
@@ -182,10 +194,15 @@ class Cutter:
         blocks = [each for rows in blocks for each in self._repeats(rows, usual)]
         fields = dict(self._numbers("output", column) for column in self._having("field"))
         scalars = dict(self._numbers("output", column) for column in self._having("scalar"))
+        coordinates = [column.values for column in self._having("coordinate") if column.numeric]
         placing = [column.values for column in self._having("coordinate", "weight")]
         latest: dict[int, tuple[slice | np.ndarray, Sampling | None]] = {}
         for block, solution in zip(blocks, self._described(base, np.array([rows[0] for rows in blocks])), strict=True):
             rows = slice(block.start, block.stop) if isinstance(block, range) else block
+            # A run that gave nothing is often a row with only its inputs.
+            if _blank(coordinates, rows) and (solution.failed or _blank(fields.values(), rows)):
+                yield replace(solution, failed=True)
+                continue
             # Runs on the same points share them, so that later steps look at each mesh once.
             earlier, sampling = latest.get(len(block), (rows, None))
             if sampling is None or not all(np.array_equal(values[rows], values[earlier]) for values in placing):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from finefield.digits import exact, together
 from finefield.errors import FinefieldError
 from finefield.io.importing import words
 from finefield.io.importing.recipe import TEST
@@ -152,9 +153,9 @@ def _check_agreement(result: Solution, row: Solution) -> None:
     for name, value in result.inputs.items():
         listed = row.inputs.get(name, value)
         if abs(listed - value) > result.slack.get(name, 0.0) * (1 + 1e-6) + 1e-4 * abs(value):
+            own, other = together([value, listed], 6)
             raise FinefieldError(
-                f"{called(result)} has {name}={value:g}, but {row.source} gives {listed:g} for '{row.name}'. "
-                "Correct one."
+                f"{called(result)} has {name}={own}, but {row.source} gives {other} for '{row.name}'. Correct one."
             )
 
 
@@ -259,6 +260,7 @@ def select(runs: Sequence[Run], lists: Mapping[str, tuple[str, np.ndarray]], fin
     for level, (source, numbers) in lists.items():
         pool = rows[level] or rows[finest if level == TEST else level]
         if unknown := [number for number in numbers if number not in pool]:
-            raise FinefieldError(f"{source} lists run {unknown[0]:g}, which its level lacks. Correct it, or ignore it.")
+            absent = exact(unknown[0])
+            raise FinefieldError(f"{source} lists run {absent}, which its level lacks. Correct it, or ignore it.")
         kept += [replace(pool[number], level=level) for number in numbers]
     return kept

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
+from finefield.digits import counted, exact
 from finefield.io.importing import labels, resolution, words
 from finefield.io.importing.files import MOST_LEVELS, Group
 from finefield.io.importing.labels import RunSet, has_results
@@ -73,12 +74,12 @@ def notes(choices: Sequence[LevelChoice]) -> list[Note]:
     numbers = {each.name: number for each in choices if (number := words.level_number(each.found)) is not None}
     if list(numbers.values()) == list(range(len(numbers))) or not numbers.keys() <= set(_default_names(len(numbers))):
         return []
-    taken = ", ".join(f"{number:g} for {name}" for name, number in numbers.items())
+    taken = ", ".join(f"{exact(number)} for {name}" for name, number in numbers.items())
     return [Note(RENUMBERED, f"The files' levels are {taken}.")]
 
 
 def _size(runs: RunSet) -> str:
-    return f"{runs.runs:,} run{'s' * (runs.runs != 1)}" + f" of {runs.points:,} points" * (runs.points > 1)
+    return counted(runs.runs, "run") + f" of {runs.points:,} points" * (runs.points > 1)
 
 
 def _stated(sets: Sets) -> Order | None:
@@ -218,7 +219,7 @@ def _in_study(
         return choices, None
     what = ", ".join(f"{each.shown} ({_size(each)})" for each in loose.values())
     text = f"Which level of the study is {what}?" if len(loose) == 1 else f"Which level is each of {what}, in turn?"
-    options = {level.name: f"{len(level):,} runs" for level in study.levels} | {
+    options = {level.name: counted(len(level), "run") for level in study.levels} | {
         TEST: "fine runs, only to score against"
     }
     suggested = tuple(names[label] for label in loose)

@@ -9,7 +9,7 @@ from finefield.digits import digits_for, shown
 from finefield.io.formats import PointData
 from finefield.io.importing.files import Files, Group
 from finefield.io.importing.recipe import Recipe
-from finefield.study import Standing, Study
+from finefield.study import Level, Standing, Study
 from finefield.study.kinds import described
 
 WHY, MISFIT, NO_MORPH = "Why not used", "Misfit (%)", "Why not morphed"
@@ -36,8 +36,16 @@ def _holds(group: Group) -> str:
 
 def level_table(study: Study) -> pd.DataFrame:
     levels = [(level, level.cost) for level in study.levels] + ([(study.test, np.nan)] if study.test else [])
-    rows = [(level.name, len(level), len(level.failed), cost) for level, cost in levels]
-    return pd.DataFrame(rows, columns=["Level", "Runs", "Failed", "Cost"])
+    rows = [(level.name, len(level), *left_out(study, level), cost) for level, cost in levels]
+    return pd.DataFrame(rows, columns=["Level", "Runs", "Failed", "Set aside", "Cost"])
+
+
+def left_out(study: Study, level: Level) -> tuple[int, int]:
+    """How many of the level's designs have no result since a run failed, and how many of its runs are set aside."""
+    pairs = [pair for pair in zip(study.runs, study.standings, strict=True) if study.level_name(pair[0]) == level.name]
+    failures = np.reshape([run.design for run, each in pairs if each.status == "failed"], (-1, len(study.inputs)))
+    failed = study.space.match(level.failed, failures[np.isfinite(failures).all(axis=1)]) >= 0
+    return int(failed.sum()), sum(each.status == "set aside" for _, each in pairs)
 
 
 def input_table(study: Study) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from finefield.digits import exact
 from finefield.errors import FinefieldError
 from finefield.io.importing import joining, repeats
 from finefield.io.importing.assembly import further_runs
@@ -44,6 +45,6 @@ def _check_design(result: Solution, design: Mapping[str, float], study: Study) -
         slack = result.slack.get(each.name, 0.0) * (1 + 1e-6) + 1e-4 * abs(asked)
         if not abs(written - asked) <= slack * (not each.is_choice):
             said = [
-                (each.said(value) or "another choice") if each.words else f"{value:g}" for value in (written, asked)
+                (each.said(value) or "another choice") if each.words else exact(value) for value in (written, asked)
             ]
             raise FinefieldError(f"{result.source} has {each.name}={said[0]}, but the run was for {said[1]}.")

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from finefield.digits import together
 from finefield.io.importing import Draft, Files, Recipe, overview
 from finefield.io.importing.files import Group
 from finefield.io.importing.questions import Topic
@@ -249,7 +250,8 @@ def _sample(group: Group, name: str, part: Part) -> tuple[str, str]:
     """A few values of a column, and its unit."""
     for column in group.first.columns:
         if column.name == name:
-            cells = [f"{value:.5g}" if column.numeric else str(value) for value in column.values.flat[:3]]
+            first = column.values.flat[:3]
+            cells = together(first) if first.dtype.kind in "iuf" else map(str, first)
             return ", ".join(cells), part.units.get(name, column.unit)
     for slot in group.slots:
         if slot.name == name:

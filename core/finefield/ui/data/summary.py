@@ -15,8 +15,10 @@ _MOST_NOTES = 200
 
 def headline(study: Study) -> str:
     """Markdown, such as "80 coarse, 20 fine and 48 test runs"."""
-    counts = [f"**{len(level):,}** {md(level.name)}" for level in (*study.levels, *filter(None, [study.test]))]
-    return (f"{', '.join(counts[:-1])} and " if len(counts) > 1 else "") + f"{counts[-1]} runs"
+    levels = [*study.levels, *filter(None, [study.test])]
+    counts = [f"**{len(level):,}** {md(level.name)}" for level in levels]
+    last = f"{counts[-1]} run{'s' * (len(levels[-1]) != 1)}"
+    return (f"{', '.join(counts[:-1])} and " if len(counts) > 1 else "") + last
 
 
 def notes(found: Sequence[Note], key: str, expanded: bool = True) -> None:

@@ -7,7 +7,7 @@ import streamlit as st
 
 from finefield import changes
 from finefield.advice import NORMS, Advice, Stacking, stacking_step
-from finefield.digits import shown
+from finefield.digits import counted, shown
 from finefield.examples import example_of
 from finefield.plots.advice import bound_figure
 from finefield.plots.fields import field_figure
@@ -74,7 +74,8 @@ def show(study: Study, step: Stacking) -> Advice | None:
     if step.new_level_cost is None:
         sheet.show(step.advice)
         return step.advice
-    st.caption(f"The finer level starts with {step.counts[-1]} runs. Its cost below is a guess: correct it if you can.")
+    first = counted(step.counts[-1], "run")
+    st.caption(f"The finer level starts with {first}. Its cost below is a guess: correct it if you can.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         guess = step.new_level_cost
         cost = entry.number("Cost of a run there", f"next_runs.cost.{guess}", guess, least=0, width=200)

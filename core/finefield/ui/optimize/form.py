@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from finefield.analysis.distributions import Scatter, read_scatter
+from finefield.digits import exact
 from finefield.errors import FinefieldError
 from finefield.examples import Preset, example_of
 from finefield.optimization import Problem
@@ -183,7 +184,7 @@ def _settings(study: Study, constrained: bool) -> dict[str, Any]:
             "Constraints hold",
             sorted({*_CONFIDENCES, now}),
             key="optimize.confidence",
-            format_func=lambda level: "On the mean" if level == 0.5 else f"{100 * level:g}% confidence",
+            format_func=lambda level: "On the mean" if level == 0.5 else f"{exact(100 * level)}% confidence",
             help="The emulator is not exact, so a design is kept this surely inside each limit.",
         )
         with second:

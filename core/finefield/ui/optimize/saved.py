@@ -99,11 +99,11 @@ def _comparison(names: list[str]) -> pd.DataFrame:
     for name in names:
         result: Result = project.result(KIND, name)
         problem = result.problem
-        stale = project.out_of_date(project.saved(KIND)[name])
+        stale = project.out_of_date(project.saved(KIND)[name]) or result.overtaken(project.need_study())
         columns[name] = {
             "Emulator": result.made_by + " (out of date)" * stale,
             "Constraints": "; ".join(problem.subject_to) or "none",
-            "Confidence": f"{100 * problem.confidence:g}%",
+            "Confidence": f"{exact(100 * problem.confidence)}%",
             "Scatter": "; ".join(f"{item} {spread}" for item, spread in problem.scatter.items()) or "none",
             "Bounds": "; ".join(f"{item} {_bound(ends)}" for item, ends in problem.bounds.items()) or "runs",
             "Feasible designs": str(len(result.table) * result.feasible),

@@ -9,6 +9,7 @@ import streamlit as st
 from finefield.analysis.holdout import BASELINE, setups_for
 from finefield.analysis.scoreboard import Validation, data_mark, usual_scoring
 from finefield.analysis.validation import validate_steps
+from finefield.digits import counted
 from finefield.emulators import METHODS, Setup
 from finefield.examples import example_of
 from finefield.io.project import Project
@@ -96,7 +97,7 @@ def _follow_latest(project: Project) -> None:
 def _scored_runs(study: Study) -> str:
     if study.test is None:
         return "folds"
-    names = {"test": f"The {len(study.test)} test runs", "folds": "Cross-validation"}
+    names = {"test": f"The {counted(len(study.test), 'test run')}", "folds": "Cross-validation"}
     key = state.kept(_ON, usual_scoring(study))
     return st.radio("Score on", list(names), key=key, format_func=names.__getitem__, horizontal=True, on_change=_show)
 

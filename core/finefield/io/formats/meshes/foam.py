@@ -221,7 +221,7 @@ def _read(
             arrays = {array for block in own for array in (*block.at_cells, *block.at_nodes)}
             wanted = set.union(*(fields[each, time] for each in readers))
             if lost := {n for n in wanted if n not in fields[piece, time] or not arrays & {n, f"{n}_x", f"{n}_xx"}}:
-                raise ValueError(f"{piece}{time:g}/{min(lost)} is missing or incomplete")
+                raise ValueError(f"{piece}{time:.12g}/{min(lost)} is missing or incomplete")
             blocks += [replace(block, name=block.name.removesuffix("internalMesh").rstrip("/")) for block in own]
         stated = {a: units.get(a) or units.get(a.rpartition("_")[0], "") * (a not in units) for a in arrays}
         notes = [LAST_ITERATION] * steady
