@@ -4,7 +4,7 @@ import streamlit as st
 
 from finefield.examples import example_of
 from finefield.ui import state, widgets
-from finefield.ui.data import changing, kinds, labels, runs, starters, summary, upload
+from finefield.ui.data import changing, kinds, labels, noise, runs, starters, summary, upload
 from finefield.ui.widgets import md
 
 st.title("Data")
@@ -39,6 +39,9 @@ if (study := project.study) is not None:
         labels.names(study)
     with st.expander("Kinds of inputs, and rules"):
         kinds.form(study)
+    if study.outputs:
+        with st.expander("Noise in the results"):
+            noise.form(study)
     with st.expander("Add more runs to this study", upload.waiting_to_be_added()), widgets.guard():
         upload.add_runs_panel("data")
 else:

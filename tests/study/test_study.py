@@ -27,7 +27,7 @@ def test_trial_repeated_runs(arrays):
     x[1] = np.vstack([x[1], [2, 2], [2 + 1e-10, 2], [2, 2]])
     f[1] = np.vstack([f[1], f[1][4], f[1][4], f[1][4] + 0.05])
     study = build(x, f)
-    (note,) = study.notes
+    note, _ = study.notes
     assert "'run 5', 'run 10', 'run 11', 'run 12' have the same design; 'run 12' disagrees, by up to 0.05" in note.text
     assert probe(study) == pytest.approx(327.5, abs=0.2)
 

@@ -1,7 +1,7 @@
 """What a run would teach the emulator, worked out from its covariances without refitting.
 
 The finest level's variance is a sum of parts, one for each level's Gaussian process. A run at z lowers that process's
-variance at x by cov(x, z)² / var(z) whatever its result, and its part falls in proportion.
+variance at x by cov(x, z)² / (var(z) + noise) whatever its result, and its part falls in proportion.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from finefield.advice.region import has_run, is_open, point_shares
-from finefield.emulators import Emulator, LevelError
+from finefield.emulators import METHODS, Emulator, LevelError
 
 _TINY = 1e-300
 
@@ -17,7 +17,7 @@ _TINY = 1e-300
 class _Source:
     """One output's process at one level, over a set of designs whose first `reference` stand for the whole region."""
 
-    def __init__(self, error: LevelError, causes: dict[int, np.ndarray], reference: int) -> None:
+    def __init__(self, error: LevelError, causes: dict[int, np.ndarray], reference: int, noise: float) -> None:
         self.level, self._error, self._reference = error.level, error, reference
         self._start = np.maximum(error.variance, _TINY)
         self._variance = self._start.copy()
@@ -26,6 +26,7 @@ class _Source:
         self._fall: np.ndarray | None = None
         # The variance that it causes at each level, from its own up, before any run is added.
         self.causes = causes
+        self._noise = noise * self._start / np.maximum(causes[self.level], 1e-100 * noise + _TINY)
 
     def part(self, level: int) -> np.ndarray:
         return self.causes.get(level, 0.0) * (self._variance / self._start)
@@ -40,14 +41,14 @@ class _Source:
             if self._cross is None:
                 self._cross = self._covariance(rows)
             # Rounding can push a squared correlation past 1 where the variance is nearly nothing.
-            removed = np.minimum(self._cross**2 / self._variance, self._variance[rows, None])
+            removed = np.minimum(self._cross**2 / (self._variance + self._noise), self._variance[rows, None])
             self._fall = (self.causes[level] / self._start)[rows] @ removed / self._reference
         return self._fall
 
     def condition(self, design: int) -> None:
         """The rank-one update for a run at that design."""
-        limit = np.sqrt(self._variance)
-        update = np.clip(self._covariance(slice(design, design + 1))[0] / limit[design], -limit, limit)
+        limit, deviation = np.sqrt(self._variance), np.sqrt(self._variance[design] + self._noise[design])
+        update = np.clip(self._covariance(slice(design, design + 1))[0] / deviation, -limit, limit)
         self._updates = np.vstack([self._updates, update])
         self._variance = np.maximum(self._variance - update**2, 1e-12 * self._start)
         self._fall = None
@@ -128,4 +129,5 @@ def _sources(emulator: Emulator, output: str, u: np.ndarray, reference: int, out
     points = {level: np.isfinite(values[0]).sum() for level, values in zip(model.levels, runs, strict=True)}
     for error in model.level_errors(u, shares / (variation * outputs)):
         causes = {level: part * points[model.levels[-1]] / points[level] for level, part in error.causes.items()}
-        yield _Source(error, causes, reference)
+        noise = study.noise(output, error.level) if METHODS[emulator.method].noise else None
+        yield _Source(error, causes, reference, noise.deviation**2 / (variation * outputs) if noise else 0.0)

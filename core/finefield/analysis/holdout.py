@@ -118,7 +118,7 @@ def beside_truth(
         latent = model.latent(emulator.study.to_unit(runs.inputs[batch]))
         parts = emulator.predict(runs.inputs[batch])[output].meshes if moves else [None] * len(batch)
         for row, mean, variance, part in zip(batch, model.mean(latent), model.variance(latent), parts, strict=True):
-            own, deviation = runs.field(output, row), np.sqrt(variance, out=variance)
+            own, deviation = runs.field(output, row), np.sqrt(variance + model.noise**2, out=variance)  # runs are noisy
             if own.mesh is not None:
                 mean, deviation = level.alignment(output).to_run(
                     own, mean, deviation, points=part.points if part else None

@@ -4,7 +4,7 @@
 """
 
 from finefield.changes.corrections import add_level, correct, remove_level, restore, set_aside
-from finefield.changes.declarations import declare
+from finefield.changes.declarations import declare, state_noise
 from finefield.changes.history import History, forget, redo, undo
 from finefield.changes.losses import Loss, Losses, Unagreed
 from finefield.changes.saving import save
@@ -27,6 +27,7 @@ __all__ = [
     "restore",
     "save",
     "set_aside",
+    "state_noise",
     "undo",
     "use_upload",
 ]

@@ -1,10 +1,11 @@
-"""Declaring a project's kinds of inputs and rules. Emulators follow, unless their scales would differ."""
+"""Declaring a project's kinds of inputs, rules and noise. Emulators follow, unless scales or noise would differ."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from finefield.changes.history import recorded
+from finefield.digits import exact
 from finefield.errors import FinefieldError
 from finefield.io.project import Project
 from finefield.study import Input, Study
@@ -32,6 +33,19 @@ def declare(
     return recorded(project, project.with_study(study), ", ".join(texts), {}) if texts else project
 
 
+def state_noise(project: Project, noise: Mapping[str, Any]) -> Project:
+    """As `Study.with_noise` does."""
+    old = project.need_study()
+    study = old.with_noise(noise)
+    texts = [
+        f"set the noise of '{name}' at '{new.name}' to {exact(new.noise[name]) if name in new.noise else 'not known'}"
+        for was, new in zip(old.fidelities, study.fidelities, strict=True)
+        for name in was.noise | new.noise
+        if was.noise.get(name) != new.noise.get(name)
+    ]
+    return recorded(project, project.with_study(study), ", ".join(texts), {}) if texts else project
+
+
 def _among(known: Sequence[str], texts: Sequence[str], what: str) -> list[str]:
     """Spaces do not count."""
     by_text = {"".join(each.split()): each for each in known if each}
@@ -56,4 +70,9 @@ def declared_as_before(old: Study, study: Study) -> Study:
     for rule in old.rules:
         with suppress(FinefieldError):
             study = study.with_rules([*study.rules, rule])
+    for level in old.fidelities:
+        for output, size in level.noise.items():
+            with suppress(FinefieldError):
+                if study.units.get(output) == old.units.get(output):
+                    study = study.with_noise({output: {level.name: size}})
     return study.keeping_view(dismissed=old.dismissed)

@@ -18,6 +18,7 @@ _COMMANDS = (
     "import_",
     "runs",
     "inputs",
+    "noise",
     "fit",
     "validate",
     "define",

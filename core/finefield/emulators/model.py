@@ -43,6 +43,7 @@ class OutputModel:
     logarithmic: bool = False  # whether this is a positive output whose errors are relative ones
     positive: bool = False  # whether a prediction below zero is put at zero
     blur: np.ndarray | None = None  # (d,): the variance that misplaced nodes add, for each unit of any part
+    noise: float = 0.0  # the known standard deviation of a run at the top level, which the variance leaves out
 
     def __post_init__(self) -> None:
         rank, stages = len(self.vectors), len(self.levels)

@@ -94,7 +94,7 @@ class Recursive(Regression):
 
         carried, extra = in_batches(contracted, each + runs**2, expected, mean, variance).T
         explained = (apply("solve", process.factor, expected.T) ** 2).sum(axis=0) + extra
-        own = np.maximum(1 - explained, 0) + process.noise.min()
+        own = np.maximum(1 - explained, 0) + process.nugget
         return process.constant + expected @ process.weights, np.maximum(carried, 0), own
 
 

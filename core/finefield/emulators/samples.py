@@ -1,10 +1,11 @@
 """What one model is trained on, with runs and points in an order that depends on neither files nor arrival."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from finefield.numerics.likelihood import KnownNoise
 from finefield.study import InputSpace, Mesh, Study
 
 
@@ -33,6 +34,7 @@ class Samples:
 
     space: InputSpace
     levels: tuple[Sample, ...]
+    noises: Mapping[int, KnownNoise] = field(default_factory=dict)  # at each point, of the levels where it is known
 
     @classmethod
     def of(cls, study: Study, name: str, given: Mapping[int, tuple[np.ndarray, Mesh | None]]) -> "Samples":
@@ -50,6 +52,12 @@ class Samples:
                 row[:] = values[run] if mesh is None or mesh.sorted is mesh else values[run][points]
             levels[index] = Sample(inputs[runs], {name: ordered}, {name: mesh and mesh.sorted}, runs, points)
         return cls(study.space, tuple(levels))
+
+    def noisy(self, study: Study, output: str) -> "Samples":
+        """With what the study knows of the noise of the output that these are."""
+        known = ((index, level, study.noise(output, index)) for index, level in enumerate(self.levels) if len(level))
+        noises = {index: KnownNoise(own.variances[level.runs], own.dof) for index, level, own in known if own}
+        return replace(self, noises=noises)
 
     def to_unit(self, x: np.ndarray) -> np.ndarray:
         return self.space.to_unit(x)

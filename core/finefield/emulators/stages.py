@@ -112,6 +112,7 @@ class Task:
         """The same task on some of the runs."""
         tier = self.tier
         part = replace(tier, **{name: getattr(tier, name)[rows] for name in ("u", "values", "coefficients", "twins")})
+        part = replace(part, noise=tier.noise and tier.noise[rows])
         doubt = None if self.doubt is None else self.doubt[rows]
         return replace(self, tier=part, w=self.w[rows], held=self.held[rows], doubt=doubt)
 
@@ -152,12 +153,13 @@ def regress(
             regressor = task.w @ tier.transfer
         else:
             values = values - rho * task.w @ tier.transfer
-    trained = train(family, points, values, start, regressor, task.doubt, task.among)
+    trained = train(family, points, values, start, regressor, task.doubt, task.among, tier.noise)
     share = trained.rho if rho is None else rho
     transfer = share * tier.transfer if tier.transfer is not None and share else None
     stage = Regression(trained.process, feed, transfer)
     again = partial(regressed, family=family, feed=feed, rho=rho, start=trained.parameters)
-    return Fitted(stage, *held_out(trained.process, tier), trained.optimism, again), trained
+    residuals, factors = held_out(trained.process, tier)
+    return Fitted(stage, residuals, factors / trained.shortfall, trained.optimism, again), trained
 
 
 def regressed(task: Task, **options: Any) -> Fitted:

@@ -5,7 +5,7 @@ result the same in any unit. The prediction is projected back on the basis, so t
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -68,8 +68,12 @@ def stretched(
     back = np.linalg.lstsq(Runs(values, centred=True).columns(slice(None)), coefficients, rcond=1e-6)[0]
     shift = (origin - centre) @ back + coefficients.mean(axis=0)
     stretch = Stretch(inner.mean(axis=0), span.dense(), float(np.abs(inner).max() + 1), knee * back, shift)
-    trained = train(family, task.tier.u, z, start, among=task.among)
+    if known := task.tier.noise:
+        slopes = (1 / (knee**2 + (values - origin) ** 2)).sum(axis=1) / task.tier.present.sum()
+        known = replace(known, variances=known.variances * slopes)
+    trained = train(family, task.tier.u, z, start, among=task.among, known=known)
     residuals, factors = held_out(trained.process, task.tier)
     held, stage = z - residuals, Stretched(trained.process, np.empty((0, 0)), stretch=stretch)
     again = partial(stretched, family=family, extreme=extreme, start=trained.parameters)
-    return Fitted(stage, coefficients - stretch(held), factors * stretch.gain(held), trained.optimism, again)
+    factors = factors * stretch.gain(held) / trained.shortfall
+    return Fitted(stage, coefficients - stretch(held), factors, trained.optimism, again)

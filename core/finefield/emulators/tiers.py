@@ -1,13 +1,14 @@
 """One output's runs at each level, as coefficients of a basis."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from finefield.emulators.samples import Samples
 from finefield.numerics.basis import Runs, Span, Stacked, decompose, principal, spread_points
+from finefield.numerics.likelihood import KnownNoise
 from finefield.study import Mesh, Study
 from finefield.study.designs import swept_values
 
@@ -27,6 +28,7 @@ class Tier:
     transfer: np.ndarray | None  # (r below, r): the tier below's field, on this mesh and in this basis
     discrete: tuple[int, ...] = ()  # the columns of u that have no design between the runs' values
     owners: tuple[int, ...] = ()
+    noise: KnownNoise | None = None  # in the coefficients
 
     @property
     def swept(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
@@ -65,7 +67,14 @@ def make_tiers(
             coefficients, span = decompose(runs)
             rank, transfer = coefficients.shape[1], None
         u, discrete = study.to_unit(level.inputs), study.space.discrete(level.inputs)
-        tiers.append(Tier(index, u, values, mesh, coefficients, span, rank, twins, transfer, discrete, owners))
+        if noise := study.noises.get(index) if isinstance(study, Samples) else None:
+            slopes = (
+                np.nansum(np.exp(-2 * values.astype(float).clip(-150)), axis=1)
+                if logarithm
+                else np.isfinite(values[0]).sum()
+            )
+            noise = replace(noise, variances=noise.variances * slopes)
+        tiers.append(Tier(index, u, values, mesh, coefficients, span, rank, twins, transfer, discrete, owners, noise))
     return tiers
 
 

@@ -36,6 +36,7 @@ class Method:
     transfers: bool = False  # whether it needs the level below on its own mesh
     kernels: tuple[str, ...] = KERNELS  # the first is the default
     logarithms: bool = True  # whether a positive output that spans decades may be fitted in logarithms
+    noise: bool = True  # whether it can take a level's noise as known
 
 
 METHODS = {
@@ -52,9 +53,14 @@ METHODS = {
         "Combines fine runs to match features of the coarse field.",
         collocation.train_feature_sc,
         "ends",
+        noise=False,
     ),
     "sc": Method(
-        "Stochastic collocation", "Combines fine runs to match the coarse field.", collocation.train_sc, "ends"
+        "Stochastic collocation",
+        "Combines fine runs to match the coarse field.",
+        collocation.train_sc,
+        "ends",
+        noise=False,
     ),
     "rna": Method(
         "Recursive non-additive", "Each level is a nonlinear function of the design and the level below.", rna.train
@@ -67,6 +73,7 @@ METHODS = {
         True,
         ("matern52",),
         logarithms=False,
+        noise=False,
     ),
     "lar": Method(
         "Linear autoregression",
@@ -150,12 +157,14 @@ def fit_steps(
             if (part := Part(study, name)).key not in parts:
                 parts[part.key] = part, _shape(part, method, seed)
             part, shapes[name] = parts[part.key]
-            models[name] = part.blurred(_trained(study, part.fields(name), chosen, shape, seed), shapes[name], name)
+            models[name] = part.blurred(
+                _trained(study, part.fields(name), chosen, shape, seed, name), shapes[name], name
+            )
             continue
         given = {index: (level.values[name], level.meshes[name]) for index, level in levels.items()}
         # Fields on one mesh have one volume.
         key = tuple(values.tobytes() for values, _ in given.values()) if name in study.summaries else (name.encode(),)
-        models[name] = made[key] = made.get(key) or _trained(study, given, chosen, shape, seed)
+        models[name] = made[key] = made.get(key) or _trained(study, given, chosen, shape, seed, name)
     notes = tuple(_notes(study, method, models))
     emulator = Emulator(study.pinned(), method, int(seed), models, notes, kernel, shapes, study.inputs)
     yield Progress(len(names), len(names), f"Trained {method}", emulator)
@@ -180,14 +189,20 @@ def _shape(part: Part, method: str, seed: int) -> OutputModel:
 _threads = cache(ThreadpoolController)
 
 
-def _trained(study: Study, given: Given, method: Method, kernel: str, seed: int) -> OutputModel:
-    """Trained in the samples' order, and given back in the study's."""
+def _trained(study: Study, given: Given, method: Method, kernel: str, seed: int, output: str = "") -> OutputModel:
+    """Trained in the samples' order, and given back in the study's. An `output` brings its known noise."""
     usable = [index for index in given if len(study.levels[index]) > 1]
     levels = {"all": usable, "ends": sorted({usable[0], usable[-1]}), "finest": usable[-1:]}[method.levels]
-    samples = Samples.of(study, "", given)
+    samples, noisy = Samples.of(study, "", given), bool(output) and method.noise
+    samples = samples.noisy(study, output) if noisy else samples
     # The matrices are small: more threads only slow them, and would make the answer depend on the machine.
     with _threads().limit(limits=1, user_api="blas"):
         model = fit_output(samples, "", levels, method.trainer, method.transfers, method.logarithms, kernel, seed)
+    if noisy and (noise := study.noise(output, levels[-1])):
+        # Held-out errors include the noise, so they overrule an estimate that is far above them.
+        errors = model.mean(model.held_out.truth) - model.mean(model.held_out.predicted)
+        most = np.inf if noise.stated else 1.5 * float(np.sqrt(np.nanmean(errors**2)))
+        model = replace(model, noise=min(noise.deviation, most))
     return model.reordered(np.argsort(samples.levels[levels[-1]].points), np.argsort(samples.levels[levels[0]].runs))
 
 
@@ -221,6 +236,8 @@ def _notes(study: Study, method: str, models: Mapping[str, OutputModel]) -> Iter
                 yield f"Level '{level.name}' has fewer than 2 runs and is not used."
     if METHODS[method].levels == "ends" and (scalars := [name for name in models if study.is_scalar(name)]):
         yield f"'{method}' has little to work with on the scalar {listing(scalars)}. Try 'rna' or 'auto'."
+    if not METHODS[method].noise and (noisy := [n for n in models if any(study.noise(n, k) for k in models[n].levels)]):
+        yield f"'{method}' does not use what is known of the noise in {listing(noisy)}. 'auto' and 'rna' do."
     for variable in study.inputs:
         if variable.fixed:
             value = variable.said(variable.low) if variable.words else exact(variable.low)

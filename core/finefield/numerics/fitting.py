@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from finefield.numerics.likelihood import Family, Likelihood, Parameters, noise
+from finefield.numerics.likelihood import Family, KnownNoise, Likelihood, Parameters, noise
 from finefield.numerics.process import Process
 
 MOST_RUNS = 256  # parameters are fitted on this many runs; all runs are then conditioned on
@@ -18,6 +18,7 @@ class Trained:
     parameters: Parameters
     rho: float
     optimism: float
+    shortfall: float = 1.0  # see `Likelihood.shortfall`: the residuals then understate the process's variance
 
 
 def optimism(parameters: int, runs: int, outputs: float) -> float:
@@ -38,6 +39,7 @@ def train(
     regressor: np.ndarray | None = None,
     doubt: np.ndarray | None = None,
     among: np.ndarray | None = None,
+    known: KnownNoise | None = None,
 ) -> Trained:
     """Fit a process to values (n, r), from `start` or else from a few guesses. See `Likelihood` for the rest.
 
@@ -51,10 +53,12 @@ def train(
         values[rows],
         None if regressor is None else regressor[rows],
         None if doubt is None else doubt[rows],
+        None if known is None else known[rows],
     )
     theta = _search(likelihood, start)
     kernel, rho = likelihood.kernel(theta), 0.0
-    nuggets = noise(theta, kernel.diagonal(points), doubt)
+    stated = 0.0 if known is None else likelihood.known_noise(theta, known)
+    nuggets = noise(theta, kernel.diagonal(points), doubt) + stated
     if regressor is not None:
         along = Process.condition(kernel, nuggets, points, regressor).weights
         rho = float(
@@ -63,7 +67,8 @@ def train(
         )
         values = values - rho * regressor
     allowance = optimism(len(likelihood.mean) + (regressor is not None), len(points), likelihood.outputs)
-    return Trained(Process.condition(kernel, nuggets, points, values), theta, rho, allowance)
+    process = Process.condition(kernel, nuggets, points, values, stated)
+    return Trained(process, theta, rho, allowance, likelihood.shortfall(theta))
 
 
 def _search(likelihood: Likelihood, start: Parameters | None) -> Parameters:

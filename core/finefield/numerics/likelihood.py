@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 from scipy.spatial.distance import cdist
+from scipy.special import polygamma
 
 from finefield.numerics.basis import principal
 from finefield.numerics.kernels import PRODUCT, Kernel, Term, envelope, profile, warped
@@ -25,6 +26,17 @@ class Part:
 
 
 @dataclass(frozen=True)
+class KnownNoise:
+    """Each run's noise variance (n,), summed over the values' columns. An estimate has finite degrees of freedom."""
+
+    variances: np.ndarray
+    dof: float = np.inf
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "KnownNoise":
+        return KnownNoise(self.variances[rows], self.dof)
+
+
+@dataclass(frozen=True)
 class Family:
     """The kernels to search among. The counts say how many leading columns are warped, rotated and tilted."""
 
@@ -33,7 +45,7 @@ class Family:
     rotate: int = 0
     tilt: int = 0
 
-    def priors(self, doubt: bool) -> dict[str, tuple[int, float, float]]:
+    def priors(self, doubt: bool, known: bool = False) -> dict[str, tuple[int, float, float]]:
         """Each normal prior's size, mean and deviation. Scales are log inverse lengths in the unit cube."""
         priors = {}
         for index, part in enumerate(self.parts):
@@ -43,6 +55,7 @@ class Family:
         priors |= {
             "nugget": (1, -14.0, 8.0),  # log
             "doubt": (int(doubt), 0.0, 1.5),  # log
+            "known": (int(known), 0.0, 8.0),  # log of the values' variance over the process's
             "centre": (self.warp, 0.5, 0.7),
             "sharpness": (self.warp, 0.0, 1.0),  # log
             "rotation": (self.rotate**2, 0.0, 0.3),
@@ -69,7 +82,7 @@ class Likelihood:
     """Minus the log posterior of a family's parameters, given values (n, r) at points (n, columns).
 
     With `regressor` Z, the process models values - ρZ, and ρ takes its best value. `doubt` (n,) is each run's
-    extra noise, up to a fitted factor.
+    extra noise, up to a fitted factor. `known` noise has no such factor: see `_misfit`.
     """
 
     def __init__(
@@ -79,6 +92,7 @@ class Likelihood:
         values: np.ndarray,
         regressor: np.ndarray | None = None,
         doubt: np.ndarray | None = None,
+        known: KnownNoise | None = None,
     ) -> None:
         values = values - values.mean(axis=0)
         size = np.linalg.norm(values) or 1.0
@@ -88,7 +102,10 @@ class Likelihood:
         self.regressor = None if regressor is None else rounded((regressor - regressor.mean(axis=0)) / size)
         if regressor is None and values.shape[1] > len(values):
             self.values = principal(self.values.T).T  # only YYᵀ matters
-        priors = family.priors(doubt is not None)
+        self._variance = size**2 / max(len(points) - 1, 1)
+        self.known = None if known is None else (known.variances / self._variance).astype(np.float32).astype(float)
+        self._vagueness = 0.0 if known is None else float(polygamma(1, known.dof / 2))
+        priors = family.priors(doubt is not None, known is not None)
         counts, means, deviations = zip(*priors.values(), strict=True)
         self.mean, self.deviation = np.repeat(means, counts), np.repeat(deviations, counts)
         self._places = {
@@ -143,12 +160,16 @@ class Likelihood:
         if kernel.tilt is not None:
             swell = np.outer(*[envelope(x, kernel.tilt)] * 2)
             matrix = matrix * swell
-        loss, pull = self._misfit(factorise(matrix, noise(theta, matrix.diagonal(), self.doubt))[0])
+        known = 0.0 if self.known is None else np.exp(theta["known"]) * self.known
+        factor = factorise(matrix, noise(theta, matrix.diagonal(), self.doubt) + known)[0]
+        loss, pull, strain = self._misfit(factor, theta)
 
         trace = pull.trace()
         slope["nugget"][:] = np.exp(theta["nugget"]) * trace
         if self.doubt is not None:
             slope["doubt"][:] = np.exp(theta["doubt"]) * pull.diagonal() @ self.doubt
+        if self.known is not None:
+            slope["known"][:] = pull.diagonal() @ known + strain
         pull.flat[:: n + 1] += LEAST_NUGGET * trace / n
         if kernel.tilt is not None:
             slope["tilt"][:] = 2 * (pull * matrix).sum(axis=1) @ (x[:, : len(kernel.tilt)] - 0.5)
@@ -168,8 +189,25 @@ class Likelihood:
             slope["centre"][:], slope["sharpness"][:] = _warp_slopes(x, kernel.warp, bent + 0.5, along_bent)
         return loss, gradient
 
-    def _misfit(self, factor: np.ndarray) -> tuple[float, np.ndarray]:
-        """½ ln|K| + ½ ln 1ᵀK⁻¹1 + ½ (n - 1) ln tr(YᵀQY) with Q the precision, and its derivative in K."""
+    def known_noise(self, theta: Parameters, known: KnownNoise) -> np.ndarray:
+        """What that noise adds to the kernel matrix's diagonal."""
+        return np.exp(theta["known"]) * (known.variances / self._variance).astype(np.float32)
+
+    def shortfall(self, theta: Parameters) -> float:
+        """By what factor the runs scatter less than their known noise would have them; at least 1."""
+        if self.known is None:
+            return 1.0
+        matrix = self.kernel(theta)(self.points, self.points)
+        nuggets = noise(theta, matrix.diagonal(), self.doubt) + np.exp(theta["known"]) * self.known
+        strain = self._misfit(factorise(matrix, nuggets)[0], theta)[2]
+        return float(np.exp(np.clip(-2 * strain / max(len(matrix) - 1, 1), 0, 60)))
+
+    def _misfit(self, factor: np.ndarray, theta: Parameters) -> tuple[float, np.ndarray, float]:
+        """½ ln|K| + ½ ln 1ᵀK⁻¹1 + ½ (n - 1) ln tr(YᵀQY) with Q the precision, and its derivatives in K and in z.
+
+        That takes the process's variance at its best value, at which the noise in K is exp(z) times the known noise.
+        Holding z at zero would add (n - 1) z² / 4, to second order. The variance of an estimate's logarithm loosens it.
+        """
         n = len(factor)
         inverse = lapack.dtrtri(factor, lower=1)[0]
         ones = inverse.sum(axis=1)
@@ -180,7 +218,10 @@ class Likelihood:
             white = white - other * (np.vdot(other, white) / (np.vdot(other, other) + 1e-300))
         energy, weights = np.vdot(white, white) + 1e-24, root.T @ white
         loss = np.log(factor.diagonal()).sum() + np.log(ones @ ones) / 2 + (n - 1) / 2 * np.log(energy)
-        return float(loss), (root.T @ root - (n - 1) / energy * (weights @ weights.T)) / 2
+        z = 0.0 if self.known is None else float(theta["known"][0] + np.log(energy))
+        strain = z / (2 / max(n - 1, 1) + self._vagueness)
+        pull = (root.T @ root - (n - 1 + 2 * strain) / energy * (weights @ weights.T)) / 2
+        return float(loss) + strain * z / 2, pull, strain
 
 
 def noise(theta: Parameters, diagonal: np.ndarray, doubt: np.ndarray | None) -> np.ndarray:

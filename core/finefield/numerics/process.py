@@ -37,15 +37,29 @@ class Process:
     noise: np.ndarray  # (n,)
     constant: np.ndarray  # (r,)
     weights: np.ndarray  # (n, r): K⁻¹(Y - constant)
+    known: np.ndarray | float = 0.0  # the part of `noise` that is known to be only that, and is not predicted
 
     @classmethod
-    def condition(cls, kernel: Kernel, noise: np.ndarray | float, points: np.ndarray, values: np.ndarray) -> "Process":
+    def condition(
+        cls,
+        kernel: Kernel,
+        noise: np.ndarray | float,
+        points: np.ndarray,
+        values: np.ndarray,
+        known: np.ndarray | float = 0.0,
+    ) -> "Process":
         factor, noise = factorise(kernel(points, points), noise + np.zeros(len(points)))
         ones, white = solve(factor, np.ones(len(points))), solve(factor, values)
         constant = ones @ white / (ones @ ones)
-        process = cls(kernel, points, noise, constant, solve(factor, white - np.outer(ones, constant), transposed=True))
+        weights = solve(factor, white - np.outer(ones, constant), transposed=True)
+        process = cls(kernel, points, noise, constant, weights, known)
         vars(process)["factor"] = factor
         return process
+
+    @property
+    def nugget(self) -> float:
+        """The least noise that any run has, besides what is known."""
+        return float(np.maximum(self.noise - self.known, 1e-15 * self.noise).min())
 
     @recomputed
     def factor(self) -> np.ndarray:
@@ -66,9 +80,9 @@ class Process:
         return white, (1 - self._ones @ white) / np.sqrt(self._ones @ self._ones)
 
     def variance(self, x: np.ndarray) -> np.ndarray:
-        """The variance of a new run at each x, with the least noise that any run has. Always positive."""
+        """The variance of a new run at each x, less its known noise. Always positive."""
         white, drift = self._explained(x)
-        return np.maximum(self.kernel.diagonal(x) - (white**2).sum(axis=0), 0) + drift**2 + self.noise.min()
+        return np.maximum(self.kernel.diagonal(x) - (white**2).sum(axis=0), 0) + drift**2 + self.nugget
 
     def covariance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         (left, left_drift), (right, right_drift) = self._explained(a), self._explained(b)

@@ -87,7 +87,7 @@ def renamed(study: "Study", names: Mapping[str, str] | None, levels: Sequence[st
         declared=tuple(_named(each, new[each.name]) for each in study.declared),
         output_types=tuple(_named(each, new[each.name]) for each in study.output_types),
         fidelities=tuple(
-            replace(_named(each, title), meshes=keys(each.meshes))
+            replace(_named(each, title), meshes=keys(each.meshes), noise=keys(each.noise))
             for each, title in zip(study.fidelities, titles, strict=True)
         ),
         runs=tuple(
@@ -188,7 +188,9 @@ def subset(study: "Study", rows: Sequence[Any] | None, outputs: Sequence[str] | 
         part = level if some is None else level.take(some)
         runs += narrowed(part, index, False)
         meshes = {} if len(part) else {o: mesh for o in level.outputs if o in names and (mesh := level.meshes[o])}
-        fidelities.append(replace(study.fidelities[index], meshes=meshes or study.fidelities[index].meshes))
+        own = study.fidelities[index]
+        noise = {name: each for name, each in own.noise.items() if name in names}
+        fidelities.append(replace(own, meshes=meshes or own.meshes, noise=noise))
     if study.test is not None:
         runs += narrowed(study.test, len(study.levels) - 1, True)
     kept = tuple(types.get(name) or Output(name, study.unit(name)) for name in names)

@@ -1,12 +1,13 @@
 """What screening and alignment found, in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from finefield.study.arrays import listing
 from finefield.study.level import Level
+from finefield.study.noise import described
 from finefield.study.record import Note, Run
 
 if TYPE_CHECKING:
@@ -41,7 +42,9 @@ def findings(study: "Study") -> Iterator[Note]:
             yield from _alignments([level for level in filled if output in level.outputs], output)
     yield from _shapes(study)
     for level in (*filled, *filter(None, [study.test])):
-        yield from (_repeats(level, runs) for runs in level.repeats if runs[1:])
+        stated = next((each.noise for each in study.fidelities if each.name == level.name), study.fidelities[-1].noise)
+        yield from filter(None, (_repeats(level, runs, stated) for runs in level.repeats if runs[1:]))
+    yield from (Note("noise", text) for text in described(study))
     yield from _against_declarations(study, filled)
     yield from (Note("hint", hint.note) for hint in study.hints)
 
@@ -119,7 +122,8 @@ def _alignments(levels: Sequence[Level], output: str) -> Iterator[Note]:
             yield Note("masked", f"{where}: {text}")
 
 
-def _repeats(level: Level, runs: Sequence[Run]) -> Note:
+def _repeats(level: Level, runs: Sequence[Run], noise: Mapping[str, float]) -> Note | None:
+    """Repeats that differ by no more than their stated noise need no note."""
     odd = []
     for output in level.outputs:
         fields = [run.outputs[output] for run in runs]
@@ -130,7 +134,9 @@ def _repeats(level: Level, runs: Sequence[Run]) -> Note:
         odd += [
             f"'{run.name}' disagrees, by up to {gap:.3g} in '{output}'"
             for run, gap in zip(runs, gaps, strict=True)
-            if gap > 1e-6 * spread + 1e-12 * np.nanmax(np.abs(values))
+            if gap > 6 * noise.get(output, 0) + 1e-6 * spread + 1e-12 * np.nanmax(np.abs(values))
         ]
+    if not odd and any(noise.values()):
+        return None
     outcome = f"{'; '.join(odd[:6])}. Their median is used" if odd else "they agree, and count once"
     return Note("repeated", f"Level '{level.name}': {listing([r.name for r in runs])} have the same design; {outcome}.")

@@ -138,6 +138,7 @@ class Fidelity:
     cost: float
     meshes: dict[str, Mesh] = field(default_factory=dict)  # for its first runs, if they come without points
     aliases: tuple[str, ...] = field(default=(), compare=False, repr=False)  # former names, which files may still use
+    noise: dict[str, float] = field(default_factory=dict)  # the stated standard deviation of a run, by output
 
 
 @stored("Note")

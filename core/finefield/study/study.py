@@ -21,6 +21,7 @@ from finefield.study.kinds import declaring
 from finefield.study.level import Level, summary_names
 from finefield.study.mesh import Mesh
 from finefield.study.morphs import Fit, Morph
+from finefield.study.noise import Noise, noise_of, with_noise
 from finefield.study.notes import findings
 from finefield.study.record import Fidelity, Note, Output, Run
 from finefield.study.rules import read as read_rule
@@ -70,6 +71,7 @@ class Study:
         origin: str = "",
         kinds: Mapping[str, Any] | None = None,
         rules: Sequence[str] | str = (),
+        noise: Mapping[str, Any] | None = None,
     ) -> "Study":
         """Build a study from one entry per level, cheapest first.
 
@@ -77,7 +79,8 @@ class Study:
         `fields` are (runs, points), or (runs,) for a scalar, or None
         at a level that lacks the output. `points` are (points, 1 to 3) or a `Mesh`, and `weights` (points,). If each
         run has its own mesh, give a level's fields, points and weights as lists with an entry a run. `units` is keyed
-        by input or output name. Costs default to 1, 10, 100 and so on. See also `with_kinds` and `with_rules`.
+        by input or output name. Costs default to 1, 10, 100 and so on. See also `with_kinds`, `with_rules` and
+        `with_noise`.
         """
         names = building.input_names(inputs, input_names)
         kinds = building.keyed(kinds, names, "kinds")
@@ -87,7 +90,7 @@ class Study:
         declared = building.declared(names, units, building.keyed(bounds, names, "bounds"))
         outputs = tuple(Output(output, str(units.get(output) or "")) for output in fields)
         study = cls(declared, outputs, fidelities, (), tuple(notes), name, origin).with_words(words).adding(runs)
-        return study.with_kinds(kinds).with_rules(rules).checked()
+        return study.with_kinds(kinds).with_rules(rules).with_noise(noise).checked()
 
     @classmethod
     def empty(
@@ -165,8 +168,10 @@ class Study:
         return self.digest(self.levels)
 
     def digest(self, levels: Iterable[Level]) -> str:
-        """Changes with the inputs, the units, or the runs in use at these levels."""
+        """Changes with the inputs, the units, the stated noise, or the runs in use at these levels."""
         digest = hashlib.sha256(repr((self.space.signature, sorted(self.units.items()))).encode())
+        if any(stated := [sorted(each.noise.items()) for each in self.fidelities]):
+            digest.update(repr(stated).encode())
         for level in levels:
             digest.update(repr(level.inputs.shape).encode() + level.inputs.tobytes())
             rows = [
@@ -260,6 +265,14 @@ class Study:
         if having := self.levels_with(output):
             return self.levels[having[-1]].meshes[output]
         return next((each.meshes[output] for each in self.fidelities[::-1] if output in each.meshes), None)
+
+    def noise(self, output: str, level: int = -1) -> Noise | None:
+        """The noise of an output at a level, stated or estimated from repeats. None if none is known."""
+        index, known = self._index(level), vars(self).setdefault("_noise", {})
+        if (output, index) not in known:
+            self.levels_with(output)  # refuses an unknown name
+            known[output, index] = noise_of(self.levels[index], output, self.fidelities[index].noise.get(output))
+        return known[output, index]
 
     def is_scalar(self, output: str) -> bool:
         having = self.levels_with(output)
@@ -436,6 +449,12 @@ class Study:
     def with_rules(self, rules: Sequence[str] | str) -> "Study":
         """With just these rules between the inputs, such as "inner <= outer - 1" or "a + b + c == 1"."""
         return editing.with_rules(self, rules)
+
+    def with_noise(self, noise: Mapping[str, Any] | None) -> "Study":
+        """With the standard deviation of a run's noise stated, in the output's unit: {"T": {"fine": 0.5}}, or a list
+        with an entry for each level. None withdraws it, and leaves it to the repeats.
+        """
+        return with_noise(self, noise)
 
     def keeping_view(self, **changes: Any) -> "Study":
         """With changes to what neither the levels nor the ranges depend on."""
