@@ -29,6 +29,7 @@ if (study := project.study) is not None:
         changing.undo_bar(project)
         labels.removal(study)
         summary.left_out(study)
+        summary.morphs(study)
         kinds.questions(study, "data")
         summary.notes(study.notes, "data.study", expanded=False)
         summary.variables(study)

@@ -231,8 +231,7 @@ def test_quantities_of_a_region_that_moves_are_learned_from_each_runs_own_mesh(m
     for text, value in (right | {"at(S, x=0.7, y=0.5)": 1.1, "integral(S) / volume(S)": 1.1}).items():
         assert estimator(emulator, text).mean([1.4, 2.2])[0] == pytest.approx(value, abs=0.01)
     assert Quantity.of("volume(S)", emulator.study).unit == "mm²"
-    with pytest.raises(ff.FinefieldError, match="has no part of 'S' there"):
-        estimator(emulator, "at(S, x=1.8, y=0.5)")
+    assert np.isnan(estimator(emulator, "at(S, x=1.8, y=0.5)").mean([1.4, 2.2])[0])
 
 
 def test_runs_that_share_cells_are_taken_node_for_node():

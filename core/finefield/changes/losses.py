@@ -121,7 +121,7 @@ def _lack(run: Run, successor: Run) -> str:
     """What `successor` has less of, in words; "" if nothing."""
     kept = contents(successor)
     for output, own in run.outputs.items():
-        if own.digest in kept:
+        if own.result in kept:
             continue
         if output not in successor.outputs:
             return f"'{output}' is gone"

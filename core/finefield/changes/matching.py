@@ -19,7 +19,7 @@ def keyed(runs: Iterable[Run]) -> dict[Key, Run]:
 
 def contents(run: Run) -> frozenset[str]:
     """A run's results, whatever they are called."""
-    return frozenset(own.digest for own in run.outputs.values())
+    return frozenset(own.result for own in run.outputs.values())
 
 
 def level_map(old: Study, new: Study, renamed: bool = True) -> dict[int, int]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from finefield.cli.asking import settled
-from finefield.cli.common import AsJson, Encoding, ProjectFile, emit, option, pair
+from finefield.cli.common import AsJson, Encoding, ProjectFile, emit, follow, option, pair
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
@@ -90,10 +90,12 @@ def command(
             raise FinefieldError("End the name after --save-recipe in .json.")
         write_files({save_recipe: full.to_json().encode()})
 
-    new = None if add else draft.accepted()
+    new = draft.accepted(study)
+    # Before the file is locked, and so that the morph is saved with the runs.
+    follow(new.align_steps(), "Morphing")
 
     def change(latest: Project) -> Project:
-        if new is None:
+        if add:
             return changes.add_files(latest, draft, before.need_study())
         changed = changes.use_upload(latest, new, full)
         old, now = latest.study, changed.need_study()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from finefield.cli.common import AsJson, ProjectFile, emit, option, pairs
+from finefield.cli.common import AsJson, ProjectFile, emit, follow, option, pairs
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
@@ -105,6 +105,8 @@ def _show(project: Project, lost: list[str] | None, as_json: bool) -> None:
     lines = [f"Last change: {last['undo']}. --undo takes it back."] * bool(history.done)
     lines += [f"Undone: {last['redo']}. --redo makes it again."] * bool(history.undone)
     lines += [f"Out of date, since the data has changed: {', '.join(stale)}. Run `finefield fit` again."] * bool(stale)
+    if lost is None:
+        follow(study.align_steps(), "Morphing")
     runs = [
         {"number": number, "name": run.name, "level": study.level_name(run), "status": standing.status}
         | {
@@ -112,6 +114,7 @@ def _show(project: Project, lost: list[str] | None, as_json: bool) -> None:
             "source": run.source,
             "inputs": study.space.named(run.design),
         }
+        | ({"misfit": fit.misfit, "not_morphed": fit.reason} if lost is None and (fit := study.worst_fit(number - 1)) else {})
         for number, (run, standing) in enumerate(zip(study.runs, study.standings, strict=True), 1)
     ]
     levels = {level.name: {"used": len(level), "cost": level.cost} for level in study.levels}

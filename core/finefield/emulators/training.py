@@ -142,7 +142,8 @@ def fit_steps(
         raise FinefieldError(f"The seed must be a whole number, zero or more, not {seed}.")
     study = replace(study, frame=()) if study.frame else study  # that was an earlier emulator's
     _check_runs(study)
-    yield from (Progress(0, 1, f"{step.message}: {step.fraction:.0%}", None) for step in study.align_steps())
+    for step in (step for step in study.align_steps() if step.fraction < 1):
+        yield Progress(0, 1, f"{step.message}: {step.fraction:.0%}", None)
     names, shape = study.targets if only is None else [only], kernel or chosen.kernels[0]
     models, shapes, made = {}, {}, dict[tuple[bytes, ...], OutputModel]()
     parts: dict[Hashable, tuple[Part, OutputModel]] = {}

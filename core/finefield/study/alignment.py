@@ -156,7 +156,7 @@ def node_for_node(fields: Sequence[Field]) -> Alignment | None:
         return None
     points = freeze(np.mean([each.mesh.points for each in fields if each.mesh is not None], axis=0))
     base = _with_common_parts(base, meshes, lambda *_: slice(None))
-    return Alignment("deformed", replace(base, points=points, given_weights=None).shared(), {})
+    return Alignment("deformed", replace(base, points=points, given_weights=None, support=None).shared(), {})
 
 
 def _with_common_parts(
@@ -176,7 +176,7 @@ def _with_common_parts(
 
 def _remeshed(fields: Sequence[Field], base: Mesh, onto: Mesh | None) -> Alignment | str:
     """The runs on a reference, or why they are not of one region."""
-    parts = {each.mesh.digest: each.mesh.region for each in fields if each.mesh is not None}
+    parts = {each.mesh.digest: each.mesh.unmasked for each in fields if each.mesh is not None}
     base = parts[base.digest]
     own = {each.digest: Field(each.values[m.present], parts[m.digest]) for each in fields if (m := each.mesh)}
     for part in parts.values():
@@ -222,6 +222,8 @@ def _exact(mesh: Mesh, other: Mesh) -> bool:
 def _same_cells(mesh: Mesh, other: Mesh) -> bool:
     if mesh.points.shape != other.points.shape or not np.array_equal(mesh.present, other.present):
         return False
+    if mesh.support is not None and other.support is not None:
+        return _same_cells(mesh.support, other.support)
     if mesh.cells is None and other.cells is None:
         return mesh.located and other.located and _same_neighbours(mesh, other)
     return mesh.cells is not None and other.cells is not None and np.array_equal(mesh.cells, other.cells)

@@ -56,4 +56,4 @@ def merged(old: Sequence[Run], new: Sequence[Run], space: InputSpace) -> tuple[R
 def agrees(old: Run, new: Run) -> bool:
     """Whether the two have the same values wherever both have an output."""
     both = [(own, new.outputs[output]) for output, own in old.outputs.items() if output in new.outputs]
-    return not old.marked_failed and all(a.digest == b.digest or not (a.valid() and b.valid()) for a, b in both)
+    return not old.marked_failed and all(a.result == b.result or not (a.valid() and b.valid()) for a, b in both)

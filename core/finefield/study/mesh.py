@@ -38,6 +38,7 @@ class Mesh:
     located: bool = True  # False when the points are merely numbered
     # Each named part's point numbers, ascending. Parts may overlap. A part's cells are those wholly among its points.
     parts: dict[str, np.ndarray] = field(default_factory=dict)
+    support: "Mesh | None" = None  # where the points are cell centres: those cells and their nodes, for the true outline
 
     @classmethod
     def of(
@@ -113,7 +114,7 @@ class Mesh:
     def moved(self, points: np.ndarray) -> "Mesh":
         """This mesh with its nodes at other `points`, joined as they are here."""
         cells = self.simplices if len(self.simplices) else None
-        return replace(self, points=points, cells=cells, given_weights=None)
+        return replace(self, points=points, cells=cells, given_weights=None, support=None)
 
     def shared(self) -> "Mesh":
         """The one object that stands for this mesh and any equal to it."""
@@ -130,7 +131,8 @@ class Mesh:
             cells = freeze(cells) if len(cells) else None
         weights = None if self.given_weights is None else freeze(self.given_weights[rows])
         points, present = freeze(self.points[rows]), freeze(self.present[rows])
-        taken = replace(self, points=points, present=present, given_weights=weights, cells=cells)
+        support = self.support if len(rows) == len(self) else None
+        taken = replace(self, points=points, present=present, given_weights=weights, cells=cells, support=support)
         return taken.with_parts({name: np.flatnonzero(self.within(name)[rows]) for name in self.parts})
 
     def __len__(self) -> int:
@@ -138,15 +140,20 @@ class Mesh:
 
     @cached_property
     def digest(self) -> str:
-        """Equal for equal meshes."""
+        """Equal for equal meshes. The `support` does not count, since the centres and their weights all but fix it."""
+        if not self.parts:
+            return self.digest_without_parts
+        parts = sorted((name, hashlib.sha256(rows.tobytes()).hexdigest()) for name, rows in self.parts.items())
+        return hashlib.sha256(repr((self.digest_without_parts, parts)).encode()).hexdigest()[:32]
+
+    @cached_property
+    def digest_without_parts(self) -> str:
         arrays = self.points, self.present, self.given_weights, self.cells
         shapes = [None if array is None else array.shape for array in arrays]
         digest = hashlib.sha256(repr((list(map(str, self.axes + self.units)), self.located, shapes)).encode())
         for array in arrays:
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)
-        for name, rows in sorted(self.parts.items()):
-            digest.update(repr((name, len(rows))).encode() + rows.tobytes())
         return digest.hexdigest()[:32]
 
     @cached_property
@@ -161,6 +168,11 @@ class Mesh:
 
     @property
     def region(self) -> "Mesh":
+        """A mesh whose nodes reach the outline of where the field has values."""
+        return self.unmasked.support or self.unmasked
+
+    @property
+    def unmasked(self) -> "Mesh":
         """This mesh without its masked points."""
         return self._unmasked if len(self.absent) else self
 

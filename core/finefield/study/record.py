@@ -26,7 +26,15 @@ class Field:
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256(f"{self.values.dtype}{self.mesh and self.mesh.digest}".encode())
+        """Of all that training depends on, which for a morph includes the named parts."""
+        if self.mesh is None or not self.mesh.parts:
+            return self.result
+        return hashlib.sha256(f"{self.result}{self.mesh.digest}".encode()).hexdigest()[:32]
+
+    @cached_property
+    def result(self) -> str:
+        """Equal for the same values at the same points. A run is the same whether or not its parts were kept."""
+        digest = hashlib.sha256(f"{self.values.dtype}{self.mesh and self.mesh.digest_without_parts}".encode())
         digest.update(np.ascontiguousarray(self.values).data)
         return digest.hexdigest()[:32]
 

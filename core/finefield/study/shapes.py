@@ -73,9 +73,8 @@ class Shapes:
     def _recalled(self, output: str) -> Morphs:
         """The morphs that an earlier state of the study had, if these are its runs."""
         digests = (mesh.digest for level in self._having(output).values() for mesh, _ in _meshes(level, output, 1))
-        if not any(map(was_morphed, digests)):
-            return ()
-        return next(self._morphing(output)).state or ()
+        steps = self._morphing(output, recalling=True) if any(map(was_morphed, digests)) else ()
+        return next((step.state for step in steps if step.state), ())
 
     @cached_property
     def _known(self) -> dict[str, Morphs]:
@@ -88,23 +87,23 @@ class Shapes:
         fields = level.fields(output)
         return (None if same_points(fields) else node_for_node(fields)) or level.alignment(output)
 
-    def _morphing(self, output: str) -> Iterator[Progress[Morphs | None]]:
+    def _morphing(self, output: str, recalling: bool = False) -> Iterator[Progress[Morphs | None]]:
+        """If only `recalling`, this ends without a state where there would be work to do."""
         if (known := self.pinned.get(output) or self._known.get(output)) is None:
             morphs: list[Morph | None] = [None] * len(self.levels)
             waiting = self._to_morph(output) if self.moves(output) else []
             while waiting:
-                for step in self._request(output, waiting).steps():
+                request = self._request(output, waiting)
+                if recalling and request.known() is None:
+                    return
+                for step in request.steps():
                     if (morph := step.state) is None:
                         yield step.without_state()
                 assert morph is not None
-                shares = {
-                    index: np.mean(
-                        [not morph.fits[mesh.digest].fault for mesh, _ in _meshes(self.levels[index], output)]
-                    )
-                    for index in waiting
-                }
+                shares = {}
                 for index in waiting:
-                    morphs[index] = morph
+                    fits = [morph.fits[mesh.digest] for mesh, _ in _meshes(self.levels[index], output)]
+                    morphs[index], shares[index] = morph, np.mean([not fit.fault for fit in fits])
                 waiting = [index for index in waiting if shares[index] < _OWN_MORPH * shares[waiting[-1]]]
             known = self._known[output] = tuple(morphs)
         yield Progress(1, 1, "", known)

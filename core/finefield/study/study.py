@@ -286,6 +286,7 @@ class Study:
         """Morph the runs now, with progress. Otherwise that is done when it is first needed."""
         for output in self.outputs:
             yield from self._view.shapes.steps(output)
+        yield Progress(1, 1, "Aligned", None)
 
     @property
     def morphs_so_far(self) -> tuple[Morph | Fit, ...]:

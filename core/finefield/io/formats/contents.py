@@ -71,6 +71,7 @@ class PointData:
     name: str = ""  # tells apart several in one file, such as "points" and "cells"
     location: Literal["nodes", "cells", ""] = ""  # where the values lie, if the format says
     parts: dict[str, np.ndarray] = field(default_factory=dict)  # the points of each named part, as indices
+    support: "PointData | None" = None  # where the points are cell centres: the nodes, cells and parts, with no fields
 
     @property
     def solutions(self) -> int:

@@ -25,13 +25,21 @@ def tidied(sampling: Sampling) -> Sampling:
         return sampling
     cells = sampling.cells if sampling.cells is not None and sampling.cells.shape[1] <= len(kept) + 1 else None
     axes, units = (tuple(names[index] for index in kept) for names in (sampling.axes, sampling.units))
-    return replace(sampling, points=sampling.points[:, kept], axes=axes, units=units, cells=cells)
+    return replace(_columns(sampling, kept), axes=axes, units=units, cells=cells)
+
+
+def _columns(sampling: Sampling, kept: list[int]) -> Sampling:
+    support = sampling.support and _columns(sampling.support, kept)
+    return replace(sampling, points=sampling.points[:, kept], support=support)
 
 
 def mesh_of(sampling: Sampling) -> Mesh:
     if sampling.axes == ("point",):
         return Mesh.numbered(len(sampling.points)).weighted(sampling.weights).with_parts(sampling.parts)
-    return Mesh.of(sampling.points, sampling.weights, sampling.axes, sampling.units, sampling.cells, sampling.parts)
+    mesh = Mesh.of(sampling.points, sampling.weights, sampling.axes, sampling.units, sampling.cells, sampling.parts)
+    if (own := sampling.support) is None or own.cells is None or own.cells.shape[1] > len(mesh.axes) + 1:
+        return mesh
+    return replace(mesh, support=Mesh.of(own.points, None, mesh.axes, mesh.units, own.cells, own.parts).shared())
 
 
 def oriented(sampling: Sampling, axes: tuple[str, ...], units: tuple[str, ...]) -> Sampling:
@@ -42,7 +50,5 @@ def oriented(sampling: Sampling, axes: tuple[str, ...], units: tuple[str, ...]) 
     tidy = tidied(sampling)
     if set(tidy.axes) <= set(axes) <= set(sampling.axes):
         own = tidy if len(tidy.axes) == len(axes) else replace(sampling, cells=None)
-        tidy = (
-            own if own.axes == axes else replace(own, points=own.points[:, list(map(own.axes.index, axes))], axes=axes)
-        )
+        tidy = own if own.axes == axes else replace(_columns(own, list(map(own.axes.index, axes))), axes=axes)
     return replace(tidy, axes=axes, units=units) if len(tidy.axes) == len(axes) else tidy

@@ -178,9 +178,15 @@ class Cutter:
             if weights is None and data.weights is not None and data.cells is None:
                 weights = data.weights * self._measure_scale(data, sampling)
             sampling = replace(sampling, cells=data.cells, weights=weights, parts=data.parts)
+            sampling = replace(sampling, support=data.support and self._support(data.support, sampling))
         outputs = dict(self._numbers("output", column) for column in self._having("field", "scalar"))
         for row, solution in enumerate(self._described(base, np.arange(data.solutions), data.rounded)):
             yield replace(solution, outputs={name: Values(values[row], sampling) for name, values in outputs.items()})
+
+    def _support(self, nodes: PointData, centres: Sampling) -> Sampling:
+        columns = {column.name: column for column in nodes.coordinates}
+        axes = [self._numbers("axis", columns[each.name])[1] for each in self._having("coordinate")]
+        return Sampling(np.column_stack(axes), centres.axes, centres.units, nodes.cells, parts=nodes.parts)
 
     def _measure_scale(self, data: PointData, sampling: Sampling) -> float:
         """What a change of length unit does to the cells' sizes."""

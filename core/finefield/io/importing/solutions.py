@@ -15,6 +15,7 @@ class Sampling:
     cells: np.ndarray | None = None
     weights: np.ndarray | None = None
     parts: dict[str, np.ndarray] = field(default_factory=dict)  # the point numbers of each named part
+    support: "Sampling | None" = None  # where the points are cell centres: the cells' nodes, on the same axes
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from finefield.ui import state
 from finefield.ui.widgets import md
 
 _MOST_NOTES = 200
+_ICON = ":material/deployed_code:"
 
 
 def headline(study: Study) -> str:
@@ -37,6 +38,25 @@ def left_out(study: Study) -> None:
     if names := [run.name for run, each in pairs if run.status == "done" and not each.used]:
         count = f"{len(names):,} runs are" if names[1:] else "1 run is"
         st.warning(md(f"{count} not used: {listing(names, 5)}. The list below says why."), icon=":material/block:")
+
+
+def morphs(study: Study) -> None:
+    """Wait for the morph of a changing shape, with a bar, and say how well it fits. It comes before what needs it."""
+    bar = st.empty()
+    shown = -1.0
+    for step in study.align_steps():
+        if step.fraction < 1 and abs(step.fraction - shown) >= 0.02:
+            bar.progress(shown := step.fraction, text=f"The shape changes. {step.message}…")
+    fits = state.memo(study, "fits", lambda: [study.worst_fit(run) for run in range(len(study.runs))])
+    if names := [run.name for run, fit in zip(study.runs, fits, strict=True) if fit and fit.fault]:
+        count = f"{len(names):,} runs" if names[1:] else "1 run"
+        text = f"The shape changes, and {count} could not be morphed: {listing(list(dict.fromkeys(names)), 5)}."
+        bar.warning(md(f"{text} They count for quantities, but not for fields. The list below says why."), icon=_ICON)
+    elif misfits := [fit.misfit for fit in fits if fit]:
+        text = f"One mesh was morphed onto {len(misfits):,} runs, and misses none by more than {max(misfits):.2%}"
+        bar.info(f"The shape changes, and is predicted with the fields. {text} of its size.", icon=_ICON)
+    else:
+        bar.empty()
 
 
 def variables(study: Study) -> None:

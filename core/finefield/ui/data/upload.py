@@ -49,6 +49,7 @@ def new_study_panel() -> None:
         st.markdown(f"These files give {summary.headline(study)}. Check them, then save them as the study.")
         if len(study.levels) == 1:
             st.info("All these runs are at one level. If some are coarse and some fine, set each file's level above.")
+        summary.morphs(study)
         _offer(tray, project, study, reading.draft.recipe)
         summary.left_out(study)
         summary.notes(study.notes, "data.preview")
@@ -117,6 +118,7 @@ def add_runs_panel(key: str) -> None:
 
     st.markdown(f"The study has {summary.headline(study)}. With these files it will have {summary.headline(grown)}.")
     changing.warn(losses, "These files change runs that the study has. The earlier results are kept, to restore.")
+    summary.morphs(grown)
     summary.notes([note for note in grown.notes_since(study) if note.kind != "replaced"], key)
     label = "Add these runs" + ", and replace the earlier ones" * any(each.kind != "unused" for each in losses.runs)
     st.button(label, f"{key}.add", type="primary", on_click=save)

@@ -18,6 +18,7 @@ from finefield.io.formats.points import NO_RESULTS, coordinates_of
 from finefield.io.formats.source import Source
 from finefield.study.arrays import listing
 
+_MOST_SUPPORTED = 500_000  # cells. Splitting more would slow the import of every study, and few would morph so many
 _HELPER = re.compile(
     r"vtk\w+|gmsh:.+|(?:cell|patch|point|proc)ID|(?:cell|point)_tags|HigherOrderDegrees_.|RationalWeights"
     r"|object_id|PROC_ID|ObjectId|ids|(?:Global|Pedigree)(?:Node|Element|Point|Cell)Ids?|(?:Node|Element) Ids"
@@ -151,7 +152,27 @@ def _empty(source: Source, region: _Region, unit: str) -> PointData:
         name=f"{region.boundary} {'cells' if on_cells else 'points'}".strip(),
         location=region.location,
         parts={name: np.concatenate(each) for name, each in parts.items() if name and len(parts) > 1},
+        support=_support(source, region, unit, np.concatenate(places)) if weights is not None else None,
     )
+
+
+def _support(source: Source, region: _Region, unit: str, centres: np.ndarray) -> PointData | None:
+    """The cells that hold the values, in case the shape changes. A slab that is one cell thick gives one of its sides."""
+    if not 1 < len(centres) <= _MOST_SUPPORTED or any(cells.regular for _, cells in region.parts):
+        return None
+    nodes = _empty(source, replace(region, location="nodes"), unit)
+    points, cells = nodes.points, nodes.cells
+    for axis in np.flatnonzero((np.ptp(centres, axis=0) == 0) & (np.ptp(points, axis=0) > 0)):
+        if cells is None or cells.shape[1] < 3:
+            return None
+        behind = (points[:, axis] <= centres[0, axis] + 1e-4 * np.ptp(points[:, axis]))[cells]
+        rows = behind.sum(axis=1) == cells.shape[1] - 1
+        cells = cells[rows][behind[rows]].reshape(-1, cells.shape[1] - 1)
+        points[:, axis] = centres[0, axis]
+    if cells is None or not len(cells):
+        return None
+    axes = (replace(column, values=own) for column, own in zip(nodes.coordinates, points.T, strict=True))
+    return replace(nodes, coordinates=tuple(axes), cells=cells)
 
 
 def _stacked(source: Source, data: PointData, fields: dict[str, _Series]) -> tuple[PointData, list[str]]:
