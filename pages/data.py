@@ -29,7 +29,7 @@ if (study := project.study) is not None:
         changing.undo_bar(project)
         labels.removal(study)
         summary.left_out(study)
-        summary.morphs(study)
+        summary.morphs(study, saved=True)
         kinds.questions(study, "data")
         summary.notes(study.notes, "data.study", expanded=False)
         summary.variables(study)

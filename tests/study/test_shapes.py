@@ -4,23 +4,21 @@ import gc
 import json
 import pickle
 import zipfile
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from parts import area, designs, misses, plate, runs, stress, study_of
-from typer.testing import CliRunner
 
 import finefield as ff
-from finefield.cli import app
+from finefield.cli import main
 from finefield.emulators import fit_steps
-from finefield.io import project, vtu
+from finefield.io import project
 from finefield.io.importing import overview
 from finefield.numerics import morphing
 from finefield.progress import finish
 from finefield.quantities import estimator
 from finefield.study import morphs
+from tests.study.parts import area, designs, misses, plate, runs, stress, study_of
 
 X, NEW = designs(14), np.array([[1.8, 0.21], [2.2, 0.27], [2.0, 0.24]])
 
@@ -172,7 +170,7 @@ def test_runs_of_another_topology_are_named_and_have_no_field_among_them():
     assert field.withheld.tolist() == [False, True, True]
     assert all(np.isnan(each[1:]).all() for each in (field.mean, field.points, *field.interval()))
     assert misses(emulator.predict(asked[0])["S"], asked[:1])[0] < 0.05
-    assert estimator(emulator, "volume(S)").mean(x[np.flatnonzero(solid[24:])[0]])[0] > 2.14
+    assert [len(emulator.models[name].held_out.u) for name in ("S", "volume(S)")] == [10 - sum(solid[24:]), 10]
 
 
 def test_a_level_without_the_hole_has_a_reference_of_its_own():
@@ -184,7 +182,6 @@ def test_a_level_without_the_hole_has_a_reference_of_its_own():
 
 
 def test_runs_that_cannot_be_matched_still_give_quantities():
-    meshes, values = runs(X[:6], 0)
     unit = plate(3, 0, 9).points
     values = [np.where(unit[:, 0] < length, unit[:, 0], np.nan) for length in np.linspace(1, 2.9, 6)]
     emulator = ff.fit(ff.Study.from_arrays([np.linspace(1, 2.9, 6)], {"S": [values]}, {"S": [unit]}), "fine-only")
@@ -239,7 +236,7 @@ def on_cells(path, mesh, field, slab=False):
 
 @pytest.mark.parametrize("write", [as_comsol, on_cells, lambda *given: on_cells(*given, slab=True)])
 def test_a_folder_needs_no_setting(write, tmp_path):
-    study = ff.import_study([written(tmp_path, write)])
+    study = ff.import_study([written(tmp_path / "plate test", write)])
     assert study.input_names == ("length", "radius") and [*map(len, study.levels), len(study.test)] == [14, 6, 3]
     assert (misses(trained(study).predict(NEW)["S"], NEW) < [0.06, 0.005, 0.03]).all()
 
@@ -251,14 +248,16 @@ def test_a_table_that_may_hold_a_result_is_still_asked_about(tmp_path):
         ff.import_study([tmp_path])
 
 
-def test_the_commands_show_the_misfit_and_morph_once(morphed, tmp_path):
+def test_the_commands_show_the_misfit_and_morph_once(morphed, tmp_path, capsys):
     folder, file = written(tmp_path / "plate", as_comsol), str(tmp_path / "plate.h5")
     with zipfile.ZipFile(tmp_path / "plate.zip", "w") as archive:
         for path in folder.rglob("*.*"):
             archive.write(path, path.relative_to(folder))
-    said = CliRunner().invoke(app, ["import", file, str(tmp_path / "plate.zip")]).output
+    main(["import", file, str(tmp_path / "plate.zip")])
+    said = capsys.readouterr().out
     assert "14 of 14 runs of 'S' are morphed" in said and "misfit" in said
     morphs._KNOWN.clear()
     project._RECENT.clear()
-    listed = json.loads(CliRunner().invoke(app, ["runs", file, "--json"]).output)["runs"]
+    main(["runs", file, "--json"])
+    listed = json.loads(capsys.readouterr().out)["runs"]
     assert all(0 <= run["misfit"] < 0.01 for run in listed) and morphed == ["morph_steps", "onto", "onto", "onto"]

@@ -114,7 +114,11 @@ def _show(project: Project, lost: list[str] | None, as_json: bool) -> None:
             "source": run.source,
             "inputs": study.space.named(run.design),
         }
-        | ({"misfit": fit.misfit, "not_morphed": fit.reason} if lost is None and (fit := study.worst_fit(number - 1)) else {})
+        | (
+            {"misfit": fit.misfit, "not_morphed": fit.reason}
+            if lost is None and (fit := study.worst_fit(number - 1))
+            else {}
+        )
         for number, (run, standing) in enumerate(zip(study.runs, study.standings, strict=True), 1)
     ]
     levels = {level.name: {"used": len(level), "cost": level.cost} for level in study.levels}

@@ -38,7 +38,9 @@ class Mesh:
     located: bool = True  # False when the points are merely numbered
     # Each named part's point numbers, ascending. Parts may overlap. A part's cells are those wholly among its points.
     parts: dict[str, np.ndarray] = field(default_factory=dict)
-    support: "Mesh | None" = None  # where the points are cell centres: those cells and their nodes, for the true outline
+    support: "Mesh | None" = (
+        None  # where the points are cell centres: those cells and their nodes, for the true outline
+    )
 
     @classmethod
     def of(

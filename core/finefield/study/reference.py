@@ -64,7 +64,9 @@ def reference(base: Mesh, fields: Sequence[Field]) -> Mesh:
     if len(points) == len(base):
         return base
     present = freeze(np.ones(len(points), dtype=bool))
-    mesh = replace(base, points=freeze(points), present=present, given_weights=None, cells=cells, parts={}, support=None)
+    mesh = replace(
+        base, points=freeze(points), present=present, given_weights=None, cells=cells, parts={}, support=None
+    )
     if base.given_weights is None:
         return mesh
     shares = abs(base.interpolation(mesh)) * mesh.weights[:, None]

@@ -69,7 +69,10 @@ def of_paths(groups: Sequence[Group], adding: bool) -> dict[Group, str | None]:
     stated |= hints if len(set(hints.values()) - {""}) > 1 else {}
     tests = [group for group in groups if any(words.TEST_WORDS.intersection(words.tokens(s)) for s in group.segments)]
     if len(tests) == len(groups) and not adding:
-        tests = [group for group in tests if words.TEST_WORDS.intersection(words.tokens(group.segments[-1]))]
+        own = {group: [each for each in group.segments if each not in shared] for group in groups}
+        tests = [group for group in tests if any(words.TEST_WORDS.intersection(words.tokens(s)) for s in own[group])]
+        if len(tests) == len(groups):
+            tests = [group for group in tests if words.TEST_WORDS.intersection(words.tokens(group.segments[-1]))]
         tests = [] if len(tests) == len(groups) else tests
     finest = max(filter(None, stated.values()), key=lambda s: (words.rank(s), words.level_number(s) or 0), default="")
     labels: dict[Group, str | None] = dict(stated)

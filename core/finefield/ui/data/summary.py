@@ -40,13 +40,15 @@ def left_out(study: Study) -> None:
         st.warning(md(f"{count} not used: {listing(names, 5)}. The list below says why."), icon=":material/block:")
 
 
-def morphs(study: Study) -> None:
+def morphs(study: Study, saved: bool = False) -> None:
     """Wait for the morph of a changing shape, with a bar, and say how well it fits. It comes before what needs it."""
     bar = st.empty()
     shown = -1.0
     for step in study.align_steps():
         if step.fraction < 1 and abs(step.fraction - shown) >= 0.02:
             bar.progress(shown := step.fraction, text=f"The shape changes. {step.message}…")
+    if saved and shown >= 0:
+        state.handle().add_result(lambda project: project)  # any write takes the new morph into the file
     fits = state.memo(study, "fits", lambda: [study.worst_fit(run) for run in range(len(study.runs))])
     if names := [run.name for run, fit in zip(study.runs, fits, strict=True) if fit and fit.fault]:
         count = f"{len(names):,} runs" if names[1:] else "1 run"

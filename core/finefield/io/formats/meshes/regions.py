@@ -157,7 +157,7 @@ def _empty(source: Source, region: _Region, unit: str) -> PointData:
 
 
 def _support(source: Source, region: _Region, unit: str, centres: np.ndarray) -> PointData | None:
-    """The cells that hold the values, in case the shape changes. A slab that is one cell thick gives one of its sides."""
+    """The cells that hold the values, in case the shape changes. A slab one cell thick gives one of its sides."""
     if not 1 < len(centres) <= _MOST_SUPPORTED or any(cells.regular for _, cells in region.parts):
         return None
     nodes = _empty(source, replace(region, location="nodes"), unit)
