@@ -4,10 +4,12 @@ FOLDER holds what the reference data's `shapes/make.py` writes. `python -m bench
 own at two sizes of mesh.
 """
 
+import os
 import resource
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -78,14 +80,24 @@ def scores(emulator: ff.Emulator, output: str) -> list[object]:
     ]
 
 
+def spent() -> float:
+    """Processor time so far, with that of the process that reads mesh files. On Linux only."""
+    ticks = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):  # it has ended
+            stat = path.read_text().rpartition(")")[2].split()
+            ticks += (int(stat[11]) + int(stat[12])) * (int(stat[1]) == os.getpid())
+    return sum(os.times()[:4]) + ticks / os.sysconf("SC_CLK_TCK")
+
+
 def measured(folder: Path) -> list[object]:
-    marks = [time.process_time()]
+    marks = [spent()]
     study = ff.import_study([folder])
-    marks.append(time.process_time())
+    marks.append(spent())
     list(study.align_steps())
-    marks.append(time.process_time())
+    marks.append(spent())
     emulator = ff.fit(study)
-    marks.append(time.process_time())
+    marks.append(spent())
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     return [folder.name, *scores(emulator, FIELDS[folder.name]), *np.diff(marks).tolist(), marks[-1] - marks[0], memory]
 

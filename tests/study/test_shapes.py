@@ -89,7 +89,8 @@ def test_the_order_of_the_runs_changes_nothing(emulator, morphed):
 
 def test_nothing_but_new_runs_calls_for_another_morph(emulator, morphed, tmp_path):
     ff.save(emulator, tmp_path / "trained.h5")
-    again = project.read(tmp_path / "trained.h5", fresh=True).emulator()
+    project._RECENT.clear()
+    again = ff.load(tmp_path / "trained.h5")
     for name in "points", "mean", "std":
         np.testing.assert_array_equal(*(getattr(each.predict(NEW)["S"], name) for each in (emulator, again)))
     study = again.study.renamed({"S": "T", "length": "L"}).with_costs([1, 3])
@@ -238,7 +239,8 @@ def on_cells(path, mesh, field, slab=False):
 def test_a_folder_needs_no_setting(write, tmp_path):
     study = ff.import_study([written(tmp_path / "plate test", write)])
     assert study.input_names == ("length", "radius") and [*map(len, study.levels), len(study.test)] == [14, 6, 3]
-    assert (misses(trained(study).predict(NEW)["S"], NEW) < [0.06, 0.005, 0.03]).all()
+    # No centre lies on the hole's rim, where the field is steepest.
+    assert (misses(trained(study).predict(NEW)["S"], NEW) < [0.03 if write is as_comsol else 0.08, 0.005, 0.03]).all()
 
 
 def test_a_table_that_may_hold_a_result_is_still_asked_about(tmp_path):

@@ -97,7 +97,7 @@ def chosen_outputs(study: Study, outputs: Sequence[str] | str | None) -> list[st
     names, volumes = [], set()
     for name in [outputs] if isinstance(outputs, str) else outputs or (having[-1] if having else study).outputs:
         levels = study.levels_with(name)  # refuses an unknown name
-        if not study.moves(name):
+        if not study.moves(name) or f"volume({name})" not in study.targets:
             names.append(name)
             continue
         values = max((study.levels[index] for index in levels), key=len).values

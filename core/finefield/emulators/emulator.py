@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from finefield.emulators.latent import Latent
 from finefield.emulators.model import OutputModel
+from finefield.emulators.shapes import folds, unfolded
 from finefield.errors import FinefieldError
 from finefield.stored import stored
 from finefield.study import Field, Input, Mesh, Study
@@ -48,10 +49,20 @@ class OutputPrediction:
     def points(self) -> np.ndarray:
         """(designs, points, axes): where a field's values lie at each design."""
         fixed = np.empty((1, 0)) if self.mesh is None else self.mesh.points
-        if self.shape is None:
+        if self.shape is None or self.mesh is None:
             return np.broadcast_to(fixed, (len(self.u), *fixed.shape))
         points = self.shape.mean(self.shape.latent(self.u, variance=False)).reshape(len(self.u), *fixed.shape)
-        return self._blanked(points)
+        for own in self._blanked(points):
+            if folds(self.mesh, own):
+                own[:] = unfolded(self.mesh, own)
+        return points
+
+    @cached_property
+    def folded(self) -> np.ndarray:
+        """(designs,): how many cells are inside out, though mending was tried. Such a part may well be impossible."""
+        if self.mesh is None or self.shape is None:
+            return np.zeros(len(self.u), dtype=int)
+        return np.array([folds(self.mesh, own) for own in self.points], dtype=int)
 
     @property
     def cells(self) -> np.ndarray:

@@ -9,13 +9,37 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from finefield.emulators.model import OutputModel
+from finefield.numerics import morphing
 from finefield.study import Mesh, Study
 from finefield.study.arrays import freeze
 
 Given = Mapping[int, tuple[np.ndarray, Mesh | None]]  # some levels' values (rows, points), with their mesh
 
+_FLAT = 1e-7  # of a box with the same edges
 _MOST_RUNS = 20  # on which the effect of the shape's error is measured
 _MOST_TO_POSE = 200  # runs, nearest first
+
+
+def folds(reference: Mesh, points: np.ndarray) -> int:
+    """How many of the reference's cells are inside out at `points`."""
+    shape = _solid_cells(reference)
+    return int(morphing.folded(shape, points).sum()) if len(shape.cells) and np.isfinite(points).all() else 0
+
+
+def unfolded(reference: Mesh, points: np.ndarray) -> np.ndarray:
+    """`points`, with the nodes round folded cells moved to open them, where that can be done."""
+    return morphing.untangle(_solid_cells(reference), points)
+
+
+def _solid_cells(mesh: Mesh) -> morphing.Shape:
+    """Without cells that are flat but for round-off, and so have no inside."""
+    if "_solid_cells" not in vars(mesh):
+        cells = mesh.simplices
+        if len(cells) and cells.shape[1] == len(mesh.axes) + 1:
+            edges = mesh.points[cells[:, 1:]] - mesh.points[cells[:, :1]]
+            cells = cells[np.abs(np.linalg.det(edges)) > _FLAT * np.linalg.norm(edges, axis=2).prod(axis=1)]
+        vars(mesh)["_solid_cells"] = morphing.Shape(mesh.points, cells)
+    return vars(mesh)["_solid_cells"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -326,11 +326,15 @@ class Study:
 
     @cached_property
     def targets(self) -> tuple[str, ...]:
-        """What is trained on and validated: each output that can be put on one mesh, and the summaries."""
-        names = []
+        """What is trained on and validated: each output that can be put on one mesh, and the summaries.
+
+        Those of a vector's components are seldom wanted beside its field, and are learned only when asked for.
+        """
+        names, components = [], {each.name for each in self.output_types if each.component}
         for output in self.outputs:
-            names += [output] * self.has_field(output)
-            names += [name for name, (_, own) in self.summaries.items() if own == output]
+            names += [output] * (predicted := self.has_field(output))
+            if not (predicted and output in components):
+                names += [name for name, (_, own) in self.summaries.items() if own == output]
         return tuple(names)
 
     def unit(self, name: str) -> str:

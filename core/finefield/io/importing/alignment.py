@@ -18,7 +18,7 @@ def varying_axes(points: np.ndarray) -> np.ndarray:
 
 def tidied(sampling: Sampling) -> Sampling:
     """Without constant coordinates, and with x, y and z in that order."""
-    kept = list(np.flatnonzero(varying_axes(sampling.points)))
+    kept = np.flatnonzero(varying_axes(sampling.points)).tolist()
     if set(sampling.axes) <= set("xyz"):
         kept.sort(key=lambda index: sampling.axes[index])
     if kept == list(range(len(sampling.axes))):

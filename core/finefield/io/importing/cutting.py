@@ -177,8 +177,8 @@ class Cutter:
             weights = sampling.weights
             if weights is None and data.weights is not None and data.cells is None:
                 weights = data.weights * self._measure_scale(data, sampling)
-            sampling = replace(sampling, cells=data.cells, weights=weights, parts=data.parts)
-            sampling = replace(sampling, support=data.support and self._support(data.support, sampling))
+            support = None if data.support is None else self._support(data.support, sampling)
+            sampling = replace(sampling, cells=data.cells, weights=weights, parts=data.parts, support=support)
         outputs = dict(self._numbers("output", column) for column in self._having("field", "scalar"))
         for row, solution in enumerate(self._described(base, np.arange(data.solutions), data.rounded)):
             yield replace(solution, outputs={name: Values(values[row], sampling) for name, values in outputs.items()})
