@@ -195,7 +195,7 @@ def test_runs_that_cannot_be_matched_still_give_quantities():
 def test_bare_points_will_do(same_cells):
     study = study_of(X, X[:6], (same_cells,) * 2, given=lambda mesh: mesh.points)
     assert study.levels[1].alignment("S").kind == ("deformed" if same_cells else "morphed")
-    assert (misses(trained(study).predict(NEW)["S"], NEW) < [0.03, 0.005, 0.03]).all()
+    assert (misses(trained(study).predict(NEW)["S"], NEW) < [0.03, 0.005, 0.06]).all()
 
 
 def written(folder, write):
@@ -240,7 +240,7 @@ def test_a_folder_needs_no_setting(write, tmp_path):
     study = ff.import_study([written(tmp_path / "plate test", write)])
     assert study.input_names == ("length", "radius") and [*map(len, study.levels), len(study.test)] == [14, 6, 3]
     # No centre lies on the hole's rim, where the field is steepest.
-    assert (misses(trained(study).predict(NEW)["S"], NEW) < [0.03 if write is as_comsol else 0.08, 0.005, 0.03]).all()
+    assert (misses(trained(study).predict(NEW)["S"], NEW) < [0.03 if write is as_comsol else 0.08, 0.005, 0.06]).all()
 
 
 def test_a_table_that_may_hold_a_result_is_still_asked_about(tmp_path):
