@@ -1,6 +1,7 @@
 import compileall
 import errno
 import gc
+import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,6 +17,8 @@ from finefield.io import journal
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 threadpool_limits(1)
+# The tests already fill every core, so starting workers only costs time. A test of workers asks for them.
+os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 
 
 def pytest_sessionstart():

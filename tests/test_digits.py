@@ -69,7 +69,7 @@ def test_one_run_is_not_plural(curves):
     one = curves.subset([None, [2]])
     assert ff.validate(one, "sc").scored_on == "1 fine run, held out in 1 fold"
     assert headline(one) == "**21** coarse and **1** fine run"
-    assert [counted(count, "run") for count in (0, 1, 1200)] == ["0 runs", "1 run", "1,200 runs"]
+    assert [counted(count, "run") for count in np.array([0, 1, 1200])] == ["0 runs", "1 run", "1,200 runs"]
 
 
 def test_a_value_just_past_a_limit_is_not_shown_as_the_limit():

@@ -79,6 +79,7 @@ def test_by_default_every_route_needs_the_token(server):
     assert handshake(server) == 403
     welcome = ask(server, f"/explore?project=p&token={server.token}")
     assert welcome.headers["Location"] == "/explore?project=p" and "HttpOnly" in welcome.headers["Set-Cookie"]
+    assert "Max-Age" in welcome.headers["Set-Cookie"], "or a bookmark would not outlast the browser"
     assert ask(server, "/", Cookie=server.cookie).status == 200
     assert ask(server, "/", Cookie=server.cookie + "x").status == 403
 

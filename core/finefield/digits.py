@@ -61,7 +61,7 @@ def beside(error: float, value: float) -> float:
 
 def counted(count: int, noun: str) -> str:
     """Such as "1 fine run" or "1,200 fine runs"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _power(value: float) -> int:

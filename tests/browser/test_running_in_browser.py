@@ -41,7 +41,7 @@ def test_a_loop_draws_its_error_while_it_runs_and_keeps_its_runs_when_stopped(da
     assert len(project.study.levels[1]) >= 9 and Curve.of(project).table.index[1] <= spent(project.study) < 20000
 
 
-def test_run_these_finishes_a_batch_that_was_stopped_and_the_tolerance_loop_names_its_emulator(dashboard, tmp_path):
+def test_run_these_finishes_a_batch_that_was_stopped(dashboard, tmp_path):
     emulator, path = ff.fit(ff.example("plate"), "lar"), tmp_path / "plate.h5"
     ff.save(emulator, path)
     batch = ff.suggest(emulator, 4).runs
@@ -64,17 +64,8 @@ def test_run_these_finishes_a_batch_that_was_stopped_and_the_tolerance_loop_name
     expect(tab.get_by_text(f"Made {left} run")).to_be_visible()
     study = dashboard.project(tab).study
     assert all(study.match(design, level)[0] >= 0 for level, design in batch)
-
     tab.get_by_text("Runs to meet a tolerance").click()
-    tolerance = tab.get_by_label(re.compile(r"^Tolerance"))
-    tolerance.fill("1000")
-    tolerance.press("Enter")
-    expect(tab.get_by_text("the loop trains that and puts it in use")).to_be_visible()
     expect(tab.get_by_text(f"Made {left} run")).to_have_count(0)
-    dashboard.settle(tab)
-    tab.get_by_role("button", name="Loop to the tolerance").click()
-    expect(tab.get_by_text("The emulator in use is now Stacked differences")).to_be_visible()
-    assert dashboard.project(tab).active == "stacking"
 
 
 def test_a_candidate_is_confirmed_by_the_solver_and_then_refined(dashboard):

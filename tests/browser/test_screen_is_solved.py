@@ -38,6 +38,8 @@ def test_a_choice_outlasts_a_look_at_edit_and_a_typed_expression_stays_whole(das
     expect(box(tab, "Constraint 2")).to_have_value("max(F)")
     type_in(box(tab, "Constraint 2"), "max(F) - min(F)")
     type_in(box(tab, "Limit").last, "30")
+    for label, text in [("Objective 1", "a"), ("Constraint 1", "mean(F)"), ("Constraint 2", "max(F) - min(F)")]:
+        expect(box(tab, label)).to_have_value(text)
     result = solve(dashboard, tab)
     assert (result.problem.maximize, result.problem.subject_to) == (("a",), ("mean(F) <= 320", "max(F) - min(F) <= 30"))
     table = download(tab)
