@@ -164,5 +164,5 @@ def test_points_on_a_curved_surface_are_weighted_by_area():
 
 def test_an_input_with_a_narrow_range_tells_designs_apart_but_a_rounded_constant_does_not():
     x = np.column_stack([101320 + np.arange(5.0), [0.123456, 0.12346, 0.123456, 0.123456, 0.12346]])
-    study = ff.Study.from_arrays([x], {"y": [np.arange(5.0)]})
+    study = ff.Study.from_arrays([x, [[101320, 0.12346]]], {"y": [np.arange(5.0), [0.5]]})
     assert study.match([[101321, 0.123456], [101322.5, 0.123456], [101330, 0.123456]], 0).tolist() == [1, -1, -1]

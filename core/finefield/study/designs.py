@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 def tolerance(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """How far beyond a range a rounded label of its end may be: five significant digits, but never much of it."""
     size, span = np.maximum(np.abs(low), np.abs(high)), high - low
-    return np.maximum(np.minimum(1e-4 * size, np.where(span > 1e-4 * size, 2e-3 * span, np.inf)), 1e-300)
+    return np.maximum(np.minimum(1e-4 * size, np.where(span > 1e-7 * size, 2e-3 * span, np.inf)), 1e-300)
 
 
 def swept_values(u: np.ndarray, discrete: Collection[int] = ()) -> dict[int, tuple[np.ndarray, np.ndarray]]:

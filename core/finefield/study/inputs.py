@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -142,9 +143,30 @@ def _among(values: Collection[float]) -> Range:
     return Range(min(values), max(values), values=tuple(sorted(values)), ordered=False)
 
 
-def _is_narrow(each: Input, column: np.ndarray) -> bool:
-    span, size = each.high - each.low, max(abs(each.low), abs(each.high))
-    return not each.is_choice and _EXACT[0] * size < span <= _ROUNDED[0] * size and len(np.unique(column)) > _WRITINGS
+def _last_place(value: float) -> int:
+    """The power of ten of its last digit, in single precision."""
+    return int(Decimal(str(np.float32(value))).normalize().as_tuple().exponent)
+
+
+def _constant(declared: Input, column: np.ndarray) -> float | None:
+    """The number that these few values could all be roundings of, unless a range says that the input varies."""
+    values = np.unique(column).tolist()
+    ranged = declared.low < declared.high and not {declared.low, declared.high} <= set(values)
+    if ranged or declared.values or not 1 <= len(values) <= _WRITINGS or not 1e-37 < abs(values[0]) < 1e37:
+        return None
+    fullest = min(values, key=lambda value: (_last_place(value), len(repr(value))))
+    if any(abs(value - fullest) > 10.0 ** _last_place(value) / 2 + _EXACT[0] * abs(value) for value in values):
+        return None
+    return declared.low if declared.low == declared.high else fullest
+
+
+def _is_swept(column: np.ndarray, groups: np.ndarray, levels: np.ndarray) -> bool:
+    """Whether a level has several values, unless the designs that are otherwise the same differ only between levels."""
+
+    def differs(*keys: np.ndarray) -> bool:
+        return len(set(zip(*keys, column, strict=True))) > len(set(zip(*keys, strict=True)))
+
+    return differs(levels, groups) or (differs(levels) and not differs(groups))
 
 
 def _with_choices(each: Input, column: np.ndarray, ranks: np.ndarray) -> Input:
@@ -161,13 +183,21 @@ class InputSpace:
     inputs: tuple[Input, ...]
     overruled: tuple[str, ...] = ()  # inputs declared to be on another scale than their runs suggest
     rules: tuple[Rule, ...] = ()
-    narrow: tuple[int, ...] = ()  # columns that the runs do vary, though by less than a label's rounding
+    narrow: tuple[int, ...] = ()  # columns that do vary, though by less than a label's rounding
+    constants: tuple[int, ...] = ()  # columns that are fixed, though written with more digits in some runs than others
 
     @classmethod
-    def holding(cls, declared: Sequence[Input], designs: np.ndarray, ranks: np.ndarray | None = None) -> "InputSpace":
+    def holding(
+        cls,
+        declared: Sequence[Input],
+        designs: np.ndarray,
+        levels: np.ndarray | None = None,
+        ranks: np.ndarray | None = None,
+    ) -> "InputSpace":
         """The declared ranges, widened to hold `designs`, and each input's scale.
 
         Choices are put in the order of their runs' `ranks`, so that not even round-off depends on what they are called.
+        The runs' `levels` help to tell a narrow range from a rounded constant.
         """
         inputs, overruled = [], []
         for each, column in zip(declared, designs.T, strict=True):
@@ -182,8 +212,33 @@ class InputSpace:
             log = {"log": 0 < low < high, "continuous": False}.get(each.kind, seen)
             inputs.append(replace(each, low=low, high=high, log=log if each.log is None else each.log and low > 0))
             overruled += [each.name] * (log != seen)
-        narrow = tuple(j for j, each in enumerate(inputs) if _is_narrow(each, designs[:, j]))
-        return cls(tuple(inputs), tuple(overruled), narrow=narrow)
+        levels = np.zeros(len(designs)) if levels is None else levels
+        return cls(tuple(inputs), tuple(overruled))._with_narrow(declared, designs, levels)
+
+    def _with_narrow(self, declared: Sequence[Input], designs: np.ndarray, levels: np.ndarray) -> "InputSpace":
+        """Each range within a label's rounding is either told apart, or taken for one number."""
+        size, span = np.abs(self.ends).max(axis=0), np.ptp(self.ends, axis=0)
+        close = [j for j, each in enumerate(self.inputs) if not (each.is_choice or each.fixed)]
+        if not (found := {j: _constant(declared[j], designs[:, j]) for j in close if span[j] <= _ROUNDED[0] * size[j]}):
+            return self
+        resolved = [j for j in found if span[j] > _EXACT[0] * size[j]]
+        narrow, inputs = [j for j in resolved if found[j] is None], list(self.inputs)
+        groups = replace(self, narrow=tuple(narrow)).firsts(designs)
+        narrow += [j for j in resolved if j not in narrow and _is_swept(designs[:, j], groups, levels)]
+        constants = {
+            j: value
+            for j, value in found.items()
+            if value is not None and j not in narrow and not declared[j].low < declared[j].high
+        }
+        for j, value in constants.items():
+            inputs[j] = replace(inputs[j], low=value, high=value)
+        return replace(self, inputs=tuple(inputs), narrow=tuple(narrow), constants=tuple(constants))
+
+    def unrounded(self, x: np.ndarray) -> np.ndarray:
+        """These designs, with each writing of one of the `constants` as its fullest."""
+        at = self.ends[0]
+        same = np.isin(np.arange(len(at)), self.constants) & (np.abs(x - at) <= _ROUNDED[0] * np.abs(at))
+        return np.where(same, at, x)
 
     @property
     def signature(self) -> tuple[Any, ...]:

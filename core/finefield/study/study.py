@@ -477,13 +477,14 @@ class Study:
         study = self.with_quantities(other.quantities)
         if other.input_names != self.input_names:
             return study
+        levels = np.repeat(range(len(self.levels)), list(map(len, self.levels)))
         for column, theirs in enumerate(other.declared):
             words = tuple({word.casefold(): word for word in (*study.declared[column].words, *theirs.words)}.values())
             if (
                 own := replace(study.declared[column], kind=theirs.kind, values=theirs.values, words=words)
             ) not in study.declared:
                 declared = (*study.declared[:column], own, *study.declared[column + 1 :])
-                if InputSpace.holding(declared, self._all_runs).signature == self.space.signature:
+                if InputSpace.holding(declared, self._all_runs, levels).signature == self.space.signature:
                     study = replace(study, declared=declared)
         if (other.rules, other.dismissed) != (study.rules, study.dismissed):
             study = study.keeping_view(rules=other.rules, dismissed=other.dismissed)

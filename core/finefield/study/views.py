@@ -29,7 +29,12 @@ class View:
 def recorded_space(declared: Sequence[Input], runs: Sequence[Run]) -> InputSpace:
     """The ranges that hold every run, used or not."""
     designs = designs_of(glances_of(runs), len(declared))
-    return InputSpace.holding(declared, designs[np.isfinite(designs).all(axis=1)])
+    placed = np.isfinite(designs).all(axis=1)
+    return InputSpace.holding(declared, designs[placed], _levels(runs)[placed])
+
+
+def _levels(runs: Sequence[Run]) -> np.ndarray:
+    return np.array([2 * run.level + run.test for run in runs])
 
 
 def view(
@@ -47,10 +52,11 @@ def view(
         places[run.level + (run.test and run.level == len(fidelities) - 1)].append(number)
     *training, tests = places
     placed = np.isfinite(designs).all(axis=1)
-    space = InputSpace.holding(declared, designs[placed])
+    space = InputSpace.holding(declared, designs[placed], _levels(runs)[placed])
     found = screen(runs, glances, training, outputs, space)
     if used := list(found.fields):
-        space = InputSpace.holding(declared, designs[used], _ranks(declared, runs, found))
+        space = InputSpace.holding(declared, designs[used], _levels(runs)[used], _ranks(declared, runs, found))
+    designs = space.unrounded(designs) if space.constants else designs
 
     def level(name: str, cost: float, numbers: list[int]) -> Level:
         kept = [number for number in numbers if number in found.fields]
