@@ -236,6 +236,8 @@ class InputSpace:
 
     def unrounded(self, x: np.ndarray) -> np.ndarray:
         """These designs, with each writing of one of the `constants` as its fullest."""
+        if not self.constants:
+            return x
         at = self.ends[0]
         same = np.isin(np.arange(len(at)), self.constants) & (np.abs(x - at) <= _ROUNDED[0] * np.abs(at))
         return np.where(same, at, x)
@@ -344,7 +346,7 @@ class InputSpace:
 
     def to_unit(self, x: Any) -> np.ndarray:
         low, span = self.frame
-        return (self.coordinates(self._read(x)[0]) - low) / span
+        return (self.coordinates(self.unrounded(self._read(x)[0])) - low) / span
 
     def from_unit(self, u: np.ndarray) -> np.ndarray:
         at = self._corners[0] * (1 - u) + self._corners[1] * u

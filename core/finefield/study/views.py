@@ -56,7 +56,7 @@ def view(
     found = screen(runs, glances, training, outputs, space)
     if used := list(found.fields):
         space = InputSpace.holding(declared, designs[used], _levels(runs)[used], _ranks(declared, runs, found))
-    designs = space.unrounded(designs) if space.constants else designs
+    designs = space.unrounded(designs)
 
     def level(name: str, cost: float, numbers: list[int]) -> Level:
         kept = [number for number in numbers if number in found.fields]
