@@ -61,10 +61,8 @@ def test_each_method_is_scored_with_its_own_kernel(open_page, waves, csv):
     at = open_page.settle(open_page("validate", project=project, emulator=waves))
     rows = csv(at).query("output == 'T'").set_index("method")
     for method, emulator in open_page.project().emulators.items():
-        assert rows.loc[method, "kernel"] == emulator.setup.kernel
-        assert rows.loc[method, "rmse"] == pytest.approx(
-            rmse(emulator.predict(test.inputs)["T"].mean, test.values["T"])
-        )
+        error = rmse(emulator.predict(test.inputs)["T"].mean, test.values["T"])
+        assert rows.loc[method, ["kernel", "rmse"]].tolist() == [emulator.setup.kernel, pytest.approx(error)]
     assert set(rows["scored on"]) == {"10 test runs"} and set(rows["project"]) == {"Waves"}
 
 
@@ -151,4 +149,4 @@ def test_the_tolerance_loop_says_which_emulator_it_puts_in_use(open_page):
     assert "the loop trains that and puts it in use" in words(labelled(at.text_input, "Tolerance").input("1000").run())
     at = press(open_page, at, "Loop to the tolerance")
     assert open_page.project().active == "stacking"
-    assert "The emulator in use is now Stacked differences" in " ".join(each.value for each in (*at.success, *at.info))
+    assert "The emulator in use is now Stacked differences" in words(at)

@@ -82,6 +82,8 @@ def test_projects_are_made_renamed_switched_and_deleted(open_page, plate):
     click(at, "Delete the project")
     assert list(workspace.titles().values()) == ["Valve"]
     assert [files.read(path).name for path in open_page.handle.workspace.glob("deleted/*.h5")] == ["Pump"]
+    click(at, "Undo")
+    assert open_page.project().name == "Pump" and at.session_state["_handle"] == open_page.handle
 
 
 def test_a_deleted_project_comes_back_beside_one_that_took_its_place(open_page, plate):
