@@ -1,36 +1,49 @@
-"""The viewer's frame rate while a slider moves, beside an empty animation in the same page.
+"""The viewer's frame rate while a slider moves.
 
-Run with `python -m benchmarks.viewer`. It needs Chromium on PATH.
+A map is set beside an empty animation in the same page. A part, in the dashboard, is set beside luma.gl turning the
+same surface with fixed data. Run with `python -m benchmarks.viewer [maps|parts]`. It needs Chromium on PATH.
 """
 
 import shutil
+import sys
 import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 from scipy.stats import qmc
 
 import finefield as ff
 from benchmarks.common import table
+from finefield.report import Opening
 from finefield.report.document import live, page
+from finefield.report.library import library_path
+from finefield.report.parts import part
+from tests.servers import Server
 
-SHAPES = {"5,000, plane": (100, 50), "250,000, plane": (500, 500), "250,000, volume": (100, 50, 50)}
+SHAPES = {"5,000, plane": (100, 50), "250,000, plane": (500, 500)}
+PARTS = {"surface": (224, 224), "solid": (161, 150, 5)}  # each has just over 50,000 nodes on its surface
 METHODS = ("auto", "feature-sc", "rna")
 SECONDS, REPEATS = 1.0, 3
+PART_SECONDS, PART_REPEATS = 3.0, 5
 
-# A moving slider gets a new value on every frame, and only frames in which the map was painted are counted.
+# A moving slider gets a new value on every frame, and only frames in which the picture was painted are counted.
 _ANIMATE = """([seconds, moving]) => new Promise((resolve) => {
-    const slider = document.querySelector(".ff-input [type=range]");
-    const context = document.querySelector(".ff-prediction canvas").getContext("2d");
+    const roots = [document, ...[...document.querySelectorAll("*")].flatMap((each) => each.shadowRoot ?? [])];
+    const find = (selector) => roots.map((root) => root.querySelector(selector)).find(Boolean);
+    const [slider, context] = [find(".ff-input [type=range]"), find(".ff-prediction canvas").getContext("2d")];
     let frames = 0, painted = 0, start;
-    context.putImageData = (...given) => {
+    for (const name of ["putImageData", "drawImage"]) context[name] = (...given) => {
         painted++;
-        CanvasRenderingContext2D.prototype.putImageData.apply(context, given);
+        CanvasRenderingContext2D.prototype[name].apply(context, given);
     };
-    const step = (now) => {
-        start ??= now;
-        if (now - start >= 1000 * seconds) return resolve([moving ? painted : frames, (now - start) / 1000]);
+    const step = () => {
+        start ??= performance.now();
+        if (performance.now() - start >= 1000 * seconds) {
+            return resolve([moving ? painted : frames, (performance.now() - start) / 1000]);
+        }
         frames++;
         if (moving) {
             slider.value = 0.5 + 0.4 * Math.sin(frames / 9);
@@ -40,6 +53,48 @@ _ANIMATE = """([seconds, moving]) => new Promise((resolve) => {
     };
     requestAnimationFrame(step);
 })"""
+
+# The least that the library can do: one lit, coloured surface whose buffers never change.
+_TURNING = """async ([places, faces, width, height]) => {
+    const canvas = document.body.appendChild(Object.assign(document.createElement("canvas"), { width, height }));
+    const device = await new Promise((resolve) => {
+        let given;
+        const onLoad = () => setTimeout(() => (made.finalize(), resolve(given)));
+        const made = new deck.Deck({ canvas, width, height, onDeviceInitialized: (own) => (given = own), onLoad });
+    });
+    const turn = device.createBuffer({ byteLength: 16, usage: luma.Buffer.UNIFORM | luma.Buffer.COPY_DST });
+    const model = new luma.Model(device, {
+        vs: `#version 300 es
+            uniform turn { vec2 way; }; in vec3 place; out vec3 shade;
+            void main() {
+                vec2 turned = mat2(way.x, way.y, -way.y, way.x) * place.xy;
+                gl_Position = vec4(turned.x * ${(height / width).toFixed(3)}, place.z + 0.3 * turned.y, turned.y, 1.0);
+                shade = 0.5 + 0.5 * place;
+            }`,
+        fs: `#version 300 es
+            precision highp float; in vec3 shade; out vec4 colour; void main() { colour = vec4(shade, 1.0); }`,
+        bufferLayout: [{ name: "place", format: "float32x3" }],
+        attributes: { place: device.createBuffer({ data: new Float32Array(places) }) },
+        indexBuffer: device.createBuffer({ data: new Uint32Array(faces), usage: luma.Buffer.INDEX }),
+        vertexCount: faces.length,
+        bindings: { turn },
+        parameters: { depthWriteEnabled: true, depthCompare: "less" },
+    });
+    window.turning = async (seconds) => {
+        const start = performance.now();
+        let frames = 0;
+        for (; performance.now() - start < 1000 * seconds; frames++) {
+            const angle = 0.4 * Math.sin(frames / 9);
+            turn.write(new Float32Array([Math.cos(angle), Math.sin(angle)]));
+            const pass = device.beginRenderPass({ clearColor: [0, 0, 0, 0], clearDepth: 1 });
+            model.draw(pass);
+            pass.end();
+            await new Promise(requestAnimationFrame);
+        }
+        device.gl.readPixels(0, 0, 1, 1, device.gl.RGBA, device.gl.UNSIGNED_BYTE, new Uint8Array(4));
+        return [frames, (performance.now() - start) / 1000];
+    };
+}"""
 
 
 def study_on(shape: tuple[int, ...]) -> ff.Study:
@@ -57,8 +112,25 @@ def study_on(shape: tuple[int, ...]) -> ff.Study:
     return ff.Study.from_arrays([x, x[:40]], {"T": [coarse, fine]}, {"T": [few, many]})
 
 
-def frame_rate(tab: Page, moving: bool) -> tuple[float, float]:
-    """The best frames a second, and the least milliseconds of the page's own thread for one frame."""
+def part_on(counts: tuple[int, ...]) -> ff.Study:
+    """A twisted plate with a travelling dent and a travelling peak: 40 runs of four inputs."""
+    x = qmc.Sobol(4, seed=0).random(64)[:40]
+    box = np.stack(np.meshgrid(*(np.linspace(0, 1, n) for n in counts), indexing="ij"), axis=-1).reshape(
+        -1, len(counts)
+    )
+    cells, along, span = ff.Mesh.of(box).simplices, box[:, 0] - 0.5, box[:, 1]
+    across = box[:, 2] - 0.5 if len(counts) == 3 else 0
+    meshes, runs = [], []
+    for a, b, c, d in x:
+        spot = np.exp(-((box[:, 0] - a) ** 2 + (span - b) ** 2) / 0.1)
+        turned = (40 * along + 1j * (4 * (1 + c) * across + 12 * along**2 + 3 * spot)) * np.exp(0.7j * a * span)
+        meshes.append(ff.Mesh.of(np.column_stack([turned.real, turned.imag, (50 + 10 * d) * span]), cells=cells))
+        runs.append((1 + c) * spot * (1 + across**2))
+    return ff.Study.from_arrays([x], {"S": [runs]}, {"S": [meshes]})
+
+
+def timed(tab: Page, animate: Callable[[], list[float]]) -> tuple[float, float]:
+    """Frames a second, and milliseconds of the page's own thread for one frame."""
     session = tab.context.new_cdp_session(tab)
     session.send("Performance.enable", {"timeDomain": "threadTicks"})
 
@@ -66,36 +138,82 @@ def frame_rate(tab: Page, moving: bool) -> tuple[float, float]:
         metrics = session.send("Performance.getMetrics")["metrics"]
         return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
 
-    rates, costs = [], []
-    for _ in range(REPEATS):
-        before = busy()
-        frames, seconds = tab.evaluate(_ANIMATE, [SECONDS, moving])
-        rates.append(frames / seconds)
-        costs.append(1000 * (busy() - before) / max(frames, 1))
+    before, (frames, seconds) = busy(), animate()
+    cost = 1000 * (busy() - before) / max(frames, 1)
     session.detach()
-    return max(rates), min(costs)
+    return frames / seconds, cost
 
 
-def main() -> None:
+def dragged(tab: Page, seconds: float, moving: bool = True) -> tuple[float, float]:
+    return timed(tab, lambda: tab.evaluate(_ANIMATE, [seconds, moving]))
+
+
+def maps(browser: Browser, folder: Path) -> None:
+    rows, tab, file = [], browser.new_page(viewport={"width": 1280, "height": 900}), folder / "viewer.html"
+    for name, shape in SHAPES.items():
+        study = study_on(shape)
+        for method in METHODS:
+            emulator = ff.fit(study, method)
+            file.write_text(page("Viewer", live(emulator, Opening(quantities=[]))), "utf-8")
+            tab.goto(file.as_uri(), timeout=300_000)
+            assert "Drawn from" not in tab.locator(".ff-field").inner_text(), "every point must be in use"
+            trials = np.array([[dragged(tab, SECONDS, moving) for moving in (False, True)] for _ in range(REPEATS)])
+            (empty, moving), cost = trials[:, :, 0].max(axis=0), trials[:, 1, 1].min()
+            rank = len(emulator.models["T"].vectors)
+            rows.append([name, method, rank, f"{empty:.0f}", f"{moving:.0f}", f"{moving / empty:.2f}", f"{cost:.0f}"])
+    header = ["Points", "Method", "Basis vectors", "Empty, frames/s", "Dragging, frames/s", "Ratio", "ms a frame"]
+    table("Frame rate of a map", header, rows)
+
+
+def turning_tab(browser: Browser, mesh: ff.Mesh, size: dict[str, float]) -> tuple[Page, int]:
+    """A page in which `turning(seconds)` turns the mesh's surface, and that surface's number of nodes."""
+    drawn, tab = part(mesh, len(mesh), (0, 1, 2)).description, browser.new_page(viewport={"width": 1280, "height": 900})
+    places = drawn["places"].reshape(-1, 3)[drawn["vertices"]]
+    places = 1.6 * (places - places.max(axis=0) / 2) / places.max()
+    tab.add_script_tag(path=library_path())
+    tab.evaluate(_TURNING, [places.ravel().tolist(), drawn["faces"].tolist(), size["width"], size["height"]])
+    return tab, drawn["outer"]
+
+
+def parts(browser: Browser, folder: Path) -> None:
+    """The two are timed by turns, and each figure is the median."""
     rows = []
+    with Server(folder) as server:
+        for name, counts in PARTS.items():
+            if not (file := folder / f"{name}.h5").exists():
+                ff.save(ff.fit(part_on(counts), "fine-only"), file)
+            tab = browser.new_page(viewport={"width": 1280, "height": 900})
+            tab.set_default_timeout(600_000)
+            tab.context.request.get(server.link)
+            tab.goto(f"{server.url}/explore?project={name}")
+            picture = tab.locator(".ff-prediction canvas[aria-busy=false]")
+            picture.wait_for()
+            tab.locator("[data-test-script-state=notRunning]").wait_for()
+            assert "Drawn from" not in tab.locator(".ff-field").inner_text(), "every point must be in use"
+            other, outer = turning_tab(browser, mesh := ff.load(file).study.mesh("S"), picture.bounding_box())
+            for cut in ("None", "x")[: len(counts) - 1]:
+                tab.get_by_role("group", name="Cut across").get_by_role("button", name=cut).click()
+                tab.wait_for_timeout(2000)
+                tab.locator("[data-test-script-state=notRunning]").wait_for()
+                turned = partial(other.evaluate, "seconds => turning(seconds)", PART_SECONDS)
+                trials = np.array([[*timed(other, turned), *dragged(tab, PART_SECONDS)] for _ in range(PART_REPEATS)])
+                (turning, _, moving, cost), ratio = np.median(trials, axis=0), np.median(trials[:, 2] / trials[:, 0])
+                label = name + ", cut open" * (cut != "None")
+                figures = [f"{turning:.1f}", f"{moving:.1f}", f"{ratio:.2f}", f"{cost:.0f}"]
+                rows.append([label, f"{outer:,}", f"{len(mesh):,}", *figures])
+            tab.close()
+            other.close()
+    header = ["Part", "Surface nodes", "Nodes", "Turning, frames/s", "Dragging, frames/s", "Ratio", "ms a frame"]
+    table("Frame rate of a part", header, rows)
+
+
+def main(names: Sequence[str] = ()) -> None:
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab, file = browser.new_page(viewport={"width": 1280, "height": 900}), Path(folder) / "viewer.html"
-        for name, shape in SHAPES.items():
-            study = study_on(shape)
-            for method in METHODS:
-                emulator = ff.fit(study, method)
-                file.write_text(page("Viewer", live(emulator)), "utf-8")
-                tab.goto(file.as_uri(), timeout=300_000)
-                assert "Drawn from" not in tab.locator(".ff-field").inner_text(), "every point must be in use"
-                (empty, _), (moving, cost) = frame_rate(tab, False), frame_rate(tab, True)
-                rank = len(emulator.models["T"].vectors)
-                rows.append(
-                    [name, method, rank, f"{empty:.0f}", f"{moving:.0f}", f"{moving / empty:.2f}", f"{cost:.0f}"]
-                )
-    header = ["Points", "Method", "Basis vectors", "Empty, frames/s", "Dragging, frames/s", "Ratio", "ms a frame"]
-    table("Frame rate of the viewer", header, rows)
+        for measure in maps, parts:
+            if not names or measure.__name__ in names:
+                measure(browser, Path(folder))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -14,7 +14,7 @@ export function interval({ logarithmic, positive }, mean, margin) {
   return [mean / ratio, mean * ratio];
 }
 
-function meanAt({ offset, vectors, inLogarithms, positive }, coefficients, point) {
+export function meanAt({ offset, vectors, inLogarithms, positive }, coefficients, point) {
   const rank = coefficients.length;
   const start = point * rank;
   // Four running sums, because each addition would otherwise wait for the one before.

@@ -26,8 +26,8 @@ void main() {
   vec2 tangent = (toClip * vec4(normal, 0.0)).xy / max(stroke, 1e-9);
   if (stroke.x > 0.0 && length(tangent) > 0.0) gl_Position.xy += stroke * normalize(vec2(-tangent.y, tangent.x));
   facing *= facing.z < 0.0 ? -1.0 : 1.0;
-  float light = 0.5 + 0.2 * facing.z + 0.38 * max(dot(facing, vec3(-0.42, 0.64, 0.64)), 0.0);
-  float gleam = 0.04 + 0.1 * pow(max(dot(facing, vec3(-0.23, 0.35, 0.91)), 0.0), 24.0);
+  float light = 0.56 + 0.2 * facing.z + 0.33 * max(dot(facing, vec3(-0.42, 0.64, 0.64)), 0.0);
+  float gleam = 0.05 + 0.12 * pow(max(dot(facing, vec3(-0.23, 0.35, 0.91)), 0.0), 16.0);
   varied = vec4(share, side, mix(1.0, light, lit), gleam * lit);
 }`;
 

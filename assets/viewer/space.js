@@ -34,7 +34,7 @@ export function conformed(inputs, design) {
   });
 }
 
-const ARITHMETIC = {
+export const ARITHMETIC = {
   "+": (a, b) => a + b,
   "-": (a, b) => a - b,
   "*": (a, b) => a * b,

@@ -6,6 +6,7 @@ import { Viewer } from "./viewer.js";
 const opening = unpack(fromBase64(document.getElementById("ff-scene").textContent));
 const host = document.getElementById("ff-live");
 host.viewer = new Viewer(host, opening.scene, opening.state);
+host.viewer.read(opening.state, opening.readings, true);
 
 // A button that carries a design, as beside each candidate, moves the sliders to it.
 for (const link of document.querySelectorAll("[data-design]")) {

@@ -8,6 +8,7 @@ import { compile } from "./graph.js";
 import { figure, withUnit } from "./numbers.js";
 import { PartField } from "./partfield.js";
 import { PartView } from "./partview.js";
+import { Readings } from "./readings.js";
 import { ScalarView } from "./scalar.js";
 import { inputControl } from "./sliders.js";
 import { choiceName, conformed, faultsOf, toUnit } from "./space.js";
@@ -28,7 +29,7 @@ export class Viewer {
     this.changed = changed;
     this.fields = [...scene.outputs.filter(isDrawn), ...scene.undrawn];
     this.scalars = this.cards(null);
-    this.models = new Map(); // each output's graph, made ready when it is first shown
+    this.models = new WeakMap(); // each output's graph, made ready when it is first shown
     this.built = new Map(); // a field keeps its zoom while another is looked at
     this.stage = html("div", { class: "ff-stage" });
     this.withholding = html("p", { class: "ff-warning ff-withheld", role: "status", hidden: "" }, WITHHELD);
@@ -53,16 +54,16 @@ export class Viewer {
       const move = (value) => {
         this.state.design = conformed(this.scene.inputs, this.state.design.with(i, value));
         this.scene.inputs.forEach(({ follows }, j) => follows && this.controls[j].set(this.state.design[j]));
-        this.frame ??= requestAnimationFrame(() => this.show());
+        this.frame ??= requestAnimationFrame(() => this.show(true));
       };
       return inputControl(input, this.state.design[i], move, () => this.moveTo(this.state.design));
     });
     this.pinning = button("", () => this.update({ pinned: this.state.pinned ? null : [...this.state.design] }));
     this.pinNote = html("p", { class: "ff-hint" });
     const inputs = html("div", { class: "ff-inputs" }, ...this.controls.map((control) => control.element));
-    this.readings = html("div", { class: "ff-readings" });
+    this.readings = new Readings(this.scene.outputs, this.belief.bind(this));
     // Warnings go below the sliders, so that nothing moves under the pointer when one appears.
-    const below = [this.pinning, this.pinNote, this.failing, this.outside, this.unjudged, this.readings];
+    const below = [this.pinning, this.pinNote, this.failing, this.outside, this.unjudged, this.readings.element];
     return html("div", { class: "ff-side" }, inputs, html("div", { class: "ff-below" }, ...below));
   }
 
@@ -75,7 +76,7 @@ export class Viewer {
     tabs.hidden = names.length < 2;
     const scalars = html("div", { class: "ff-scalars" }, ...this.scalars.map((view) => view.element));
     // Scalars have the stage to themselves only when there is no field.
-    if (names.length) this.readings.before(scalars);
+    if (names.length) this.readings.element.before(scalars);
     const stamp = html("span", { class: "ff-stamp" }, "Outside the runs");
     return html("div", { class: "ff-main" }, stamp, tabs, names.length ? this.stage : scalars);
   }
@@ -118,25 +119,10 @@ export class Viewer {
     return looks.find(({ field }) => field === name);
   }
 
-  /** Show quantities that Python has worked out for a design and a pin. They fade while either is anywhere else. */
-  read({ design, pinned }, readings) {
-    this.readAt = String([design, pinned]);
-    const line = (name, text) => html("div", { class: name }, text);
-    const card = ({ name, value, interval, change }) =>
-      html(
-        "div",
-        {},
-        line("ff-name", name),
-        line("ff-value", value),
-        line("ff-note", interval),
-        line("ff-note ff-change", change),
-      );
-    this.readings.replaceChildren(...readings.map(card));
-    this.fadeReadings();
-  }
-
-  fadeReadings() {
-    this.readings.ariaBusy = String([this.state.design, this.state.pinned]) !== this.readAt;
+  /** Show quantities that Python has worked out at the design and the pin of `state`: see `Readings.set`. */
+  read(state, readings, last = false) {
+    this.readings.set(state, readings, last);
+    this.readings.show(this.state, false);
   }
 
   moveTo(design) {
@@ -178,13 +164,13 @@ export class Viewer {
   }
 
   /** One frame: predict at the sliders' design, and paint. */
-  show() {
+  show(dragging = false) {
     cancelAnimationFrame(this.frame);
     this.frame = null;
     const { design } = this.state;
     for (const view of this.views) view.show(this.belief(view.output, design));
     this.withholding.hidden = !(this.field && this.withholds(this.field.output, design));
-    this.fadeReadings();
+    this.readings.show(this.state, dragging);
     this.markOutside(design);
     if (this.scene.failures.patterns.length) this.markFailing(design);
   }

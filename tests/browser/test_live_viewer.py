@@ -18,11 +18,13 @@ from finefield.io.formats.typed import read_number
 from finefield.io.project import Project
 from finefield.numerics.graphs import portable, traced
 from finefield.plots.validation import learning_figure
-from finefield.report import render, scene
+from finefield.quantities import Quantity
+from finefield.report import Opening, render, scene
 from finefield.report.document import live, page
 from finefield.report.markup import Markup, chart, tag
 from finefield.report.packing import asset, pack, script
 from tests.emulators.test_graphs import everything
+from tests.shaped import shaped_study
 
 DESIGNS = 1 + 2 * qmc.Sobol(2, seed=1).random(32)
 GRID = np.stack(np.meshgrid(np.linspace(0, 2, 9), np.linspace(0, 1, 6) ** 2, indexing="ij"), axis=-1).reshape(-1, 2)
@@ -306,7 +308,7 @@ def test_numbers_differ_fit_their_places_and_hide_round_off(show):
     at(tab, [2.345678e-7, 100_001.23456])
     least, most = numbers(tab.locator(".ff-prediction .ff-note").inner_text())
     assert 1e5 < least < most < 1e5 + 1
-    assert numbers(tab.locator(".ff-value").inner_text()) == pytest.approx([1e5 + 3.580238e-3], abs=2e-6)
+    assert numbers(tab.locator(".ff-scalar .ff-value").inner_text()) == pytest.approx([1e5 + 3.580238e-3], abs=2e-6)
     clipped = "parts => parts.filter(part => part.scrollWidth > part.clientWidth).map(part => part.outerHTML)"
     assert tab.locator(".ff-note, .ff-value, figcaption, .ff-input input").evaluate_all(clipped) == []
     tab.get_by_role("button", name="r", exact=True).click()
@@ -400,3 +402,28 @@ def test_a_choice_is_a_menu_and_predicts_as_python_does(show):
         np.testing.assert_allclose(seen["mean"], predicted["T"].mean[0], atol=1e-4)
         assert seen["outside"] == predicted.outside[0] == (word == "tin")
     expect(tab.locator(".ff-outside")).to_contain_text("No run has this alloy")
+
+
+@pytest.mark.parametrize("kind", ["fixed", "decades", "moving"])
+def test_a_reports_quantities_follow_the_sliders_as_python_has_them(show, plane, kind):
+    s = np.linspace(0, 1, 30)
+    decay = {"T": [DESIGNS[:12, 1:] * np.exp(-(DESIGNS[:12, :1] ** 2.5) * s)]}
+    emulator, live_ones = {
+        "fixed": lambda: (plane, ["mean(T)", "max(T) - min(T)", "abs(at(T, x=1, z=0.5) - 300) ** 2 / -b"]),
+        "decades": lambda: (ff.fit(ff.Study.from_arrays([DESIGNS[:12]], decay, {"T": [s]})), ["min(T)"]),
+        "moving": lambda: (ff.fit(shaped_study("plane"), "fine-only"), ["max(S)", "0.0078 * volume(S)"]),
+    }[kind]()
+    tab = show(page("", live(emulator, Opening(quantities=[*live_ones, "std(T)"]))))
+    expect(tab.locator(".ff-readings .ff-name")).to_have_text(live_ones)
+    worked = """design => {
+        const { viewer } = document.getElementById("ff-live");
+        viewer.moveTo(design);
+        return viewer.readings.cards.map(({ formula }) => Object.values(formula.at(design)));
+    }"""
+    for design in [1.2, 1.9], [1.77, 1.31]:
+        for number, seen in enumerate(tab.evaluate(worked, design)):
+            estimate = Quantity.of(live_ones[number], emulator.study).on(emulator).estimate([design])
+            mean, low, high = np.ravel([estimate.mean, *estimate.interval()])
+            assert seen == pytest.approx([mean, low, high], rel=1e-6, abs=2e-3 * (high - low))
+            said = numbers(tab.locator(".ff-readings .ff-value").nth(number).inner_text())[0]
+            assert said == pytest.approx(mean, rel=1e-5, abs=(high - low) / 10)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -64,6 +64,10 @@ class Reducer:
     def among(self, points: np.ndarray) -> "Reducer":
         raise NotImplementedError
 
+    def portable(self) -> dict[str, Any] | None:
+        """What the viewer needs, beside the model, to read it; None if it cannot."""
+        return None
+
 
 @dataclass(frozen=True)
 class Linear(Reducer):
@@ -77,6 +81,9 @@ class Linear(Reducer):
 
     def read(self, latent: Latent) -> Reading:
         return Reading.of(self.model, latent, self.value(latent), self.direction, np.zeros(len(latent)))
+
+    def portable(self) -> dict[str, Any]:
+        return {"offset": self.offset, "direction": self.direction}
 
 
 @dataclass(frozen=True)
@@ -141,6 +148,10 @@ class Extreme(Reducer):
         extra = (((threat - peak) / REACH) ** 2 - own).clip(min=0)
         return Reading.of(self.model, latent, self.sign * peak, self.vectors[:, where].T, extra)
 
+    def portable(self) -> dict[str, Any] | None:
+        whole = len(self.offset) == np.isfinite(self.model.offset).sum()
+        return {"sign": self.sign, "points": len(self.offset)} if whole else None
+
     def _peaks(self, latent: Latent) -> tuple[np.ndarray, np.ndarray]:
         """Heights and points, each (2, n), of the peak of the signed field and of the top of its band."""
         heights, where = np.full((2, len(latent.mean)), -np.inf), np.zeros((2, len(latent.mean)), dtype=np.intp)
@@ -195,6 +206,9 @@ class Rising(Reducer):
 
     def among(self, points: np.ndarray) -> "Rising":
         return replace(self, inner=self.inner.among(points))
+
+    def portable(self) -> dict[str, Any] | None:
+        return (inner := self.inner.portable()) and inner | {"rising": True}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from finefield.report.library import packed_library
 from finefield.report.markup import Markup, tag, warning
 from finefield.report.opening import Opening
 from finefield.report.packing import asset, pack, script
+from finefield.report.readings import cards
 from finefield.report.scene import scene
 
 # The browser itself then refuses any request, whatever a library or a name in the data might ask for.
@@ -45,12 +46,14 @@ def render(project: Project, method: str | None = None, opening: Opening | None 
 
 def live(emulator: Emulator, opening: Opening | None = None) -> Markup:
     """The viewer, with its data and its script, or the reason why there is none."""
-    state = (opening or Opening()).state(emulator)
+    opening = opening or Opening()
+    state = opening.state(emulator)
     try:
         shown = scene(emulator)
     except FinefieldError as error:
         return warning(str(error))
-    data = b64encode(pack({"scene": shown, "state": state})).decode()
+    readings = cards(emulator, opening.listed(emulator.study), state)
+    data = b64encode(pack({"scene": shown, "state": state, "readings": readings})).decode()
     library = [packed_library()] if any("part" in output for output in shown["outputs"]) else []
     return tag(
         "div",

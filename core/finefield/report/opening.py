@@ -46,6 +46,11 @@ class Opening:
             return found
         return readable(study, suggested(study)[:2])
 
+    def listed(self, study: Study) -> list[Quantity]:
+        """The chosen quantities, and then the other named ones."""
+        named = readable(study, named_quantities(study))
+        return list({each.text: each for each in [*self.chosen(study), *named]}.values())
+
 
 def suggested(study: Study) -> list[str]:
     """The named quantities, then the usual ones, the first of them followed by what an example's last preset seeks."""

@@ -1,14 +1,18 @@
 """A quantity at one design, in words."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
 from finefield import digits
 from finefield.emulators import Emulator
-from finefield.quantities import Quantity
+from finefield.quantities import Quantity, quote
+from finefield.quantities.tree import Reduction
+from finefield.report.formulas import formula
+from finefield.report.scene import drawn_fields
 
 _SOUND = 1e-9  # of a value; a narrower interval gets no digits of its own
 
@@ -37,6 +41,26 @@ def reading(
         interval = f"95% interval ± {digits.shown(margin, unit, 2)}" if math.isfinite(margin) else ""
     change = "" if pinned is None else _change(mean, float(estimator.estimate(np.array([pinned])).mean[0]), unit)
     return Reading(quantity.text, f"{value} {unit}".strip(), interval.strip(), change)
+
+
+def cards(emulator: Emulator, quantities: Sequence[Quantity], state: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The readings under the sliders, in the viewer's `state`. A scalar output has a card of its own."""
+    own = {quote(name) for name in emulator.study.outputs}
+    return [
+        asdict(reading(emulator, each, state["design"], state["pinned"]))
+        | {"formula": formula(emulator, each), "origin": _origin(emulator, each)}
+        for each in quantities
+        if each.text not in own
+    ]
+
+
+def _origin(emulator: Emulator, quantity: Quantity) -> str:
+    """Why a peak is not quite that of the picture beside it."""
+    root = quantity.root
+    if not isinstance(root, Reduction) or root.kind not in ("min", "max") or root.output not in drawn_fields(emulator):
+        return ""
+    learned = quantity.on(emulator).gauges[root].model is not emulator.models[root.output]
+    return "Learned from the runs' own peaks, so the picture's may differ." if learned else ""
 
 
 def _change(value: float, before: float, unit: str) -> str:

@@ -62,9 +62,11 @@ def _inputs(study: Study) -> list[dict[str, Any]]:
 
 
 def shown(emulator: Emulator) -> dict[str, OutputModel]:
-    """The scalars, and the fields whose points stay put or are predicted."""
-    moves = emulator.study.moves
-    return {name: model for name, model in emulator.models.items() if name in emulator.shapes or not moves(name)}
+    """The scalars, the fields whose points stay put or are predicted, and the numbers that stand for the others."""
+    study, shapes = emulator.study, emulator.shapes
+    needless = {name for name, (_, field) in study.summaries.items() if field in shapes}
+    models = {name: model for name, model in emulator.models.items() if name not in needless}
+    return {name: model for name, model in models.items() if name in shapes or not study.moves(name)}
 
 
 def drawn_fields(emulator: Emulator) -> list[str]:
@@ -126,7 +128,9 @@ def _output(emulator: Emulator, name: str, points: np.ndarray, region: dict[str,
     # Scales hold still, so they are set beforehand from designs all over the range.
     latent = model.latent(_spread_designs(study, model.levels[0]))
     doubts = [np.sqrt(np.nanmax(model.variance(latent[[row]])[0, points])) for row in range(len(latent))]
-    runs = study.levels[model.levels[-1]].values[name]
+    level = study.levels[model.levels[-1]]
+    runs = level.values[name][level.placed(name)] if name in emulator.shapes else level.values[name]
+    usual = 0.5 if "part" in region else 0.75  # a part's peak is a small spot, and would leave the rest dark
     low, high = runs.min(axis=0)[points], runs.max(axis=0)[points]
     return {
         "name": name,
@@ -136,7 +140,7 @@ def _output(emulator: Emulator, name: str, points: np.ndarray, region: dict[str,
         "factor": factor,
         "judged": len(runs) >= FEWEST_TO_JUDGE,
         "range": [np.nanmin(low), np.nanmax(high)],
-        "typical": [np.quantile(np.nanmin(runs, axis=1), 0.25), np.quantile(np.nanmax(runs, axis=1), 0.75)],
+        "typical": [np.quantile(np.nanmin(runs, axis=1), 1 - usual), np.quantile(np.nanmax(runs, axis=1), usual)],
         "change": np.nanmax(high - low) / 4,
         "doubt": factor * np.quantile(doubts, 0.75),
         "gaps": _gaps(study, name) if name in emulator.shapes else None,

@@ -18,9 +18,8 @@ from finefield.optimization.result import KIND, Result
 from finefield.plots.front import front_figure
 from finefield.plots.sweep import curve_figure
 from finefield.plots.validation import calibration_figure, leaderboard_figure
-from finefield.quantities import named_quantities
 from finefield.report.markup import Markup, chart, table, tag, warning
-from finefield.report.opening import Opening, readable
+from finefield.report.opening import Opening
 from finefield.report.readings import reading
 from finefield.runners import confirmed
 from finefield.study import Input, Level, Study
@@ -41,15 +40,15 @@ def quantities(emulator: Emulator, opening: Opening) -> Iterator[Markup]:
     """The chosen quantities and every named one, at the opening design and along one input through it."""
     study, now = emulator.study, opening.state(emulator)
     chosen, design = opening.chosen(study), now["design"]
-    listed = {each.text: each for each in [*chosen, *readable(study, named_quantities(study))]}
+    listed = opening.listed(study)
     if not listed:
         yield tag("p", "No quantity was chosen.")
         return
     place = ", ".join(f"{each.name} {each.said(value, 12)}" for each, value in zip(study.inputs, design, strict=True))
     back = tag("button", "Move the sliders there", data_design=json.dumps(design))
-    yield tag("p", f"At {place}. These do not follow the sliders. ", back)
+    yield tag("p", f"At {place}. Those under the sliders follow them; this table and the curves do not. ", back)
     rows = []
-    for quantity in listed.values():
+    for quantity in listed:
         read = reading(emulator, quantity, design, now["pinned"])
         meaning = quantity.expression if quantity.expression != quantity.text else ""
         rows.append([read.name, read.value, read.interval, *[read.change] * bool(read.change), meaning])

@@ -77,9 +77,9 @@ def _compare_value(emulator: Emulator, design: np.ndarray, quantity: Quantity, s
     meshes = {name: [mesh] for name, mesh in solved.meshes.items() if mesh is not None}
     estimate, true = quantity.on(emulator).estimate(design[None]), quantity.from_fields(design[None], fields, meshes)[0]
     (low,), (high,) = estimate.interval()
-    solved, predicted = (md(f"{text} {quantity.unit}".strip()) for text in digits.together([true, estimate.mean[0]]))
+    measured, predicted = (md(f"{text} {quantity.unit}".strip()) for text in digits.together([true, estimate.mean[0]]))
     st.markdown(
-        f"The solver gives **{md(quantity.text)}** = {solved}, against a prediction of {predicted}. "
+        f"The solver gives **{md(quantity.text)}** = {measured}, against a prediction of {predicted}. "
         f"That is {'inside' if low <= true <= high else 'outside'} the 95% interval."
     )
 

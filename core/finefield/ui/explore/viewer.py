@@ -9,9 +9,9 @@ import streamlit as st
 
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
-from finefield.quantities import Quantity, quote
+from finefield.quantities import Quantity
 from finefield.report.packing import asset, pack, script
-from finefield.report.readings import reading
+from finefield.report.readings import cards
 from finefield.report.scene import drawn_fields, scene
 from finefield.ui import state, widgets
 from finefield.ui.explore import remembered
@@ -39,10 +39,7 @@ def live_viewer(emulator: Emulator, quantities: Sequence[Quantity]) -> View:
         except FinefieldError as error:
             st.caption(f"The field follows a slider when it is let go. {widgets.md(error)}")
             return View(*still_viewer(emulator, quantities, now))
-    live = {quote(name) for name in study.outputs}  # a scalar output has a card of its own
-    message["readings"] = [
-        reading(emulator, each, now["design"], now["pinned"]) for each in quantities if each.text not in live
-    ]
+    message["readings"] = cards(emulator, quantities, now)
     _component(key=_WIDGET, data=pack(message), on_view_change=lambda: remembered.remember(study, _reported()))
     design, field = np.array(now["design"]), now["field"]
     return View(design, field if field in drawn_fields(emulator) and not emulator.withheld(field, design)[0] else None)
