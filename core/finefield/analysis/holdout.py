@@ -123,7 +123,7 @@ def beside_truth(
                 mean, deviation = level.alignment(output).to_run(
                     own, mean, deviation, points=part.points if part else None
                 )
-            yield own, mean, deviation, part
+            yield own, mean, deviation.clip(min=0), part  # round-off in the weights can take it below zero
 
 
 def predictable(emulator: Emulator, output: str, runs: Level, rows: np.ndarray) -> np.ndarray:
