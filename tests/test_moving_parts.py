@@ -1,6 +1,7 @@
 """Quantities, searches, analyses and exports follow a part whose shape changes: a plate of length L and height H."""
 
 import io
+import json
 
 import h5py
 import meshio
@@ -15,6 +16,7 @@ from finefield.analysis.calibration import calibrate
 from finefield.analysis.scatter import propagate, spread_map
 from finefield.analysis.sensitivity import sensitivity, sensitivity_map
 from finefield.analysis.sweep import by_effect, sweep
+from finefield.cli import main
 from finefield.io import export
 from finefield.quantities import Quantity, estimator
 
@@ -269,3 +271,16 @@ def test_a_remeshed_part_is_exported_in_its_predicted_shape(morphed, tmp_path):
     areas = np.linalg.det(corners[:, 1:] - corners[:, :1]) / 2
     assert areas.min() > 0 and areas.sum() == pytest.approx(1.7 * 0.6, rel=1e-3)
     np.testing.assert_allclose(read.point_data["S"], 2 * (1.7 - x) + y, atol=0.02)
+
+
+def test_a_real_coarse_run_stands_in_for_the_coarse_emulator(morphed, tmp_path, capsys):
+    design = np.array([1.7, 0.6, 2])
+    mesh = remeshed(design, 7, np.random.default_rng(4))
+    run = meshio.Mesh(np.pad(mesh.points, [(0, 0), (0, 1)]), [("triangle", mesh.cells)], {"S": stress(mesh, design)})
+    run.write(path := tmp_path / "L=1.7_H=0.6_q=2.vtu")
+    ff.save(morphed, project := tmp_path / "plate.h5")
+    asked = [word for text in EXACT for word in ("-q", text)]
+    assert main(["predict", str(project), "--coarse", str(path), "--json", *asked, "-q", "at(S, x=1.9, y=0.3)"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    np.testing.assert_allclose([found["table"][0][text] for text in EXACT], [f(*design) for f in EXACT.values()], 0.02)
+    assert found["table"][0]["at(S, x=1.9, y=0.3)"] is None and "is missing here" in found["notes"][-1]

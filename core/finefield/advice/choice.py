@@ -103,8 +103,8 @@ def chosen_outputs(study: Study, outputs: Sequence[str] | str | None) -> list[st
         values = max((study.levels[index] for index in levels), key=len).values
         extreme = max(f"max({name})", f"min({name})", key=lambda each: np.ptp(values[each]))
         field = all(study.levels[index].placed(name).all() for index in levels)
-        numbers = [extreme] if field else [extreme, f"mean({name})"]
-        names += [name] * field + [each for each in numbers if np.ptp(values[each])]
+        varying = [each for each in (extreme, f"mean({name})") if np.ptp(values[each])]
+        names += [name] * bool(varying) + [extreme] * (extreme in varying) if field else varying
         if (volume := values[f"volume({name})"].tobytes()) not in volumes:  # fields on one mesh have one volume
             volumes.add(volume)
             names.append(f"volume({name})")

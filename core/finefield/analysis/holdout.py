@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 
 import numpy as np
 from scipy import special
+from scipy.spatial import KDTree
 
 from finefield.analysis import outlines, scores
 from finefield.emulators import KERNELS, Emulator, Setup, fit_steps
@@ -167,9 +168,9 @@ def variation(study: Study, runs: Level, output: str) -> float:
 
 
 def _at_nodes(runs: Level, output: str, own: Field, marks: np.ndarray, part: Mesh | None) -> np.ndarray:
-    if marks.all():
-        return np.ones(len(own.values), dtype=bool)
-    return runs.alignment(output).to_run(own, marks, points=part.points if part else None)[0] > 0.5
+    if part is not None and own.mesh is not None:
+        return marks[KDTree(part.points).query(own.mesh.points)[1]]
+    return runs.alignment(output).to_run(own, marks)[0] > 0.5
 
 
 def _varying(runs: Level, output: str) -> np.ndarray:

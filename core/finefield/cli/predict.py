@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
-    from finefield.emulators import Emulator
+    from finefield.emulators import Emulator, Prediction
+    from finefield.quantities import Quantity
     from finefield.study import Study
 
 
@@ -171,11 +172,20 @@ def _quantities(
             values = [estimate.mean, estimate.std, *estimate.interval()]
         else:
             # A quantity's interval is calibrated for predictions from the inputs alone, so none is claimed here.
-            fields = {output: prediction[output].mean for output in quantity.outputs}
-            meshes = {output: [each for each in prediction[output].meshes if each] for output in fields}
-            values = [quantity.from_fields(x, fields, meshes)]
+            values = [_from_coarse(quantity, emulator, prediction)]
         if not np.isfinite(values[0]).all():
             notes += missing_note(predicted := quantity.on(emulator), predicted.missing(x))
         for suffix, column in zip(("", " std", " low", " high"), values, strict=False):
             columns[quantity.text + suffix], units[quantity.text + suffix] = column, quantity.unit
     return pd.DataFrame(columns | cautions(prediction)), units, notes
+
+
+def _from_coarse(quantity: Quantity, emulator: Emulator, prediction: Prediction) -> np.ndarray:
+    """A moving part's `max` and the like have their own models, which take the coarse run's. Fields give the rest."""
+    if any(map(emulator.study.moves, quantity.outputs)):
+        predicted, latents = quantity.on(emulator), {each.model: each.latent for each in prediction.values()}
+        if set(predicted.models) <= set(latents):
+            return predicted.mean_from(prediction.designs, latents)
+    fields = {output: prediction[output].mean for output in quantity.outputs}
+    meshes = {output: [each for each in prediction[output].meshes if each] for output in fields}
+    return quantity.from_fields(prediction.designs, fields, meshes)

@@ -260,12 +260,12 @@ class Emulator:
         if len(model.levels) < 2:
             raise FinefieldError(f"This '{self.method}' emulator uses the fine runs alone. Leave the coarse run out.")
         level = self.study.levels[model.levels[0]]
-        runs, alignment = level.values[output], level.alignment(output)
-        runs = runs[level.placed(output)] if alignment.moves else runs
-        if isinstance(fields, list | tuple) and any(isinstance(each, Field) for each in fields):
+        runs, alignment = level.values[output], level.alignment(output) if output in level.outputs else None
+        runs = runs[level.placed(output)] if alignment and alignment.moves else runs
+        if alignment and isinstance(fields, list | tuple) and any(isinstance(each, Field) for each in fields):
             fields = _on_reference(alignment, fields, designs, what)
         values, shape = numbers(fields, what), (len(designs), runs.shape[1])
-        if values.shape != shape and alignment.kind == "morphed":
+        if values.shape != shape and alignment and alignment.kind == "morphed":
             raise FinefieldError(
                 f"{what} each have their own mesh. Give a list of `Field(values, mesh)`, one a design."
             )

@@ -73,8 +73,8 @@ class Quantity:
                 own = list(zip(fields.get(name, ()), (meshes or {}).get(name, ()), strict=False))
                 if len(own) != len(x) or any(len(values) != len(mesh) for values, mesh in own):
                     raise FinefieldError(f"The region of '{name}' moves, so '{self.text}' needs each field's mesh.")
-                found = [_measure(reduction, Field(np.asarray(values), mesh), True) for values, mesh in own]
-                readings[reduction] = np.array(found)
+                given = [Field(np.asarray(values), mesh) for values, mesh in own]
+                readings[reduction] = np.array([_measure(reduction, f, True) if f.complete else np.nan for f in given])
                 continue
             values = np.asarray(fields.get(name, ()), dtype=float)
             if values.size != len(x) * len(weights):
