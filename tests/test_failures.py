@@ -4,8 +4,10 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.gaussian_process import GaussianProcessClassifier, kernels
 
 import finefield as ff
 from finefield.cli import main
@@ -39,15 +41,16 @@ def cornered():
     return ff.fit(study_of(X, in_corner(X)), "fine-only")
 
 
-def test_the_classifier_agrees_with_the_exact_posterior():
+@pytest.mark.parametrize("bowl", [None, 0.0, 1.0])
+def test_the_classifier_agrees_with_the_exact_posterior(bowl):
     """A probit's evidence is the probability of an orthant, and a prediction is the ratio of two."""
     u, outcomes = X[:7], np.array([1, 0, 0, 1, 1, 0, 0], dtype=bool)
-    start = Classifier(np.array([2.0, 1.0]), 2.0, u[:6], np.empty(0), np.empty(0), 0.5)
+    start = Classifier(np.array([2.0, 1.0]), 2.0, u[:6], np.empty(0), np.empty(0), 0.5, bowl=bowl)
     sign = np.where(outcomes, 1, -1)
     covariance = (replace(start, centres=u).kernel(u) + np.eye(7)) * np.outer(sign, sign)
     six, seven = (stats.multivariate_normal(cov=covariance[:n, :n], seed=0).cdf(np.zeros(n)) for n in (6, 7))
     fitted, evidence = propagate(start, u[:6], outcomes[:6])
-    assert evidence == pytest.approx(np.log(six), abs=0.03)
+    assert evidence == pytest.approx(np.log(six), abs=0.03 if bowl is None else 0.1)
     assert fitted.chance(u[6:])[0] == pytest.approx(1 - seven / six, abs=0.01)
 
 
@@ -62,7 +65,35 @@ def test_chances_are_calibrated_on_a_known_region(runs, inputs):
     chance, truth = np.concatenate(chances), np.concatenate(truths)
     bins = np.digitize(chance, [0.1, 0.3, 0.5, 0.7, 0.9])
     assert np.abs(np.bincount(bins, chance - truth)).sum() / len(chance) < 0.05
-    assert np.mean((chance - truth) ** 2) < 0.5 * truth.var()
+    assert np.mean((chance - truth) ** 2) < 0.35 * truth.var()
+
+
+def test_a_ball_in_six_inputs_is_avoided_and_learned_better_than_by_scikit_learn():
+    avoided, errors = [], []
+    for rng in map(np.random.default_rng, range(6)):
+        u = rng.random((540, 6))
+        distance = np.linalg.norm(u - rng.uniform(0.2, 0.8, 6), axis=1)
+        fails = distance < np.quantile(distance, 0.2)
+        good, bad, fresh = u[:40][~fails[:40]], u[:40][fails[:40]], u[40:]
+        known = ff.Study.from_arrays([good], {"y": [good[:, 0]]}).with_failures(0, bad).failures
+        theirs = GaussianProcessClassifier(16 * kernels.Matern(nu=2.5)).fit(u[:40], fails[:40])
+        chances = np.array([known.chance(fresh), theirs.predict_proba(fresh)[:, 1]])
+        errors.append(((chances - fails[40:]) ** 2).mean(axis=1))
+        avoided.append([known.avoided(fresh)[rows].mean() for rows in (fails[40:], ~fails[40:])])
+    (inside, outside), (own, other) = np.mean(avoided, axis=0), np.mean(errors, axis=0)
+    assert inside > 0.8 and outside < 0.2 and own < 0.7 * other
+
+
+def test_a_material_that_always_fails_is_avoided_and_the_others_are_not():
+    table = pd.DataFrame({"a": X[:24, 0], "b": X[:24, 1], "alloy": np.resize(["steel", "lead", "brass"], 24)})
+    good, lead = table[table.alloy != "lead"], table[table.alloy == "lead"]
+    y = lift(good[["a", "b"]].to_numpy()) + (good.alloy == "brass")
+    emulator = ff.fit(ff.Study.from_arrays([good], {"y": [y]}).with_failures(0, lead), "fine-only")
+    fresh = pd.DataFrame(ANYWHERE, columns=["a", "b"])
+    chances = {word: emulator.predict(fresh.assign(alloy=word)).may_fail for word in set(table.alloy)}
+    assert chances["lead"].min() > 0.85 and max(chances["steel"].max(), chances["brass"].max()) < 0.1
+    assert set(ff.suggest(emulator, 8).table.alloy) == {"steel", "brass"}
+    assert ff.optimize(emulator, maximize="y", evaluations=300).designs().alloy.tolist() == ["brass"]
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5])

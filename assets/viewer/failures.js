@@ -11,16 +11,25 @@ function probit(z) {
   return z > 0 ? 1 - tail : tail;
 }
 
-function classified({ view, amplitude, centres, weights, explained, rate, belief }, point) {
-  const viewed = (place) => place.map((value, i) => value * view[i]);
-  const here = viewed(point);
-  const k = centres.map((centre) => {
-    const r = Math.sqrt(5 * squaredDistance(here, viewed(centre)));
-    return 1 + amplitude ** 2 * (1 + r + (r * r) / 3) * Math.exp(-r);
-  });
+/** The kernel between two points, less its constant: a Matérn 5/2, or that of a plane or ball. */
+function kernelOf({ view, amplitude, bowl }) {
+  const viewed = (place) => place.map((value, i) => (value - 0.5) * view[i]);
+  const dot = (a, b) => a.reduce((sum, value, i) => sum + value * b[i], 0);
+  const curvature = 1.25 * view.filter(Boolean).length * bowl ** 2;
+  return (one, other) => {
+    const [a, b] = [viewed(one), viewed(other)];
+    if (bowl !== null) return amplitude ** 2 * (1 + 12 * dot(a, b) + curvature * (12 * dot(a, a) - 1) * (12 * dot(b, b) - 1));
+    const r = Math.sqrt(5 * squaredDistance(a, b));
+    return amplitude ** 2 * (1 + r + (r * r) / 3) * Math.exp(-r);
+  };
+}
+
+function classified({ centres, weights, explained, rate, belief, stray, ...shape }, point) {
+  const kernel = kernelOf(shape);
+  const k = centres.map((centre) => 1 + kernel(point, centre));
   const mean = k.reduce((sum, value, i) => sum + value * weights[i], 0);
-  const spread = times(k, explained).reduce((left, value) => left - value ** 2, 1 + amplitude ** 2);
-  return belief * probit(mean / Math.sqrt(1 + Math.max(spread, 0))) + (1 - belief) * rate;
+  const spread = times(k, explained).reduce((left, value) => left - value ** 2, 1 + kernel(point, point));
+  return belief * (stray + (1 - stray) * probit(mean / Math.sqrt(1 + Math.max(spread, 0)))) + (1 - belief) * rate;
 }
 
 /** At a point of the unit cube: the `chance` of no result, and whether the design is one that is `avoided`. */

@@ -16,14 +16,16 @@ from finefield.numerics.kernels import profile
 
 _CENTRES = 128  # up to this many outcomes, the basis is exact
 _LENGTHS = 0.125, 0.35, 1.0  # times the root of the number of columns
-_AMPLITUDES = 1.5, 8.0  # in probits: a tendency, and a sharp boundary
+_SHARP = 8.0  # in probits
+_AMPLITUDES = 1.5, _SHARP  # a tendency, and a sharp boundary
+_STRAYS = 0.0, 0.07  # beside a plane or a ball, which cannot bend round a stray outcome as the Matérn kernel does
 _SUBSETS = 3  # the most columns in a subset that is tried by itself
 _SWEEPS = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """chance = belief · Φ(m / √(1 + v)) + (1 - belief) · rate.
+    """chance = belief · (stray + (1 - stray) · Φ(m / √(1 + v))) + (1 - belief) · rate.
 
     With k the kernel between a point and the centres, m = k @ weights and v = variance - |k @ explained|².
     """
@@ -35,21 +37,31 @@ class Classifier:
     explained: np.ndarray  # (centres, centres)
     rate: float  # the chance if place does not matter
     belief: float = 1.0  # the probability that it does
+    bowl: float | None = None  # for a plane (0) or a ball in place of the Matérn kernel: the weight of |u - ½|²
+    stray: float = 0.0  # the chance of a yes wherever the point is
 
-    @property
-    def variance(self) -> float:
-        return 1 + self.amplitude**2
+    def _terms(self, u: np.ndarray) -> np.ndarray:
+        """Of a plane or a ball: 1, the columns and their sum of squares, each kind with unit variance over the cube."""
+        z, used = (u - 0.5) * self.view * np.sqrt(12), np.count_nonzero(self.view)
+        square = ((z**2).sum(axis=1) - 1) * np.sqrt(1.25 * used)
+        return self.amplitude * np.column_stack([np.ones(len(u)), z, (self.bowl or 0) * square])
+
+    def variance(self, u: np.ndarray) -> np.ndarray | float:
+        return 1 + (self.amplitude**2 if self.bowl is None else (self._terms(u) ** 2).sum(axis=1))
 
     def kernel(self, u: np.ndarray) -> np.ndarray:
-        """A constant, for the overall rate, and a Matérn 5/2."""
+        """A constant, for the overall rate, and a Matérn 5/2 or the terms of a plane or ball."""
+        if self.bowl is not None:
+            return 1 + self._terms(u) @ self._terms(self.centres).T
         squared = cdist(u * self.view, self.centres * self.view, "sqeuclidean")
         return 1 + self.amplitude**2 * profile("matern52", squared)[0]
 
     def chance(self, u: np.ndarray) -> np.ndarray:
         """(points,)."""
         k = self.kernel(u)
-        spread = np.maximum(self.variance - ((k @ self.explained) ** 2).sum(axis=1), 0)
-        return self.belief * special.ndtr(k @ self.weights / np.sqrt(1 + spread)) + (1 - self.belief) * self.rate
+        spread = np.maximum(self.variance(u) - ((k @ self.explained) ** 2).sum(axis=1), 0)
+        own = self.stray + (1 - self.stray) * special.ndtr(k @ self.weights / np.sqrt(1 + spread))
+        return self.belief * own + (1 - self.belief) * self.rate
 
 
 def classify(u: np.ndarray, outcomes: np.ndarray) -> Classifier:
@@ -60,10 +72,12 @@ def classify(u: np.ndarray, outcomes: np.ndarray) -> Classifier:
     for columns, prior in _subsets(u, outcomes):
         used = np.isin(np.arange(u.shape[1]), columns)
         centres = _centres(u * used, outcomes)
-        for length, amplitude in product(_LENGTHS, _AMPLITUDES):
-            start = Classifier(used / (length * np.sqrt(len(columns))), amplitude, centres, none, none, rate)
-            fitted, evidence = propagate(start, u, outcomes)
-            fits.append((evidence + np.log(prior / (len(_LENGTHS) * len(_AMPLITUDES))), fitted))
+        plain = Classifier(used / np.sqrt(len(columns)), _SHARP, centres, none, none, rate)
+        free = [replace(plain, view=plain.view / length, amplitude=a) for length, a in product(_LENGTHS, _AMPLITUDES)]
+        simple = [replace(plain, bowl=bowl, stray=stray) for bowl, stray in product((0.0, 1.0), _STRAYS)]
+        for kind in (free, simple):
+            for fitted, evidence in (propagate(start, u, outcomes) for start in kind):
+                fits.append((evidence + np.log(prior / (2 * len(kind))), fitted))
     # Even odds beforehand, and Jeffreys' prior on the constant chance.
     constant = special.betaln(yes + 0.5, count - yes + 0.5) - special.betaln(0.5, 0.5)
     belief = special.expit(special.logsumexp([evidence for evidence, _ in fits]) - constant)
@@ -101,7 +115,7 @@ def propagate(start: Classifier, u: np.ndarray, outcomes: np.ndarray) -> tuple[C
     values, vectors = linalg.eigh(start.kernel(start.centres))
     whiten = vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
     basis, sign = start.kernel(u) @ whiten, np.where(outcomes, 1.0, -1.0)
-    noise = 1 + np.maximum(start.variance - (basis**2).sum(axis=1), 0)  # the probit's, and what the basis misses
+    noise = 1 + np.maximum(start.variance(u) - (basis**2).sum(axis=1), 0)  # the probit's, and what the basis misses
     precision, shift = np.zeros((2, len(u)))
     for sweep in range(_SWEEPS):
         root = linalg.cholesky(np.eye(basis.shape[1]) + (basis.T * precision) @ basis, lower=True)
@@ -110,10 +124,13 @@ def propagate(start: Classifier, u: np.ndarray, outcomes: np.ndarray) -> tuple[C
         cavity = 1 / (1 / variance - precision)
         centre = cavity * (mean / variance - shift)
         width = np.sqrt(noise + cavity)
-        log_chance = special.log_ndtr(z := sign * centre / width)
-        ratio = np.exp(-(z**2) / 2 - log_chance) / np.sqrt(2 * np.pi)
+        log_chance = special.log_ndtr(z := sign * centre / width) + np.log1p(-start.stray)
+        if start.stray:
+            log_chance[outcomes] = np.logaddexp(log_chance[outcomes], np.log(start.stray))
+        ratio = (1 - start.stray) * np.exp(-(z**2) / 2 - log_chance) / np.sqrt(2 * np.pi)
         new_mean = centre + sign * cavity * ratio / width
-        new_variance = cavity * (1 - cavity * ratio * (z + ratio) / width**2)
+        # A stray outcome could have negative precision, and is given none instead.
+        new_variance = cavity * (1 - cavity * (ratio * (z + ratio)).clip(min=0) / width**2)
         if (np.abs(new_mean - mean) / np.sqrt(variance)).max() < 1e-2 or sweep == _SWEEPS - 1:
             break
         precision += 0.6 * (1 / new_variance - 1 / variance)
