@@ -27,6 +27,13 @@ class Trend:
         self.designs.append(design)
         self.values.append(value)
 
+    def without(self, design: np.ndarray) -> "Trend":
+        """The runs at other designs."""
+        others = Trend()
+        for run in np.flatnonzero((np.reshape(self.designs, (len(self.designs), len(design))) != design).any(axis=1)):
+            others.add(self.designs[run], self.values[run])
+        return others
+
     def at(self, design: np.ndarray) -> np.ndarray:
         """Kriging with a linear trend, from the nearest runs. It needs one run at least."""
         offsets = np.array(self.designs) - design
