@@ -73,10 +73,10 @@ def region(loops, size, inclusion=None):
     cells = cells[(cells < len(points)).all(axis=1)]
     middles = points[cells].mean(axis=1)
     kept = sum(within(ring, middles) for ring in rings[: len(loops)]) % 2 == 1
-    if not inclusion:
-        return Shape(points, cells[kept])
-    core = within(rings[-1], middles)
-    return Shape(points, cells[kept], {"core": np.unique(cells[kept & core]), "rest": np.unique(cells[kept & ~core])})
+    used, cells = np.unique(cells[kept], return_inverse=True)
+    core = within(rings[-1], middles[kept])
+    parts = {"core": np.unique(cells[core]), "rest": np.unique(cells[~core])} if inclusion else {}
+    return Shape(points[used], cells, parts)
 
 
 def curve(points, closed=False):

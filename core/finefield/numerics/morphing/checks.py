@@ -101,6 +101,7 @@ def _opening(points: np.ndarray, hinges: np.ndarray, tips: np.ndarray) -> np.nda
 def _gaps(points: np.ndarray, shape: Shape, other_points: np.ndarray, other: Shape) -> np.ndarray:
     """(2, nodes): how far each node of one outline is from the other outline, and the size of the cells there."""
     mine, theirs = (each.boundary if each.full and each.cells.shape[1] > 2 else each.cells for each in (shape, other))
-    nodes = points[np.unique(mine)]
-    found, places = simplices.closest(other_points, theirs, nodes)
-    return np.array([np.linalg.norm(places - nodes, axis=1), simplices.lengths(other_points, theirs)[found]])
+    nodes, first = np.unique(mine, return_index=True)
+    found, places = simplices.closest(other_points, theirs, points[nodes])
+    sizes = simplices.lengths(points, mine)[first // mine.shape[1]], simplices.lengths(other_points, theirs)[found]
+    return np.array([np.linalg.norm(places - points[nodes], axis=1), np.maximum(*sizes)])

@@ -72,8 +72,8 @@ def _agreement(points: np.ndarray, shares: np.ndarray, line: Polyline) -> np.nda
     """(shifts, axes, axes): the covariance of `points` with the loop's, for each shift of their `shares`."""
     even = np.arange(_SAMPLES) / _SAMPLES
     mine = np.column_stack([np.interp(even, shares, axis) for axis in points.T])
-    mine, theirs = (np.fft.rfft(each - each.mean(axis=0), axis=0) for each in (mine, line.at(even)))
-    return np.fft.irfft(mine.conj()[:, :, None] * theirs[:, None], _SHIFTS, axis=0)
+    first, second = (np.fft.rfft(each - each.mean(axis=0), axis=0) for each in (mine, line.at(even)))
+    return np.fft.irfft(first.conj()[:, :, None] * second[:, None], _SHIFTS, axis=0)
 
 
 def _peak(scores: np.ndarray, start: float | None = None) -> float:
