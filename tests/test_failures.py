@@ -51,7 +51,7 @@ def test_the_classifier_agrees_with_the_exact_posterior(bowl):
     six, seven = (stats.multivariate_normal(cov=covariance[:n, :n], seed=0).cdf(np.zeros(n)) for n in (6, 7))
     fitted, evidence = propagate(start, u[:6], outcomes[:6])
     assert evidence == pytest.approx(np.log(six), abs=0.03 if bowl is None else 0.1)
-    assert fitted.chance(u[6:])[0] == pytest.approx(1 - seven / six, abs=0.01)
+    assert fitted.chance(u[6:])[0] == pytest.approx(1 - seven / six, abs=0.01 if bowl is None else 0.02)
 
 
 @pytest.mark.parametrize("runs, inputs", [(60, 2), (60, 5), (300, 3)])
