@@ -174,6 +174,12 @@ def test_runs_of_another_topology_are_named_and_have_no_field_among_them():
     assert [len(emulator.models[name].held_out.u) for name in ("S", "volume(S)")] == [10 - sum(solid[24:]), 10]
 
 
+def test_a_coarse_twin_does_not_vouch_for_a_fine_run_of_another_topology():
+    (coarse, low), (fine, high) = runs(X[:6], 0), runs(X[:4], 1, shape=lambda x: (x[0], x[1] * (x[0] != X[0, 0])))
+    study = ff.Study.from_arrays([X[:6], X[:4]], {"S": [low, high]}, {"S": [coarse, fine]})
+    assert study.unmorphed("S").among(X[:4]).tolist() == [True, False, False, False]
+
+
 def test_a_level_without_the_hole_has_a_reference_of_its_own():
     (coarse, low), (fine, high) = runs(X, 0, shape=lambda design: (design[0], 0)), runs(X[:8], 1)
     study = ff.Study.from_arrays([X, X[:8]], {"S": [low, high]}, {"S": [coarse, fine]})

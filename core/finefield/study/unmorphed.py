@@ -23,20 +23,24 @@ class Unmorphed:
 
     @classmethod
     def of(cls, study: "Study", output: str) -> "Unmorphed":
-        """From the levels on the finest one's reference. A design counts as morphed if any of its runs is."""
+        """From the levels on the finest one's reference.
+
+        A design counts as morphed if any of its runs is, unless one of the finest level has another topology.
+        """
         levels = [level for level in study.levels if output in level.outputs and study.moves(output)]
         morph = levels[-1].alignment(output).morph if levels else None
         rows = [
-            (*design, fit.fault == "topology", bool(fit.fault))
+            (*design, level is levels[-1], fit.fault == "topology", bool(fit.fault))
             for level in levels
             if morph is not None and level.alignment(output).morph is morph
             for design, runs in zip(level.inputs, level.repeats, strict=True)
             for run in runs
             if (fit := level.alignment(output).fit(run.outputs[output], design)) is not None
         ]
-        table = np.unique(np.reshape(rows, (-1, len(study.inputs) + 2)), axis=0)
-        x, other, failed = table[:, :-2], table[:, -2] > 0, table[:, -1] > 0
-        kept = ~failed | (study.space.match(x, x[~failed]) < 0)
+        table = np.unique(np.reshape(rows, (-1, len(study.inputs) + 3)), axis=0)
+        x, (finest, other, failed) = table[:, :-3], table[:, -3:].T > 0
+        sound = ~failed & (study.space.match(x, x[finest & other]) < 0)
+        kept = sound | (failed & (study.space.match(x, x[sound]) < 0))
         kept &= (failed & kept).any()
         failures = Failures(study.space, x[kept], np.zeros(kept.sum(), dtype=int), failed[kept])
         return cls(failures, _OTHER_TOPOLOGY if other[kept].any() else _OTHER_FAULT)
