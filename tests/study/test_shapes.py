@@ -122,7 +122,7 @@ def test_outputs_on_the_same_meshes_share_a_morph_and_a_shape(morphed, tmp_path)
     ff.save(ff.fit(study, "fine-only"), tmp_path / "two.h5")
     shapes = project.read(tmp_path / "two.h5", fresh=True).emulator().shapes
     assert shapes["S"] is shapes["T"] and morphed == ["morph_steps"]
-    assert [note.kind for note in study.notes if "'S', 'T'" in note.text] == ["moves", "morphed"]
+    assert [note.kind for note in study.notes] == ["moves", "morphed"] and "'S', 'T'" in study.notes[0].text
 
 
 @pytest.mark.parametrize("same_cells", [(True, True), (True, False), (False, True)])
@@ -263,7 +263,7 @@ def test_the_commands_show_the_misfit_and_morph_once(morphed, tmp_path, capsys):
             archive.write(path, path.relative_to(folder))
     main(["import", file, str(tmp_path / "plate.zip")])
     said = capsys.readouterr().out
-    assert "14 of 14 runs of 'S' are morphed" in said and "misfit" in said
+    assert "14 of 14 runs are morphed" in said and "misfit" in said
     morphs._KNOWN.clear()
     project._RECENT.clear()
     main(["runs", file, "--json"])

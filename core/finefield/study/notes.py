@@ -13,7 +13,7 @@ from finefield.study.record import Note, Run
 if TYPE_CHECKING:
     from finefield.study.study import Study
 
-_OUTPUTS = "\0"  # stands for their names, until all that share a note are known
+_OUTPUTS = "\0"  # stands for "of" and their names, until all that share a note are known
 _MOST = 6  # reasons in one note
 
 
@@ -72,13 +72,14 @@ def _shapes(study: "Study") -> Iterator[Note]:
         for note in _shape(study, output):
             found.setdefault(note, []).append(output)
     for note, outputs in found.items():
-        yield Note(note.kind, note.text.replace(_OUTPUTS, listing(outputs), 1))
+        every = note.kind != "moves" and len(outputs) == sum(map(study.moves, study.outputs))
+        yield Note(note.kind, note.text.replace(_OUTPUTS, "" if every else f" of {listing(outputs)}", 1))
 
 
 def _shape(study: "Study", output: str) -> Iterator[Note]:
     levels = [level for level in study.levels if output in level.outputs]
     why = next(filter(None, ((level.alone or level).alignment(output).why for level in levels)), "")
-    text = f"The region of {_OUTPUTS} moves{': ' * bool(why)}{why}."
+    text = f"The region{_OUTPUTS} moves{': ' * bool(why)}{why}."
     if study.has_field(output):
         yield Note("moves", f"{text} The shape is predicted with the field.")
     else:
@@ -87,15 +88,15 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
     for level in (*levels, *(each for each in [study.test] if each and output in each.outputs)):
         alignment, where = level.alignment(output), f"Level '{level.name}'"
         if alignment.kind == "deformed" and level is not study.test:
-            yield Note("deformed", f"{where}: the runs of {_OUTPUTS} share their cells, and are taken node for node.")
+            yield Note("deformed", f"{where}: the runs{_OUTPUTS} share their cells, and are taken node for node.")
         elif alignment.kind == "moving" and study.has_field(output):
-            text = f"the runs of {_OUTPUTS} cannot be matched with one another, and inform quantities only."
+            text = f"the runs{_OUTPUTS} cannot be matched with one another, and inform quantities only."
             yield Note("unmatched", f"{where}: {text}")
         runs = (run for runs in level.repeats for run in runs)
         fits = [(run.name, fit) for run in runs if (fit := alignment.fit(run.outputs[output], run.design))]
         if sound := [(fit.misfit, name) for name, fit in fits if not fit.fault]:
             usual, (worst, name) = np.median([each[0] for each in sound]), max(sound)
-            text = f"{len(sound):,} of {len(fits):,} runs of {_OUTPUTS} are morphed onto {len(alignment.mesh or ()):,}"
+            text = f"{len(sound):,} of {len(fits):,} runs{_OUTPUTS} are morphed onto {len(alignment.mesh or ()):,}"
             text += f" nodes. The misfit is usually {usual:.2%} of the part's size, and at most {worst:.2%}"
             yield Note("morphed", f"{where}: {text} ('{name}').")
         faults: dict[str, dict[str, list[str]]] = {}
@@ -105,7 +106,9 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
             some = "; ".join(f"{listing(names, 8)} ({reason})" for reason, names in list(reasons.items())[:_MOST])
             more = f"; and {sum(map(len, list(reasons.values())[_MOST:]))} more" * (len(reasons) > _MOST)
             used = "scored on" if level is study.test else "used for"
-            text = f"{_OUTPUTS} could not be morphed onto {some}{more}. Such runs are {used} quantities only"
+            text = (
+                f"the reference{_OUTPUTS} could not be morphed onto {some}{more}. Such runs are {used} quantities only"
+            )
             yield Note(kind, f"{where}: {text}" + ", and no field is predicted among them" * (used == "used for") + ".")
 
 

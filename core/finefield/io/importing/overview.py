@@ -27,7 +27,13 @@ def file_table(files: Files, recipe: Recipe) -> pd.DataFrame:
 def _holds(group: Group) -> str:
     data = group.first.data
     if isinstance(data, PointData):
-        size = f"{data.size:,} points" + (f", {data.solutions:,} solutions" if data.solutions != 1 else "")
+        sizes = sorted({each.data.size for each in group.items if isinstance(each.data, PointData)})
+        size = (
+            f"{sizes[0]:,}"
+            + f" to {sizes[-1]:,}" * (len(sizes) > 1)
+            + " points"
+            + (f", {data.solutions:,} solutions" if data.solutions != 1 else "")
+        )
     else:
         shape = group.first.matrix.shape if isinstance(data, np.ndarray) else (len(data), len(data.columns))
         size = " × ".join(f"{length:,}" for length in shape)
@@ -87,6 +93,10 @@ def run_table(study: Study) -> pd.DataFrame:
         ("Level", [study.level_name(run) for run in runs]),
         ("Status", [standing.status for standing in study.standings]),
     ]
+    if any(fits := [study.worst_fit(run) for run in range(len(runs))]):
+        columns.append((MISFIT, [np.nan if fit is None else round(100 * fit.misfit, 3) for fit in fits]))
+    if any(fit and fit.fault for fit in fits):
+        columns.append((NO_MORPH, [fit.reason if fit else "" for fit in fits]))
     designs = np.array([run.design for run in runs]).reshape(len(runs), len(study.declared))
     columns += [
         (_titled(a.name, a.unit), a.written(values)) for a, values in zip(study.declared, designs.T, strict=True)
@@ -97,10 +107,6 @@ def run_table(study: Study) -> pd.DataFrame:
         fields = [(own := run.outputs.get(each.name)) and own.valid() for run in runs]
         name = f"max({each.name})" if any(own and own.mesh for own in fields) else each.name
         columns.append((_titled(name, each.unit), [own.ends[1] if own else np.nan for own in fields]))
-    if any(fits := [study.worst_fit(run) for run in range(len(runs))]):
-        columns.append((MISFIT, [np.nan if fit is None else round(100 * fit.misfit, 3) for fit in fits]))
-    if any(fit and fit.fault for fit in fits):
-        columns.append((NO_MORPH, [fit.reason if fit else "" for fit in fits]))
     if not all(standing.used for standing in study.standings):
         columns.append((WHY, list(map(_why, study.standings))))
     table: dict[str, Any] = {}

@@ -11,10 +11,12 @@ from finefield.changes.matching import Key, keyed
 from finefield.io.formats import Source
 from finefield.io.importing import overview
 from finefield.plots.fields import field_figure
+from finefield.report.comparison import Panel
+from finefield.report.parts import is_part
 from finefield.study import Run, Standing, Study
 from finefield.ui import state, widgets
 from finefield.ui.data import changing
-from finefield.ui.field_view import choose_cut
+from finefield.ui.field_view import choose_cut, show_parts
 from finefield.ui.widgets import md
 
 _ALL, _NOT_USED = "All runs", "Not used"
@@ -53,7 +55,7 @@ def show(study: Study, key: str, saved: bool = False) -> None:
             st.info(md(f"'{run.name}' {_verdict(standing)}."), icon=":material/block:")
     if output is not None:
         with widgets.guard():
-            _draw(run, output, {each.name: each.unit for each in study.output_types}[output], key)
+            _draw(run, output, {each.name: each.unit for each in study.output_types}[output], study.moves(output), key)
 
 
 def _table(study: Study, places: list[int], place: int, choose: Callable[[int], None], key: str) -> None:
@@ -146,11 +148,14 @@ def _actions(study: Study, place: int, run: Key, key: str) -> None:
         st.caption("The run keeps its level and inputs. Its earlier results stay in the list, and can be restored.")
 
 
-def _draw(run: Run, output: str, unit: str, key: str) -> None:
+def _draw(run: Run, output: str, unit: str, moves: bool, key: str) -> None:
     field = run.outputs[output].valid()
     if field is None or field.mesh is None:
         st.caption(md(f"'{output}' has no value at any point of this run."))
         return
-    cut = choose_cut(field.mesh, f"{key}.{output}")
-    widgets.chart(field_figure(field.mesh, field.values, output, unit, cut=cut), key=f"{key}.figure")
+    if moves and is_part(field.mesh, moves):
+        show_parts([Panel(run.name, field.mesh, field.values, output, unit)], f"{key}.part")
+    else:
+        cut = choose_cut(field.mesh, f"{key}.{output}")
+        widgets.chart(field_figure(field.mesh, field.values, output, unit, cut=cut), key=f"{key}.figure")
     st.caption(f"As the solver wrote it, at {field.mesh.count:,} points.")
