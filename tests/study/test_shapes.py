@@ -14,7 +14,7 @@ from finefield.cli import main
 from finefield.emulators import fit_steps
 from finefield.io import project
 from finefield.io.importing import overview
-from finefield.numerics import morphing
+from finefield.numerics import interpolation, morphing
 from finefield.progress import finish
 from finefield.quantities import estimator
 from finefield.study import morphs
@@ -269,3 +269,13 @@ def test_the_commands_show_the_misfit_and_morph_once(morphed, tmp_path, capsys):
     main(["runs", file, "--json"])
     listed = json.loads(capsys.readouterr().out)["runs"]
     assert all(0 <= run["misfit"] < 0.01 for run in listed) and morphed == ["morph_steps", "onto", "onto", "onto"]
+
+
+def test_sampling_a_run_does_not_flatten_a_curved_field():
+    mesh, targets = plate(1, 0, 12), np.random.default_rng(0).uniform(0.15, 0.85, (200, 2))
+    bowl, matrix = (lambda points: ((points - 0.3) ** 2).sum(axis=1)), mesh.interpolation(targets)
+    curved = interpolation.curved(matrix, mesh.points, mesh.cells, bowl(mesh.points), targets)
+    assert np.abs(curved - bowl(targets)).mean() < 0.1 * np.abs(matrix @ bowl(mesh.points) - bowl(targets)).mean()
+    beyond = np.array([[1.03, 0.5]])
+    plane = interpolation.curved(mesh.interpolation(beyond), mesh.points, mesh.cells, mesh.points @ [2, 3], beyond)
+    assert plane == pytest.approx(beyond @ [2, 3], abs=1e-3)

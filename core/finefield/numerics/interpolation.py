@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from finefield.numerics.geometry import Grid, gather, incidence
 
 _ROUND_OFF = 1e-9
+_DAMPING = 1e-3  # of one edge's weight: a direction that the edges hardly span gets no slope
 _BLOCK = 50_000  # targets
 
 
@@ -58,6 +59,33 @@ def among_points(points: np.ndarray, targets: np.ndarray) -> tuple[sparse.csr_ar
         tilt = (offsets @ (inverse @ centre[..., None]))[..., 0]
         blocks.append(gather(near, weights * (1 - tilt * (gaps[-1] <= 3)[:, None]), len(points)))
     return sparse.vstack(blocks, format="csr"), np.concatenate(gaps)
+
+
+def gradients(points: np.ndarray, cells: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(points, axes): the plane that best fits the slopes along each node's edges. Across a surface there is none."""
+    touching = incidence(cells, len(points))
+    start, end = (touching.T @ touching).nonzero()
+    steps = points[end] - points[start]
+    lengths = np.linalg.norm(steps, axis=1)
+    lengths[lengths == 0] = np.inf
+    steps, slopes = steps / lengths[:, None], (values[end] - values[start]) / lengths
+    sums = [[np.bincount(start, one * other, len(points)) for other in (*steps.T, slopes)] for one in steps.T]
+    system = np.transpose(sums, (2, 0, 1))
+    return np.linalg.solve(system[..., :-1] + _DAMPING * np.eye(points.shape[1]), system[..., -1:])[..., 0]
+
+
+def curved(
+    matrix: sparse.csr_array, points: np.ndarray, cells: np.ndarray, values: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
+    """`matrix @ values` without the flattening of linear weights, and carried on to targets just outside the cells.
+
+    Adding half of each corner's own linear extrapolation makes it exact for a quadratic, given exact gradients.
+    """
+    points, targets = points - points[0], targets - points[0]
+    slopes, reached = gradients(points, cells, values), matrix @ points
+    there = matrix @ slopes
+    bend = ((there * reached).sum(axis=1) - matrix @ (slopes * points).sum(axis=1)) / 2
+    return matrix @ values + bend + (there * (targets - reached)).sum(axis=1)
 
 
 def locate(

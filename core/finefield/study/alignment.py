@@ -74,7 +74,7 @@ class Alignment:
         if mesh is None or own is None:
             return field.values if mesh is own else None
         if self.morph is not None and (fit := self.fit(field, design)) is not None:
-            return None if fit.fault else (self.morph.sampling(own, fit) @ field.values).astype(field.values.dtype)
+            return None if fit.fault else self.morph.sample(field, fit)
         if self.moves:
             return None if self.nodes(field) is None else _masked(field.values, mesh)
         order = regions.pairing(own, mesh)

@@ -10,13 +10,13 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-from scipy import sparse
 
-from finefield.numerics import morphing
+from finefield.numerics import interpolation, morphing
 from finefield.progress import Progress
 from finefield.stored import stored
 from finefield.study.arrays import freeze
 from finefield.study.mesh import Mesh
+from finefield.study.record import Field
 
 # Every morph and fit that anything holds, by key: an open project's, an emulator's, or another output's.
 _KNOWN: "WeakValueDictionary[str, Any]" = WeakValueDictionary()
@@ -63,7 +63,7 @@ class Morph:
         _MORPHED.update(self.fits)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_morpher"}
+        return {name: value for name, value in vars(self).items() if name not in ("_morpher", "_matrices")}
 
     @cached_property
     def later(self) -> dict[str, Fit]:
@@ -84,13 +84,19 @@ class Morph:
             fit = Fit.of(self._key(mesh, design), self._morpher.onto(shape_of(mesh), u))
         return fit if mesh.digest in self.fits else self.later.setdefault(fit.key, fit)
 
-    def sampling(self, mesh: Mesh, fit: Fit) -> sparse.csr_array:
-        """The matrix (reference nodes, points) that reads a run's field. It is kept, for every output and fold."""
-        known = vars(self).setdefault("_samplings", {})
-        if fit.key not in known:
-            assert fit.points is not None
-            known[fit.key] = mesh.interpolation(self.reference.moved(fit.points))
-        return known[fit.key]
+    def sample(self, field: Field, fit: Fit) -> np.ndarray:
+        """A run's values at the reference's nodes, within its own range. They are kept for every fold, as the weights
+        are for every output.
+        """
+        rows, matrices = (vars(self).setdefault(name, {}) for name in ("_rows", "_matrices"))
+        if (key := (fit.key, field.digest)) not in rows:
+            assert fit.points is not None and field.mesh is not None
+            mesh, values = field.mesh.unmasked, field.values[field.mesh.present]
+            if fit.key not in matrices:
+                matrices[fit.key] = mesh.interpolation(self.reference.moved(fit.points))
+            row = interpolation.curved(matrices[fit.key], mesh.points, mesh.simplices, values, fit.points)
+            rows[key] = freeze(row.clip(*field.ends).astype(values.dtype))
+        return rows[key]
 
     def _key(self, mesh: Mesh, design: np.ndarray | None) -> str:
         return _digest(self.key, mesh.digest, None if design is None else design.tolist())
