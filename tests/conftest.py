@@ -93,14 +93,14 @@ def trained(monkeypatch):
 
 @pytest.fixture(scope="session")
 def rod_emulator():
-    """A rod whose length is an input. S has a new mesh in each run, D one that stretches, and G one that stays put."""
+    """A rod whose length is an input. S has no coordinates to match, D a mesh that stretches, and G a fixed one."""
     x = 1 + np.random.default_rng(0).random((12, 2))
     remeshed = [np.linspace(0, length, 8 + k) for k, length in enumerate(x[:, 0])]
     stretched, fixed = [ff.Mesh.of(np.linspace(0, length, 6)) for length in x[:, 0]], np.linspace(0, 1, 5)
     fields = {
         "S": [[load * s for load, s in zip(x[:, 1], remeshed, strict=True)]],
-        "D": [[load * mesh.points[:, 0] ** 2 for load, mesh in zip(x[:, 1], stretched, strict=True)]],
         "G": [x[:, :1] + x[:, 1:] * fixed],
+        "D": [[load * mesh.points[:, 0] ** 2 for load, mesh in zip(x[:, 1], stretched, strict=True)]],
     }
-    points = {"S": [remeshed], "D": [stretched], "G": [fixed]}
+    points = {"D": [stretched], "G": [fixed]}
     return ff.fit(ff.Study.from_arrays([x], fields, points, ["length", "load"], {"S": "MPa"}), "rna")

@@ -53,13 +53,13 @@ def test_a_model_too_large_for_the_browser_is_explored_through_python(open_page,
 
 
 @pytest.mark.parametrize("most", [100, scene.MODEL_BYTES])
-def test_only_a_field_that_stays_put_is_drawn_and_offered(open_page, rod_emulator, monkeypatch, most):
+def test_only_a_predicted_field_is_drawn_and_offered(open_page, rod_emulator, monkeypatch, most):
     monkeypatch.setattr(scene, "MODEL_BYTES", most)
     at = open_page("explore", emulator=rod_emulator)
     assert {button.help for button in at.button if "Field" in button.label} == {
         "The predicted G at this design, with its standard deviation."
     }
-    assert sum("there is no picture" in each.value for each in at.caption) == (2 if most == 100 else 0)
+    assert sum("there is no picture" in each.value for each in at.caption) == (most == 100)
 
 
 def test_the_fuel_cell_opens_on_its_polarisation_and_power_curves(open_page):

@@ -279,3 +279,20 @@ def test_sampling_a_run_does_not_flatten_a_curved_field():
     beyond = np.array([[1.03, 0.5]])
     plane = interpolation.curved(mesh.interpolation(beyond), mesh.points, mesh.cells, mesh.points @ [2, 3], beyond)
     assert plane == pytest.approx(beyond @ [2, 3], abs=1e-3)
+
+
+@pytest.mark.parametrize("over_space", [False, True])
+def test_runs_that_end_at_different_times_are_stretched(over_space):
+    def run(end, count):
+        axes = np.meshgrid(np.linspace(0, end, count), *[np.linspace(0, 1e-3, 7)] * over_space)
+        points = np.stack(axes, axis=-1).reshape(-1, len(axes))
+        return points, voltage(end, points)
+
+    def voltage(end, points):
+        return 4 - (points[:, 0] / end) ** 3 + 100 * points[:, -1] * over_space
+
+    ends = np.linspace(2000, 3600, 6)
+    points, values = zip(*(run(end, 40 + 3 * row) for row, end in enumerate(ends)), strict=True)
+    field = trained(ff.Study.from_arrays([ends], {"S": [values]}, {"S": [points]})).predict([2500])["S"]
+    assert field.points[0, :, 0].max() == pytest.approx(2500, rel=1e-3)
+    np.testing.assert_allclose(field.mean[0], voltage(2500, field.points[0]), atol=0.005)

@@ -146,4 +146,4 @@ def _meshes(level: Level, output: str, rows: int | None = None) -> list[tuple[Me
 
 
 def _joined(mesh: Mesh) -> bool:
-    return bool(len(cells := mesh.region.simplices)) and cells.shape[1] > 2
+    return bool(len(mesh.region.simplices))
