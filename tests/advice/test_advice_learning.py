@@ -178,3 +178,21 @@ def test_following_the_advice_learns_the_perdikaris_function():
 def test_bad_requests_are_explained(three, options, message):
     with pytest.raises(ff.FinefieldError, match=message):
         ff.suggest(three["rna"], **options)
+
+
+@pytest.mark.parametrize("counts", [(3, 3), (5, 3)])
+def test_a_sweep_is_settled_by_a_few_runs_between_its_values(counts):
+    def solve(x):
+        s = np.linspace(0, 1, 20)
+        return np.sin(4 * x[:, :1] + 2 * s) * (1 + x[:, 1:]) + np.exp(-5 * (s - x[:, 1:]) ** 2)
+
+    x, new = np.indices(counts).reshape(2, -1).T / np.subtract(counts, 1), np.random.default_rng(0).random((200, 2))
+    study = ff.Study.from_arrays([x], {"y": [solve(x)]})
+    first = ff.fit(study)
+    added = np.array([row.design for row in ff.suggest(first, 4).suggestions])
+    gaps, within = np.divmod(added * np.subtract(counts, 1), 1)
+    assert (np.abs(within - 0.5) < 0.3).all() and len(np.unique(gaps, axis=0)) == 4 and set(gaps[:, 1]) == {0, 1}
+    second = ff.fit(study.with_runs(0, added, {"y": solve(added)}))
+    before, (low, high) = (each.predict(new)["y"].interval() for each in (first, second))
+    assert np.mean(high - low) < 0.5 * np.mean(before[1] - before[0])
+    assert np.mean((low < solve(new)) & (solve(new) < high)) > 0.85

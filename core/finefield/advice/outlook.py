@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from finefield.advice.gaps import Gaps
 from finefield.advice.region import has_run, is_open, point_shares
 from finefield.emulators import METHODS, Emulator, LevelError
 
@@ -17,8 +18,10 @@ _TINY = 1e-300
 class _Source:
     """One output's process at one level, over a set of designs whose first `reference` stand for the whole region."""
 
-    def __init__(self, error: LevelError, causes: dict[int, np.ndarray], reference: int, noise: float) -> None:
-        self.level, self._error, self._reference = error.level, error, reference
+    def __init__(
+        self, level: int, error: LevelError | Gaps, causes: dict[int, np.ndarray], reference: int, noise: float
+    ) -> None:
+        self.level, self._error, self._reference = level, error, reference
         self._start = np.maximum(error.variance, _TINY)
         self._variance = self._start.copy()
         self._updates = np.empty((0, len(self._start)))
@@ -130,4 +133,5 @@ def _sources(emulator: Emulator, output: str, u: np.ndarray, reference: int, out
     for error in model.level_errors(u, shares / (variation * outputs)):
         causes = {level: part * points[model.levels[-1]] / points[level] for level, part in error.causes.items()}
         noise = study.noise(output, error.level) if METHODS[emulator.method].noise else None
-        yield _Source(error, causes, reference, noise.deviation**2 / (variation * outputs) if noise else 0.0)
+        own = Gaps.of(study, error.level, u) or error
+        yield _Source(error.level, own, causes, reference, noise.deviation**2 / (variation * outputs) if noise else 0.0)
