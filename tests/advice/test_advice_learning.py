@@ -189,7 +189,9 @@ def test_a_sweep_is_settled_by_a_few_runs_between_its_values(counts):
     x, new = np.indices(counts).reshape(2, -1).T / np.subtract(counts, 1), np.random.default_rng(0).random((200, 2))
     study = ff.Study.from_arrays([x], {"y": [solve(x)]})
     first = ff.fit(study)
-    added = np.array([row.design for row in ff.suggest(first, 4).suggestions])
+    advice = ff.suggest(first, 4)
+    added = np.array([row.design for row in advice.suggestions])
+    assert "go between them" in advice.summary
     gaps, within = np.divmod(added * np.subtract(counts, 1), 1)
     assert (np.abs(within - 0.5) < 0.3).all() and len(np.unique(gaps, axis=0)) == 4 and set(gaps[:, 1]) == {0, 1}
     second = ff.fit(study.with_runs(0, added, {"y": solve(added)}))

@@ -28,6 +28,15 @@ def test_the_data_page_asks_and_keeps_the_answers(open_page):
     assert (study.inputs[3].values, len(study.rules)) == ((0.5, 0.8, 2), 1)
 
 
+def test_the_data_page_shows_the_repeats_noise_and_takes_a_stated_one(open_page):
+    at = open_page("data", study=ff.Study.from_arrays([[0, 0, 1, 2]], {"T": [[1, 2, 3, 4]]}, units={"T": "K"}))
+    box = labelled(at.text_input, "Noise of T in a fine run (K)")
+    assert box.placeholder == "0.71 from repeats"
+    box.input("0,05")
+    press(at, "Save the noise")
+    assert open_page.project().study.noise("T").deviation == 0.05
+
+
 def test_a_first_plan_takes_kinds_and_rules():
     rows = [("t", "mm", "", "", "2, 3"), ("n", "", "1", "9", "Integer")]
     study = empty_study(rows, [("fine", "1")], ["n > t"])

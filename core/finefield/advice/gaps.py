@@ -1,7 +1,7 @@
 """What a run would teach of the gaps between a sweep's values.
 
 A stage fitted to a sweep is smooth, and by its own covariance a run just beside an old one would settle everything. Its
-bands, though, are wide for what may lie between the values. So advice takes that error to be as rough as the gaps allow.
+bands, though, are wide for what may lie between the values. So advice takes that error to be as rough as the gaps.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from finefield.study import Study
 from finefield.study.designs import swept_values
 
 _ALONG = 0.1  # the variance that parallel gaps share, so that runs go to different ones
-_MOST_VALUES = 10  # a sweep with more of every input leaves little to hide between them
+_FEW = 5  # values of an input; with more of every one, the stage's own length scales can be trusted
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +29,12 @@ class Gaps:
 
     @classmethod
     def of(cls, study: Study, level: int, u: np.ndarray) -> "Gaps | None":
-        """None unless the level's runs are a sweep."""
+        """None unless the level's runs sweep a few values of some input."""
         x = study.levels[level].inputs
         runs = study.to_unit(x)
         swept = swept_values(runs, study.space.discrete(x))
-        gaps = {column: np.diff(values).max() for column, (values, _) in swept.items() if len(values) <= _MOST_VALUES}
-        if not gaps:
+        gaps = {column: np.diff(values).max() for column, (values, _) in swept.items()}
+        if all(len(values) > _FEW for values, _ in swept.values()):
             return None
         view = np.diag([1 / gaps.get(column, 1.0) for column in range(runs.shape[1])])
         along = (Term("matern52", _ALONG, view[:, [column]]) for column in gaps)

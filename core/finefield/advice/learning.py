@@ -55,6 +55,8 @@ def learn(
         summary += " With so few runs at the finest level, its variances are rough."
     elif chosen and before > 0:
         summary += f" It expects these runs to cut its error by {_percent(1 - np.sqrt(outlook.average / before))}."
+    if any(outlook.swept.intersection(each.levels) for each in chosen.values()):
+        summary += " Some inputs have been swept over only a few values, so these runs go between them."
     if unused := [level.name for index, level in enumerate(study.levels) if index not in outlook.levels]:
         summary += f" It does not use {listing(unused)}, so no run is proposed there."
     if not (outlook.open & allowed).any():

@@ -21,7 +21,7 @@ class _Source:
     def __init__(
         self, level: int, error: LevelError | Gaps, causes: dict[int, np.ndarray], reference: int, noise: float
     ) -> None:
-        self.level, self._error, self._reference = level, error, reference
+        self.level, self.error, self._reference = level, error, reference
         self._start = np.maximum(error.variance, _TINY)
         self._variance = self._start.copy()
         self._updates = np.empty((0, len(self._start)))
@@ -35,7 +35,7 @@ class _Source:
         return self.causes.get(level, 0.0) * (self._variance / self._start)
 
     def _covariance(self, rows: slice) -> np.ndarray:
-        return self._error.covariance(rows) - self._updates[:, rows].T @ self._updates
+        return self.error.covariance(rows) - self._updates[:, rows].T @ self._updates
 
     def fall(self, level: int) -> np.ndarray:
         """How much a run at each design would lower the average of its part of `level`'s variance."""
@@ -74,6 +74,7 @@ class Outlook:
         self._reference, u = len(reference), study.to_unit(self.designs)
         self._sources = [s for name in outputs for s in _sources(emulator, name, u, len(reference), len(outputs))]
         self.levels = sorted({source.level for source in self._sources})
+        self.swept = {source.level for source in self._sources if isinstance(source.error, Gaps)}
         self._costs = np.array([study.levels[level].cost for level in self.levels])
         self._lacking = np.array([~has_run(study, self.designs, level) for level in self.levels])
         self.open = np.array([is_open(study, self.designs, level) for level in self.levels])

@@ -45,7 +45,8 @@ def design_matrix(table: Any, names: Sequence[str], what: str) -> np.ndarray:
         table = pd.DataFrame(table)
     if (given := column_names(table)) is not None:
         if missing := [name for name in names if name not in given]:
-            raise FinefieldError(f"{what}: the input {listing(missing)} is missing. Found {listing(given)}.")
+            lost = f"inputs {listing(missing)} are" if missing[1:] else f"input {listing(missing)} is"
+            raise FinefieldError(f"{what}: the {lost} missing. Found {listing(given)}.")
         if repeated := [name for name in names if given.count(name) > 1]:
             raise FinefieldError(f"{what}: there are two columns named {listing(repeated)}. Remove or rename one.")
         keys = dict(zip(given, table.keys(), strict=True))
