@@ -25,7 +25,7 @@ INGREDIENTS = (
     ("from least", "from greatest"),
     ("smooth",),
     ("rough",),
-    ("fine only", "fine trend"),
+    ("fine trend",),
     ("shared scale",),
     ("map",),
     ("warped map",),
@@ -106,10 +106,9 @@ def own() -> None:
 
 
 def ablation() -> None:
-    """Each ingredient of auto left out in turn, on two splits of each set and two designs of each other simulation."""
-    cases = [list(islice(field_cases(name), 2)) for name in SETS]
-    cases += [list(problems.cases(name, 80, 20, 2)) for name in problems.PROBLEMS]
-    names = np.array([*SETS, *problems.PROBLEMS])
+    """Each ingredient of auto left out in turn, on two designs of each study that had no part in choosing them."""
+    named = reference.unseen_cases(2)
+    cases, names = list(named.values()), np.array(list(named))
 
     def errors(without: tuple[str, ...]) -> np.ndarray:
         with patch.dict(METHODS, auto=Method("", "", partial(auto.train, without=without), transfers=True)):

@@ -1,5 +1,6 @@
 """The reference data sets as studies, with the scores that others reached on them."""
 
+import runpy
 from collections.abc import Iterator
 from functools import cache
 
@@ -56,6 +57,25 @@ def scalar_cases(name: str) -> Iterator[Case]:
         levels = [level.to_numpy()[:, 2:] for _, level in design.groupby("level")]
         study = ff.Study.from_arrays([level[:, :-1] for level in levels], {"y": [level[:, -1] for level in levels]})
         yield study, test[:, :-1], test[:, -1]
+
+
+def unseen_cases(repeats: int) -> dict[str, list[Case]]:
+    """Moving fronts, and curves that are smooth, jump or hold a moving spot. None had a part in choosing `auto`."""
+    fronts, trust = (runpy.run_path(str(FOLDER / script)) for script in ("fronts.py", "trust.py"))
+    found: dict[str, list[Case]] = {}
+    for seed in range(repeats):
+        for name, problem in fronts["PROBLEMS"].items():
+            arguments, x, truth = fronts["runs"](problem, seed)
+            found.setdefault(f"{name} (front)", []).append((ff.Study.from_arrays(**arguments), x, truth))
+        for name in "wavy", "spot", "jump":
+            rng, points = np.random.default_rng(seed), [np.linspace(0, 1, 26), np.linspace(0, 1, 101)]
+            curve, designs, x = trust[name](rng.random(3)), trust["scattered"](60, 15)(seed), rng.random((200, 3))
+            low, high = (curve(*u.T[:, :, None], s) for u, s in zip(designs, points, strict=True))
+            study = ff.Study.from_arrays(
+                designs, {"y": [0.85 * low + np.sin(5 * designs[0][:, :1]), high]}, {"y": points}
+            )
+            found.setdefault(name, []).append((study, x, curve(*x.T[:, :, None], points[1])))
+    return found
 
 
 def rnamf_scores() -> pd.DataFrame:

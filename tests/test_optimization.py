@@ -11,7 +11,6 @@ from scipy import stats
 import finefield as ff
 from finefield.io.export import to_csv
 from finefield.optimization import Problem, optimize_steps, pareto
-from finefield.optimization.judge import ALLOWANCE
 from finefield.quantities import estimator
 
 QUICK = {"population": 20, "evaluations": 600}
@@ -50,7 +49,8 @@ def test_constraints_hold_at_the_confidence_asked_for(rough):
     for confidence in 0.5, 0.95, 0.99:
         result = ff.optimize(rough, "mean(T)", subject_to="max(T) <= 2.5", confidence=confidence)
         estimate = estimator(rough, "max(T)").estimate(result.designs())
-        room = ALLOWANCE * stats.t.ppf(confidence, estimate.dof) * estimate.std[0]
+        tail, two_sided, one_sided = stats.t.ppf([confidence, 0.975, 0.95], estimate.dof)
+        room = two_sided / one_sided * tail * estimate.std[0]
         assert 0 <= 2.5 - estimate.mean[0] - room < 2e-4
         best[confidence] = result.table["mean(T)"][0]
     assert best[0.5] > best[0.95] > best[0.99]

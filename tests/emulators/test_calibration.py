@@ -8,12 +8,13 @@ from scipy.stats import qmc
 
 import finefield as ff
 from finefield.analysis.scores import coverage, relative_error
-from finefield.emulators import calibration
+from finefield.emulators import gaps
 from finefield.numerics.kernels import Kernel, Term
 from finefield.numerics.process import Process
 
 S = np.linspace(0, 1, 12)
 NEW = np.random.default_rng(0).random((200, 2))
+BEYOND = np.column_stack([np.resize([-0.2, 1.2], 200), NEW[:, 1]])
 
 
 def waves(seed, size=1.0):
@@ -37,16 +38,19 @@ def held(y, truth, level=0.95):
     return coverage(*y.interval(level), truth)
 
 
-def test_scattered_studies_are_covered_but_not_smothered():
-    wide, half = [], []
-    for seed in range(6):
+@pytest.mark.parametrize("fine", [5, 10])
+def test_scattered_studies_are_covered_but_not_smothered(fine):
+    wide, half, beyond = [], [], []
+    for seed in range(5):
         x = qmc.LatinHypercube(2, rng=seed).random(24)
-        study, truth = two_levels(seed, x, x[:10])
-        y = ff.fit(study).predict(NEW)["y"]
-        wide.append(held(y, truth))
+        study, truth = two_levels(seed, x, x[:fine])
+        emulator = ff.fit(study)
+        wide.append(held(y := emulator.predict(NEW)["y"], truth))
         half.append(held(y, truth, 0.5))
-    assert 0.9 < np.mean(wide) < 0.99 and min(wide) > 0.7
+        beyond.append(held(emulator.predict(BEYOND)["y"], waves(seed)(BEYOND) + waves(seed + 100, 0.2)(BEYOND)))
+    assert 0.9 < np.mean(wide) < 0.99 and min(wide) > 0.8
     assert 0.4 < np.mean(half) < 0.8
+    assert np.mean(beyond) > 0.85
 
 
 @pytest.mark.parametrize(("coarse", "fine"), [(3, 3), (5, 3)])
@@ -74,8 +78,7 @@ def test_a_wave_in_the_difference_that_three_values_barely_show_is_covered(phase
     assert held(emulator.predict(NEW)["y"], fine(NEW)) > 0.9
     on_values = emulator.predict(np.column_stack([np.full(200, 0.5), NEW[:, 1]]))["y"].std.mean()
     assert on_values < emulator.predict(np.column_stack([np.full(200, 0.25), NEW[:, 1]]))["y"].std.mean() / 2
-    first = ff.suggest(emulator, n=1).table.iloc[0]
-    assert np.abs(first["x1"] - np.array([0, 0.5, 1])).min() > 0.1
+    assert sorted(ff.suggest(emulator, n=2).table["x1"]) == pytest.approx([0.25, 0.75], abs=0.1)
 
 
 def test_runs_drawn_from_a_fine_grid_get_the_bands_of_scattered_ones():
@@ -109,5 +112,5 @@ def test_the_error_between_values_equals_that_of_kriging(shape):
     process = Process.condition(kernel, 1e-12, values[:, None], y[:4])
     scale = np.sum((y[:4] - process.constant) * process.weights) / 3
     expected = ((process.mean(middles[:, None]) - y[4:]) ** 2).sum(axis=1) + scale * process.variance(middles[:, None])
-    form = calibration._line(shape, 2 * np.append(values, middles)[:, None], y[:4])[1]
+    form = gaps._line(shape, 2 * np.append(values, middles)[:, None], y[:4])[1]
     assert np.trace(y.T @ form @ y) == pytest.approx(expected.mean())

@@ -29,6 +29,10 @@ class Blend(Stage):
     def covariance(self, u: np.ndarray, w: np.ndarray, other_u: np.ndarray, other_w: np.ndarray) -> np.ndarray:
         return weighted(self.shares, [member.covariance(u, w, other_u, other_w) for member in self.members])
 
+    @property
+    def dof(self) -> float:
+        return float(1 / (self.weights @ [1 / member.dof for member in self.members]))
+
 
 def convex_weights(gram: np.ndarray) -> np.ndarray:
     """The a ≥ 0 with Σa = 1 that minimises aᵀ gram a."""
@@ -44,8 +48,8 @@ def held_out_errors(task: Task, fitted: Fitted) -> np.ndarray:
     return errors if task.lower is None else errors + fitted.stage.mean(u, task.w) - fitted.stage.mean(u, task.held)
 
 
-def blend(task: Task, members: Sequence[Fitted]) -> tuple[Fitted, list[int]]:
-    """The blend, and which members it kept. Weights are averaged over resamplings, so that no one run decides."""
+def blend(task: Task, members: Sequence[Fitted]) -> Fitted:
+    """Weights are averaged over resamplings, so that no one run decides."""
     errors = np.array([held_out_errors(task, member) for member in members])
     grams = np.einsum("knr,lnr->nkl", errors, errors)
     grams = grams if task.among is None else grams[task.among]
@@ -53,18 +57,17 @@ def blend(task: Task, members: Sequence[Fitted]) -> tuple[Fitted, list[int]]:
         grams /= np.einsum("nkk->n", grams)[:, None, None] + 1e-300
     draws = np.random.default_rng(task.seed).exponential(size=(_RESAMPLES, len(grams)))
     weights = np.mean([convex_weights(gram) for gram in np.tensordot(draws, grams, 1)], axis=0)
-    kept: list[int] = np.flatnonzero(weights >= _LEAST_WEIGHT).tolist()
-    members, weights = [members[k] for k in kept], weights[kept] / weights[kept].sum()
-    shares = weights / [member.factors.mean() for member in members]
-    blended = Fitted(
-        Blend(tuple(member.stage for member in members), weights, shares),
-        np.tensordot(weights, [member.residuals for member in members], 1),
-        shares @ [member.factors for member in members],
-        float(weights @ [member.optimism for member in members]),
-        partial(_again, members=members),
+    kept = [member for member, weight in zip(members, weights, strict=True) if weight >= _LEAST_WEIGHT]
+    weights = weights[weights >= _LEAST_WEIGHT] / weights[weights >= _LEAST_WEIGHT].sum()
+    shares = weights / [member.factors.mean() for member in kept]
+    return Fitted(
+        Blend(tuple(member.stage for member in kept), weights, shares),
+        np.tensordot(weights, [member.residuals for member in kept], 1),
+        shares @ [member.factors for member in kept],
+        float(weights @ [member.optimism for member in kept]),
+        partial(_again, members=members if task.scant else kept),
     )
-    return blended, kept
 
 
 def _again(task: Task, members: Sequence[Fitted]) -> Fitted:
-    return blend(task, [member.again(task) for member in members if member.again])[0]
+    return blend(task, [member.again(task) for member in members if member.again])

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from finefield.emulators.calibration import Calibration, calibrate
+from finefield.emulators.calibration import Calibration, calibrate, pooled_dof, probes
+from finefield.emulators.folds import cross_validate
 from finefield.emulators.latent import HeldOut, Latent
 from finefield.emulators.propagation import TINY, Errors, directions
 from finefield.emulators.stages import Below, Fitted, Stage, Task
@@ -20,6 +21,7 @@ class Link:
     calibration: Calibration
     carry: np.ndarray  # (stages below,): corrects the variance carried up from each
     spread: np.ndarray  # (k, r): the usual directions of this level's error
+    dof: float = np.inf  # of the calibration's scale
 
     def push(self, u: np.ndarray, below: Latent, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean, the variance (n, stages below) that each lower stage causes here, and the stage's own factor."""
@@ -48,6 +50,11 @@ class Chain:
             latent = self.step(k, u, latent)
         return latent
 
+    def dof(self, top: Tier) -> float:
+        """Of the Student tails at the highest level: each stage counts by its share of the variance there."""
+        dofs = np.array([link.dof for link in self.links])
+        return pooled_dof(self.top(probes(top)).parts.mean(axis=0), dofs) if dofs.min() < len(top.u) - 1 else np.inf
+
     def mean(self, u: np.ndarray) -> np.ndarray:
         """The same level's coefficients, with each level below at its mean."""
         w = u[:, :0]
@@ -67,15 +74,17 @@ def build(
     for lower, tier in zip([None, *tiers], tiers, strict=False):
         task, known = _task(chain, tier, lower, held, kernel, seed)
         fitted = trainer(task)
-        calibration, errors, variance = calibrate(task, fitted, chain.mean, least * (tier is tiers[-1]))
+        folds = cross_validate(task, fitted)
+        calibration, errors = calibrate(task, fitted, folds, chain.mean, least * (tier is tiers[-1]))
         sources, carry = _carried(sources, fitted.stage, chain)
         sources.append(errors)
         spread = directions(np.vstack([source.shape * np.sqrt(source.variance.mean()) for source in sources]))
-        link, mean, parts = Link(fitted.stage, calibration, carry, spread), tier.coefficients - fitted.residuals, []
+        link = Link(fitted.stage, calibration, carry, spread, folds.dof)
+        mean, parts = tier.coefficients - folds.residuals, [calibration.held_out(tier.u, fitted.factors)]
         if chain.links:
-            parts.append(link.push(tier.u, known, chain.links[-1].spread)[1])
+            parts.insert(0, link.push(tier.u, known, chain.links[-1].spread)[1])
             mean = mean + fitted.stage.mean(tier.u, known.mean) - fitted.stage.mean(tier.u, task.w)
-        chain, held = Chain((*chain.links, link)), Latent(mean, np.column_stack([*parts, variance]))
+        chain, held = Chain((*chain.links, link)), Latent(mean, np.column_stack(parts))
     shapes = tuple(source.shape for source in sources)
     return chain, shapes, HeldOut(tiers[-1].u, Latent.exact(tiers[-1].coefficients), held)
 

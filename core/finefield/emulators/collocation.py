@@ -15,7 +15,7 @@ from finefield.emulators.stages import Fitted, Stage, Task
 from finefield.emulators.sweeps import held_out
 from finefield.numerics.fitting import optimism
 from finefield.numerics.kernels import Kernel, Term
-from finefield.numerics.likelihood import independent_outputs, rounded
+from finefield.numerics.likelihood import rounded
 from finefield.numerics.process import Process, misfit
 
 # Each takes the field mapped so that the coarse runs span 0 to 1, and is finite beyond that range.
@@ -95,7 +95,7 @@ def _train(task: Task, names: list[str]) -> Fitted:
     kernel = Kernel((Term("linear", 1.0, np.eye(points.shape[1])),))
     process = Process.condition(kernel, nugget + doubt, points, task.tier.coefficients)
     tuned = 1 + (len(omega) if omega.any() else 0)
-    allowance = optimism(tuned, len(features), independent_outputs(task.tier.coefficients))
+    allowance = optimism(tuned, len(features))
     residuals, factors = held_out(process, task.tier)
     floor = float(np.clip(plain - nugget, 0, np.median(factors) / 4))
     stage = Collocation(process, offset, vectors, gains, centre, axes, floor)

@@ -78,9 +78,3 @@ class HeldOut:
 
     def __getitem__(self, rows: Any) -> "HeldOut":
         return HeldOut(self.u[rows], self.truth[rows], self.predicted[rows])
-
-    @property
-    def error_ratio(self) -> float:
-        """The whole field's squared error as a multiple of its stated variance, averaged over the runs."""
-        errors = np.sum((self.truth.mean - self.predicted.mean) ** 2, axis=1)
-        return float(np.mean(errors / np.maximum(self.predicted.parts.sum(axis=1), 1e-300)))

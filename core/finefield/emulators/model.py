@@ -214,7 +214,7 @@ def fit_output(
     if logarithm and len(offset) == 1:
         line, offset, vectors = np.array([offset[0], vectors[0, 0]]), np.zeros(1), np.ones((1, 1))
         truth, held = np.exp(top.values).astype(float), natural(held, line)
-    dof, mix = min(len(top.u) - 1.0, _SCALAR_DOF if top.rank == 1 else np.inf), tiers[0].span.mix
+    dof, mix = min(len(top.u) - 1.0, chain.dof(top), _SCALAR_DOF if top.rank == 1 else np.inf), tiers[0].span.mix
     graph = graph_of(chain, top.u.shape[1], rank, line)
     runs = {"u": top.u, "truth": truth, "mean": held.mean, "parts": held.parts}
     positive = not logarithm and stays_positive(study, output, levels)

@@ -14,6 +14,7 @@ from finefield.emulators.stages import Fitted, Regression, Task
 from finefield.emulators.sweeps import held_out
 from finefield.errors import FinefieldError
 from finefield.numerics.basis import principal
+from finefield.numerics.fitting import optimism
 from finefield.numerics.kernels import Kernel, Term, profile
 from finefield.numerics.process import Process, misfit
 
@@ -54,10 +55,8 @@ def train(task: Task) -> Fitted:
     shape = min(searches, key=lambda name: searches[name][0])
     kernel = Kernel((Term(shape, 1.0, np.diag(np.exp(searches[shape][1]))),))
     process = Process.condition(kernel, _NUGGET, tier.u, differences)
-    # The kernel was chosen to make these very residuals small, though the prior lets it bend only so far.
-    optimism = 1 + min(2 * (tier.u.shape[1] + 1) / len(rows), 1)
     stage = Difference(process, np.empty((task.w.shape[1], 0)), tier.transfer)
-    return Fitted(stage, *held_out(process, tier), optimism)
+    return Fitted(stage, *held_out(process, tier), optimism(tier.u.shape[1] + 1, len(rows)))
 
 
 def _search(shape: str, u: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from finefield.emulators.sweeps import held_out
 from finefield.emulators.tiers import Tier
-from finefield.numerics.fitting import Trained, train
+from finefield.numerics.fitting import SCANT, Trained, train
 from finefield.numerics.likelihood import Family, Parameters
 from finefield.numerics.process import Process
 
@@ -47,6 +47,11 @@ class Stage:
 
     def covariance(self, u: np.ndarray, w: np.ndarray, other_u: np.ndarray, other_w: np.ndarray) -> np.ndarray:
         return self.process.covariance(self.arguments(u, w), self.arguments(other_u, other_w))
+
+    @property
+    def dof(self) -> float:
+        """How many independent numbers the leave-one-out residuals are worth."""
+        return self.process.residual_dof
 
     def extras(self, u: np.ndarray, w: np.ndarray) -> dict[str, Any]:
         """Further outputs for the graph, by name."""
@@ -104,6 +109,11 @@ class Task:
         """Kernel groups that give each input its own length scale. A choice's columns share one."""
         return self.tier.groups
 
+    @property
+    def scant(self) -> bool:
+        """Whether the runs are so few that quite other parameters may fit them as well."""
+        return len(self.w) < SCANT
+
     def beside_inputs(self, count: int) -> list[int]:
         """The same, with one more group for `count` further columns."""
         return self.inputs + [max(self.inputs) + 1] * count
@@ -133,8 +143,8 @@ class Fitted:
     stage: Stage
     residuals: np.ndarray
     factors: np.ndarray
-    optimism: float = 1.0  # how much larger squared errors will be on runs that had no say in the parameters
-    again: "Callable[[Task], Fitted] | None" = None  # chooses the parameters anew, starting from these
+    optimism: float = 1.0  # a first estimate of how much larger squared errors are on other runs
+    again: "Callable[[Task], Fitted] | None" = None  # chooses the parameters anew
 
 
 def regress(

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
+from scipy.special import chdtri
 
 from finefield.numerics.likelihood import Family, KnownNoise, Likelihood, Parameters, noise
 from finefield.numerics.process import Process
 
 MOST_RUNS = 256  # parameters are fitted on this many runs; all runs are then conditioned on
-_SEARCH = {"maxfun": 60, "maxiter": 60, "ftol": 1e-5, "gtol": 1e-2, "maxls": 8, "maxcor": 20}
+SCANT = 20  # fewer runs cannot show an error that comes one time in twenty
+_SEARCH = {"maxiter": 60, "ftol": 1e-5, "gtol": 1e-2, "maxls": 8, "maxcor": 20}
 
 
 @dataclass(frozen=True)
@@ -21,14 +23,12 @@ class Trained:
     shortfall: float = 1.0  # see `Likelihood.shortfall`: the residuals then understate the process's variance
 
 
-def optimism(parameters: int, runs: int, outputs: float) -> float:
+def optimism(parameters: int, runs: int) -> float:
     """By how much squared errors on new runs exceed leave-one-out ones, which had a say in the parameters.
 
-    As in least squares, a share s of the data spent on parameters shrinks the residuals' variance by 1 - s, and
-    raises that of predictions by as much. Beyond 0.6, the priors hold the parameters. A scalar is charged
-    for the first only: its errors are mostly smaller and now and then far larger, which heavy tails describe better.
+    This is Mallows' estimate for least squares: twice the parameters over the runs.
     """
-    return (1 - min(parameters / (max(runs - 1, 1) * min(outputs, 4)), 0.6)) ** (-2 if outputs > 1 else -1)
+    return 1 + 2 * parameters / max(runs - 1, 1)
 
 
 def train(
@@ -55,7 +55,7 @@ def train(
         None if doubt is None else doubt[rows],
         None if known is None else known[rows],
     )
-    theta = _search(likelihood, start)
+    theta = _search(likelihood, start, afresh=start is None or len(points) < SCANT)
     kernel, rho = likelihood.kernel(theta), 0.0
     stated = 0.0 if known is None else likelihood.known_noise(theta, known)
     nuggets = noise(theta, kernel.diagonal(points), doubt) + stated
@@ -66,13 +66,16 @@ def train(
             / (np.vdot(along, regressor - regressor.mean(axis=0)) or np.inf)
         )
         values = values - rho * regressor
-    allowance = optimism(len(likelihood.mean) + (regressor is not None), len(points), likelihood.outputs)
+    allowance = optimism(len(likelihood.mean) + (regressor is not None), len(points))
     process = Process.condition(kernel, nuggets, points, values, stated)
     return Trained(process, theta, rho, allowance, likelihood.shortfall(theta))
 
 
-def _search(likelihood: Likelihood, start: Parameters | None) -> Parameters:
-    """Climb from the best guess, or from the best three when scant data makes several peaks likely."""
+def _search(likelihood: Likelihood, start: Parameters | None, afresh: bool) -> Parameters:
+    """Climb from `start`, or `afresh` from the best guess: from three, when scant data makes several peaks likely.
+
+    Given both, the fresh peak is taken unless a likelihood-ratio test rejects it, for it owes nothing to `start`.
+    """
     step = np.minimum(likelihood.deviation, 3.0)  # the search runs in units of the priors' deviations
     reach = np.minimum(6 * likelihood.deviation, 20)
     bounds = np.column_stack([likelihood.mean - reach, likelihood.mean + reach]) / step[:, None]
@@ -81,13 +84,21 @@ def _search(likelihood: Likelihood, start: Parameters | None) -> Parameters:
         loss, gradient = likelihood(point * step)
         return loss, gradient * step
 
-    if start is None:
+    def climb(vector: np.ndarray, steps: int) -> OptimizeResult:
+        options = _SEARCH | {"maxfun": steps}
+        return minimize(scaled, vector / step, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+
+    best = None
+    if afresh:
         usual = likelihood.unpack(likelihood.mean)["scale0"]
         guesses = [{"scale0": usual + k, "nugget": np.array([nugget])} for k in (-1, 0, 1, 2) for nugget in (-16, -6)]
         vectors = sorted(map(likelihood.pack, guesses), key=lambda vector: likelihood(vector)[0])
-        vectors = vectors[: 3 if len(likelihood.points) * likelihood.outputs < 40 else 1]
-    else:
-        vectors = [likelihood.pack(start)]
-    options = _SEARCH if start is None else _SEARCH | {"maxfun": 20}
-    peaks = [minimize(scaled, v / step, jac=True, method="L-BFGS-B", bounds=bounds, options=options) for v in vectors]
-    return likelihood.unpack(min(peaks, key=lambda peak: peak.fun).x * step)
+        several = start is None and len(likelihood.points) * likelihood.outputs < 40
+        peaks = [climb(vector, 30 if start else 60) for vector in vectors[: 3 if several else 1]]
+        best = min(peaks, key=lambda peak: peak.fun)
+    if start is not None:
+        known = likelihood.pack(start)
+        if best is None or best.fun > likelihood(known)[0] + chdtri(len(known), 0.05) / 2:
+            best = climb(known, 20)
+    assert best is not None, "there is a start, or the search is afresh"
+    return likelihood.unpack(best.x * step)

@@ -93,6 +93,16 @@ class Process:
         variance = 1 / (precision_root(self.factor) ** 2).sum(axis=0)
         return self.weights * variance[:, None], variance
 
+    @property
+    def residual_dof(self) -> float:
+        """Satterthwaite's degrees of freedom for the mean square of the standardised leave-one-out residuals.
+
+        Under a smooth kernel they are strongly correlated, and so worth far fewer than n - 1.
+        """
+        root = precision_root(self.factor)
+        root = root / np.linalg.norm(root, axis=0)
+        return float(len(root) ** 2 / np.sum((root.T @ root) ** 2))
+
     def leave_groups_out(self, groups: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Each run less its prediction from the runs outside its group (n, r), and that prediction's variance (n,)."""
         root, white = precision_root(self.factor), self.factor.T @ self.weights

@@ -17,11 +17,16 @@ from finefield.quantities.quantity import check_order
 if TYPE_CHECKING:
     from finefield.emulators import Emulator
 
-# A search favours the designs at which the emulator's error happens to help, so a bound that holds at a design chosen
-# blindly holds less often at the optimum. The emulator's deviation is stretched by this much to make up for it.
-ALLOWANCE = 1.4
 _SCATTER_BATCH = 16_384
 _LOOKS = 512  # scattered designs at which to look for extremes, at a time
+
+
+def allowance(dof: float) -> float:
+    """The stretch of the emulator's deviation that makes a one-sided 95% bound the end of the 95% interval.
+
+    A search turns the error to whichever side helps it, so both tails count against the limit.
+    """
+    return float(special.stdtrit(dof, 0.975) / special.stdtrit(dof, 0.95))
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class Judge:
             if self.problem.scatter:
                 margin = self._margin_under_scatter(constraint, x)
             elif cautious:
-                wider = replace(estimates[text], scale=ALLOWANCE * estimates[text].scale)
+                wider = replace(estimates[text], scale=allowance(estimates[text].dof) * estimates[text].scale)
                 margin = constraint.margin(wider.quantile(p if constraint.upper else 1 - p))
             else:
                 margin = constraint.margin(means[text])
@@ -122,7 +127,7 @@ class Judge:
         # The error changes slowly over a tolerance, so a few of the draws give its size.
         nearby = estimator.estimate(built[:, :4].reshape(-1, x.shape[1]))
         p = max(problem.confidence, 0.51)
-        error = ALLOWANCE * np.sqrt(np.mean(nearby.scale.reshape(len(x), 4) ** 2, axis=1))
+        error = allowance(nearby.dof) * np.sqrt(np.mean(nearby.scale.reshape(len(x), 4) ** 2, axis=1))
         return _mixture_quantile(margins, error * special.stdtrit(nearby.dof, p) / special.ndtri(p), 1 - p)
 
 

@@ -165,9 +165,7 @@ class Estimator:
         mean, deviation = self._moments(x, {model: runs.predicted for model, runs in left_out.items()})
         usable = np.isfinite(truth - mean) & (deviation > 0)
         scores = (mean * np.log(truth / mean) if self._logarithmic else truth - mean)[usable] / deviation[usable]
-        # Leave-one-out errors flatter a fit, and the model's bands allow for that. The allowance is kept here.
-        flattery = np.mean([np.clip(runs.error_ratio, 0.1, 1) for runs in held.values()])
-        factor = max(1, np.sqrt((scores @ scores / flattery + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS)))
+        factor = max(1, np.sqrt((scores @ scores + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS)))
         return Calibration(float(factor), min(model.dof for model in held), truth, truth - mean)
 
     @property

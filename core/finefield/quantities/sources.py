@@ -54,8 +54,8 @@ class Source:
 
     @property
     def error(self) -> float:
-        """The RMS error to expect on unseen runs. Leaving one out flatters a model by its `error_ratio`."""
-        return _size(self.truth - self.predicted) / np.sqrt(np.clip(self.gauge.model.held_out.error_ratio, 0.1, 1))
+        """The root-mean-square error on the held-out runs."""
+        return _size(self.truth - self.predicted)
 
 
 def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
