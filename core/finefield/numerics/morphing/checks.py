@@ -56,14 +56,18 @@ class Topology:
         return Fault("topology", f"it {'has an extra' if name in self.parts else 'lacks the'} part '{name}'")
 
 
-def checked(reference: Shape, points: np.ndarray | Fault, run: Shape) -> Fit:
-    """The reference at `points`, as a fit to the run, unless it folds or misses the run's outline."""
+def checked(reference: Shape, points: np.ndarray | Fault, run: Shape, most: int = 0) -> Fit:
+    """The reference at `points`, as a fit to the run, unless it folds or misses the run's outline.
+
+    For a quick check, only about `most` nodes of each outline are measured.
+    """
     if isinstance(points, Fault):
         return Fit(None, np.nan, points)
     if not np.isfinite(points).all():
         return Fit(None, np.nan, Fault("misfit", "the reference could not be moved onto it"))
     size = float(np.linalg.norm(np.ptp(run.points, axis=0)))
-    gaps, cells = np.hstack([_gaps(points, reference, run.points, run), _gaps(run.points, run, points, reference)])
+    both = _gaps(points, reference, run.points, run, most), _gaps(run.points, run, points, reference, most)
+    gaps, cells = np.hstack(both)
     misfit = float(gaps.max()) / size
     if (gaps > _GAP_IN_CELLS * cells + _GAP_IN_SIZE * size).any():
         return Fit(None, misfit, Fault("misfit", f"the morph misses its outline by {misfit:.1%} of its size"))
@@ -98,10 +102,10 @@ def _opening(points: np.ndarray, hinges: np.ndarray, tips: np.ndarray) -> np.nda
     return (arms[0] * arms[1]).sum(axis=1) / np.linalg.norm(arms, axis=2).prod(axis=0).clip(min=1e-300)
 
 
-def _gaps(points: np.ndarray, shape: Shape, other_points: np.ndarray, other: Shape) -> np.ndarray:
+def _gaps(points: np.ndarray, shape: Shape, other_points: np.ndarray, other: Shape, most: int) -> np.ndarray:
     """(2, nodes): how far each node of one outline is from the other outline, and the size of the cells there."""
     mine, theirs = (each.boundary if each.full and each.cells.shape[1] > 2 else each.cells for each in (shape, other))
-    nodes, first = np.unique(mine, return_index=True)
+    nodes, first = (each[:: 1 + len(mine) // (2 * most) if most else 1] for each in np.unique(mine, return_index=True))
     found, places = simplices.closest(other_points, theirs, points[nodes])
-    sizes = simplices.lengths(points, mine)[first // mine.shape[1]], simplices.lengths(other_points, theirs)[found]
+    sizes = simplices.lengths(points, mine[first // mine.shape[1]]), simplices.lengths(other_points, theirs[found])
     return np.array([np.linalg.norm(places - points[nodes], axis=1), np.maximum(*sizes)])

@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 
 from finefield.numerics.geometry import incidence
-from finefield.numerics.morphing import checks, planar, simplices
+from finefield.numerics.morphing import checks, planar, simplices, solids
 from finefield.numerics.morphing.checks import Topology
 from finefield.numerics.morphing.continuation import Trend
 from finefield.numerics.morphing.records import Fault, Fit, Shape
@@ -142,7 +142,7 @@ def _kind(topology: Topology) -> ModuleType:
     """
     if topology.corners == 2 or topology.axes == 2:
         return planar
-    raise NotImplementedError("Solids and curved surfaces have no morph.")
+    return solids
 
 
 def _canonical(shape: Shape) -> Shape:

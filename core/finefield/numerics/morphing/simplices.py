@@ -85,10 +85,15 @@ def lengths(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
 
 def closest(points: np.ndarray, cells: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each target, the closest segment or triangle among those with a near middle, and its closest point."""
-    near = KDTree(points[cells].mean(axis=1)).query(targets, k=range(1, min(len(cells), 3 * cells.shape[1]) + 1))[1]
-    places = _projected(points[cells[near]], targets[:, None])
-    rows, best = np.arange(len(targets)), np.square(places - targets[:, None]).sum(axis=2).argmin(axis=1)
-    return near[rows, best], places[rows, best]
+    tree = KDTree(points.take(cells.T, axis=0).mean(axis=0), balanced_tree=False)
+    found = tree.query(targets)[1]
+    places = _projected(points[cells[found]], targets)
+    if (off := np.flatnonzero(np.abs(places - targets).max(axis=1) > 1e-12 * np.ptp(points))).size:
+        near = tree.query(targets[off], k=range(1, min(len(cells), 3 * cells.shape[1]) + 1))[1]
+        tried = _projected(points[cells[near]], targets[off, None])
+        best = np.arange(len(off)), np.square(tried - targets[off, None]).sum(axis=2).argmin(axis=1)
+        found[off], places[off] = near[best], tried[best]
+    return found, places
 
 
 def _projected(corners: np.ndarray, targets: np.ndarray) -> np.ndarray:
