@@ -22,14 +22,13 @@ def learn(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> L
     template = Template.of(shapes[first])
     template = template.refined() if len(shapes[first].points) < _FEW_NODES else template
     fitter, rest, trend = Fitter(template), template.shape.points, Trend()
-    targets, placed, sound = {}, np.empty((count, *rest.shape)), np.zeros(count, dtype=bool)
+    targets, placed, sound = {}, np.zeros((count, *rest.shape)), np.zeros(count, dtype=bool)
     for done, run in enumerate(outward(designs, first)):
         yield 0.7 * done / count
         targets[run] = Target(shapes[run], template)
         smooth = fitter.warp.onto(targets[run], trend.at(designs[run]), relax=True) if done else rest
-        placed[run] = fitter.fitted(targets[run], smooth) if done else rest
-        sound[run] = not done or fitter.fault(targets[run], placed[run]) is None
-        if sound[run]:
+        if not isinstance(fit := fitter.fitted(targets[run], smooth) if done else rest, Fault):
+            placed[run], sound[run] = fit, True
             trend.add(designs[run], smooth)
     weights, near = _trend(designs, finest, placed[:, :: 1 + len(rest) // _WATCHED], sound)
     starts, fits = np.tensordot(weights, placed, 1), []

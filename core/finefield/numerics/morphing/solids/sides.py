@@ -55,7 +55,9 @@ class Sides:
         middles, normals, _ = voters.frames(points[voters.triangles])
         match = target.match(middles, normals, voters.labels)
         found = match.elements.reshape(template.voters.shape)
-        votes = np.where(match.cosines > 0.5, target.planes[match.elements], np.nan).reshape(found.shape)
+        votes = np.where(match.cosines > 0.5, target.skin.planes[target.facets[match.elements]], np.nan).reshape(
+            found.shape
+        )
         agreeing = votes[:, :, None] == votes[:, None]
         agreeing = agreeing[np.arange(len(votes)), agreeing.sum(axis=2).argmax(axis=1)]
         sure = agreeing.mean(axis=1) > 0.6

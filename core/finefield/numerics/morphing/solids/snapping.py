@@ -70,8 +70,7 @@ class Snap:
         weighted = normals * np.where(self._sides.curved[sides], _CURVED, 1)[:, None]
         load = summed(groups, weighted * gaps[:, None], len(nodes))[..., None]
         if rank == 1:
-            total = summed(groups, weighted, len(nodes))
-            moves = load / np.linalg.norm(total, axis=1).clip(min=_CURVED / 2)[:, None, None]
+            moves = load / np.bincount(groups, dot(weighted, normals)).clip(min=_CURVED)[:, None, None]
         else:
             spreads, ways = (
                 each[..., -rank:] for each in np.linalg.eigh(_outer_sums(groups, normals, normals, len(nodes)))

@@ -38,14 +38,12 @@ class Target:
             elements.triangles[-len(skin.facets) :] = skin.facets[:, ::-1]
         corners = skin.points[elements.triangles]
         self.middles, self.normals, _ = elements.frames(corners)
-        self.planes = np.zeros(len(corners), dtype=np.intp)
-        self.planes[~elements.border] = np.resize(skin.planes, np.count_nonzero(~elements.border))
+        self.facets = np.zeros(len(corners), dtype=np.intp)  # each element's number in the skin
+        self.facets[~elements.border] = np.arange(np.count_nonzero(~elements.border)) % len(skin.facets)
         self.sizes = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
         # How far a curved face may stand from each facet: a chord's sag, given how the skin bends round it.
         bends = np.where(skin.creases | (skin.twins < 0), 0, skin.bends).reshape(-1, 3).max(axis=1) * ~skin.flat
-        self.sags = np.zeros(len(corners))
-        self.sags[~elements.border] = np.resize(bends, np.count_nonzero(~elements.border)) / 8
-        self.sags *= self.sizes
+        self.sags = bends[self.facets] * self.sizes / 8
         # Each element is where three half-spaces meet. A border's are those at its ends, and one unbounded.
         sides = np.roll(corners, -1, axis=1) - corners
         self._outward = unit(np.cross(sides, self.normals[:, None]))
