@@ -7,11 +7,15 @@ For a longer walk, set FINEFIELD_WALK to the steps and the seeds, as in "150:1,2
 import os
 import random
 import re
+import time
+from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.hands import box, choose, download, press, type_in
+import finefield as ff
+from tests.browser.conftest import PATIENCE
+from tests.browser.hands import box, button, choose, download, press, type_cell, type_in
 
 STEPS, SEEDS = os.environ.get("FINEFIELD_WALK", "8:0").split(":")
 # The `plate` study's quantities in closed form.
@@ -24,6 +28,13 @@ TRUTH = {
 }
 LISTED = ["mean(F)", "max(F)", "a"]
 RANGES = "Ranges of the inputs"
+# Analyse's questions, each with words that only it shows.
+QUESTIONS = {
+    "Sensitivity": "How much of a quantity's variation",
+    "Tolerances": "No design is built exactly",
+    "Calibration": "Type or paste what you measured",
+}
+RANKS = {"Best": 0, "Median": 4, "Worst": -1}
 
 
 class Walk:
@@ -38,8 +49,14 @@ class Walk:
             "Sensitivity": {("a from", 0): "", ("b to", 0): ""},
             "Tolerances": {("a", 0): "2", ("b", 0): "2"},
             "Explore": {("a", 0): "2", ("b", 0): "2"},
+            "Calibration": {("a from", 0): "", ("b to", 0): ""},
+            "Validate": {("Folds", 0): "5"},
+            "Next runs": {("Designs", 0): "4", ("Budget", 0): ""},
         }
         self.limits = {}  # Tolerances keeps one for each quantity
+        self.measurement, self.rank = [], "Median"
+        self.calibrated = self.validated = None  # what each was last made from
+        self.emulator, self.visits = emulator, Counter([self.view])
 
     @property
     def view(self):
@@ -60,11 +77,20 @@ class Walk:
             edits += [self.add_constraint, self.add_constraint, self.remove_constraint, self.restore_problem]
         elif self.view == "Explore":
             edits = [self.slide]
+        elif self.view == "Calibration":
+            edits, follow = [self.number, self.measure, self.remeasure], [*follow, self.result]
+        elif self.view == "Validate":
+            edits = [self.folds, self.folds, self.pick_run]
+        elif self.view == "Next runs":
+            edits = [self.batch]
         taken = self.random.choice(edits), self.random.choice(follow)
         print(self.view, *(each.__name__ for each in taken))
         for action in taken:
             action()
         self.check()
+        if self.random.random() < 0.3:
+            self.switch()
+            self.check()
 
     def check(self):
         self.rest()
@@ -72,8 +98,44 @@ class Walk:
             expect(self.locate(label, place)).to_have_value(text)
         if self.view == "Tolerances":
             expect(box(self.tab, "Must be at most")).to_have_value(self.limits.get(self.own["Quantity", 0], ""))
+        elif self.view == "Calibration":
+            self.check_calibration()
+        elif self.view == "Validate":
+            self.check_validation()
+        elif self.view == "Next runs":
+            expect(self.grid.get_by_role("grid")).to_have_attribute("aria-rowcount", str(len(self.advice().table) + 1))
         project = self.dashboard.project(self.tab)
         assert (project.study.quantities, len(project.saved("optimization"))) == (self.names, self.searches)
+
+    def check_calibration(self):
+        expect(self.grid.locator("tbody tr").first.locator("td")).to_contain_text(self.measurement)
+        current = self.calibrated == self.evidence()
+        expect(button(self.tab, "CSV")).to_have_count(int(current))
+        expect(self.tab.get_by_text("is out of date")).to_have_count(int(self.calibrated is not None and not current))
+
+    def check_validation(self):
+        if self.validated != self.own["Folds", 0]:
+            expect(self.tab.get_by_text("the number of folds changed")).to_be_visible()
+            expect(self.tab.get_by_test_id("stMetric")).to_have_count(0)
+            return
+        run = self.saved("validation", "folds").value.run_errors("F", self.emulator.method).index[RANKS[self.rank]]
+        expect(self.tab.get_by_role("radio", name=self.rank)).to_be_checked()
+        expect(self.tab.get_by_text(f": {run} (a = ")).to_be_visible()
+
+    @property
+    def grid(self):
+        return self.tab.get_by_test_id("stDataFrame").first
+
+    def saved(self, kind, name):
+        return self.dashboard.project(self.tab).saved(kind).get(name)
+
+    def evidence(self):
+        text, *typed = self.measurement
+        return text, *(self.numbers[each] for each in typed), self.ranges()
+
+    def advice(self):
+        count, budget = self.own.values()
+        return ff.suggest(self.emulator, int(count), budget=self.numbers[budget])
 
     def locate(self, label, place=0):
         """Also in a closed panel."""
@@ -133,6 +195,37 @@ class Walk:
         self.own[key] = f"{value:g}"
         self.numbers[self.own[key]] = value
         type_in(self.locate(*key), self.own[key], enter=self.random.random() < 0.3)
+
+    def measure(self):
+        self.measurement = [self.random.choice([text for text in TRUTH if text != "a"])]
+        type_cell(self.grid, 0.2, 0, self.measurement[0])
+        self.rest()
+        self.measurement += ["", self.spelt(self.random.uniform(0.2, 0.5))]
+        type_cell(self.grid, 0.85, 0, self.measurement[2])
+        self.rest()
+        self.remeasure()
+
+    def remeasure(self):
+        """A value that some designs in any of the walk's ranges give."""
+        a, b = self.point(2.1, 2.9)
+        self.measurement[1] = self.spelt(self.truth(self.measurement[0], a, b - 1))
+        print("  measure", self.measurement)
+        type_cell(self.grid, 0.5, 0, self.measurement[1], commit=self.random.random() < 0.3)
+
+    def folds(self):
+        self.own["Folds", 0] = str(self.random.randint(2, 5))
+        self.type(("Folds", 0), self.own["Folds", 0])
+
+    def pick_run(self):
+        if self.validated == self.own["Folds", 0]:
+            self.rank = self.random.choice(list(RANKS))
+            self.tab.get_by_test_id("stRadio").get_by_text(self.rank).click(delay=60)
+
+    def batch(self):
+        key = self.random.choice(list(self.own))
+        budget = self.spelt(self.random.uniform(1, 3) * sum(level.cost for level in self.emulator.study.levels))
+        self.own[key] = budget if key[0] == "Budget" else str(self.random.randint(1, 5))
+        self.type(key, self.own[key])
 
     def look_at_edit(self):
         press(self.tab, "Edit", self.random.randrange(len(self.quantities())))
@@ -195,26 +288,45 @@ class Walk:
         self.dashboard.settle(self.tab)
 
     def switch(self):
-        view = self.random.choice([each for each in self.boxes if each != self.view])
-        if (page := view if view in ("Optimise", "Explore") else "Analyse") != self.page:
+        others = [each for each in self.boxes if each != self.view]
+        (view,) = self.random.choices(others, [0.1 ** self.visits[each] for each in others])
+        self.visits[view] += 1
+        print("  go to", view)
+        if (page := "Analyse" if view in QUESTIONS else view) != self.page:
             self.page = page
             self.dashboard.goto(self.tab, page)
             self.arrive()
         if page == "Analyse" and view != self.question:
             self.question = view
             self.tab.get_by_text(view, exact=True).click(delay=60)
-            sign = "No design is built exactly" if view == "Tolerances" else "How much of a quantity's variation"
-            expect(self.tab.get_by_text(sign)).to_be_visible()
+            expect(self.tab.get_by_text(QUESTIONS[view])).to_be_visible()
             self.arrive()
 
     def arrive(self):
-        if self.page == "Analyse":
+        if self.view == "Calibration":
+            if not self.measurement:
+                self.rest()
+                self.measure()
+        elif self.view == "Validate":
+            if self.validated is None:  # it starts by itself
+                self.wait_for_job(lambda: self.saved("validation", "folds"))
+                self.validated = self.own["Folds", 0]
+        elif self.page == "Analyse":
             expect(self.locate("Quantity")).to_have_value(
                 self.own.setdefault(("Quantity", 0), [*self.names, *LISTED][0])
             )
 
     def result(self):
-        getattr(self, self.view.lower())()
+        getattr(self, self.view.lower().replace(" ", "_"))()
+
+    def wait_for_job(self, done):
+        deadline = time.monotonic() + PATIENCE / 1000
+        while not done():
+            assert time.monotonic() < deadline, "what was asked for has not been saved"
+            self.tab.wait_for_timeout(300)
+        expect(button(self.tab, "Stop")).to_have_count(0)
+        expect(button(self.tab, "CSV")).to_be_visible()
+        self.rest()
 
     def ranges(self):
         low, high = (self.numbers[self.own[label, 0]] for label in ("a from", "b to"))
@@ -264,9 +376,42 @@ class Walk:
         mean = self.tab.get_by_test_id("stMetricValue").first.inner_text()
         assert float(mean.split()[0]) == pytest.approx(row["mean"], rel=1e-4)
 
+    def calibration(self):
+        text, value, noise, ranges = self.evidence()
+        if self.calibrated != self.evidence():
+            earlier = (saved := self.saved("calibration", "latest")) and saved.made_from
+            press(self.tab, "Find the inputs")
+            self.wait_for_job(lambda: (now := self.saved("calibration", "latest")) and now.made_from != earlier)
+            self.calibrated = self.evidence()
+        table = download(self.tab)
+        assert (table[f"measured: {text} (K)"][0], table[f"noise: {text} (K)"][0]) == (value, noise)
+        assert list(zip(table["range from"], table["range to"], strict=True)) == list(ranges.values())
+        samples = self.saved("calibration", "latest").value.samples
+        assert all(samples[name].between(*ends).all() for name, ends in ranges.items())
+        assert self.truth(text, samples["a"], samples["b"]).median() == pytest.approx(value, abs=noise)
+        assert table["median"].tolist() == pytest.approx(samples.median().tolist(), abs=0.02)
+
+    def validate(self):
+        if self.validated != (folds := self.own["Folds", 0]):
+            press(self.tab, "Validate")
+            self.wait_for_job(lambda: self.saved("validation", "folds").value.fold_count == int(folds))
+            self.validated = folds
+        table = download(self.tab)
+        assert set(table["scored on"]) == {f"9 fine runs, held out in {folds} folds"}
+        assert table["rmse"].tolist() == pytest.approx(self.saved("validation", "folds").value.table["rmse"].tolist())
+        error = table.set_index(["output", "method"])["rmse"]["F", self.emulator.method]
+        shown = self.tab.get_by_test_id("stMetricValue").first.inner_text()
+        assert float(shown.split()[0]) == pytest.approx(error, rel=0.01)
+
+    def next_runs(self):
+        table, sheet = download(self.tab), self.advice().sheet
+        for name in ("a", "b"):
+            assert table[name].tolist() == pytest.approx(sheet[name].tolist())
+        assert table["level"].tolist() == sheet["level"].tolist()
+
 
 @pytest.mark.parametrize("seed", list(map(int, SEEDS.split(","))))
-def test_the_screen_the_saved_problem_and_the_files_agree_at_every_step(dashboard, plate_emulator, seed):
-    walk = Walk(dashboard, plate_emulator, seed)
+def test_the_screen_the_saved_problem_and_the_files_agree_at_every_step(dashboard, plate, seed):
+    walk = Walk(dashboard, ff.fit(plate, "lar"), seed)
     for _ in range(int(STEPS)):
         walk.step()
