@@ -19,6 +19,7 @@ THRIFT = [
     "--process-per-site",
     "--js-flags=--no-turbofan --no-maglev --single-threaded-gc --min-semi-space-size=64",
     "--disable-smooth-scrolling",
+    "--disable-gpu-compositing",
 ]
 expect.set_options(timeout=PATIENCE)
 

@@ -5,6 +5,8 @@ import re
 import pandas as pd
 from playwright.sync_api import expect
 
+LONGEST_JOB = 900_000  # milliseconds
+
 
 def box(tab, label):
     """The text box whose label is `label`, with or without a unit after it."""
@@ -28,6 +30,14 @@ def button(tab, name):
 
 def press(tab, name, number=0):
     button(tab, name).nth(number).click(delay=60)
+
+
+def outcome(target):
+    """Wait for what a job leaves. The job itself may take any time on a busy machine, and shows Stop meanwhile."""
+    stop = button(target.page, "Stop")
+    expect(target.or_(stop).first).to_be_visible()
+    expect(stop).to_have_count(0, timeout=LONGEST_JOB)
+    expect(target).to_be_visible()
 
 
 def choose(tab, menu, option, number=0):

@@ -1,7 +1,7 @@
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.browser.hands import button, choose, download, press, type_cell
+from tests.browser.hands import button, choose, download, outcome, press, type_cell
 
 
 def test_typed_measurements_give_the_inputs_for_as_long_as_they_stand(dashboard, plate_emulator):
@@ -20,7 +20,7 @@ def test_typed_measurements_give_the_inputs_for_as_long_as_they_stand(dashboard,
 
     tab.reload()
     press(tab, "Find the inputs")
-    expect(found := tab.get_by_text("they say little about b")).to_be_visible()
+    outcome(found := tab.get_by_text("they say little about b"))
     samples = dashboard.project(tab).result("calibration", "latest").samples
     assert np.abs(2.5 * samples["a"] + 0.3125 * samples["b"] - 5.625).max() < 0.3
     dashboard.settle(tab)

@@ -7,6 +7,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from finefield.quantities import estimator
+from tests.browser.hands import outcome
 
 
 def press(tab, label):
@@ -20,14 +21,14 @@ def upload_and_train(dashboard, paths):
     expect(tab.get_by_role("heading", name="Your study")).to_be_visible()
     dashboard.goto(tab, "Train")
     press(tab, "Train")
-    expect(tab.get_by_role("heading", name="Trained emulators")).to_be_visible()
+    outcome(tab.get_by_role("heading", name="Trained emulators"))
     return tab, dashboard.project(tab).emulator()
 
 
 def error_traces(dashboard, tab):
     """The kind and the colour limits of each trace that Validate draws for a held-out run."""
     dashboard.goto(tab, "Validate")
-    expect(tab.get_by_role("heading", name="Leaderboard")).to_be_visible()
+    outcome(tab.get_by_role("heading", name="Leaderboard"))
     charts = tab.locator("[class*=st-key-validate-maps] .js-plotly-plot")
     expect(charts.first.locator(".heatmaplayer image, .scatterlayer .trace").first).to_be_attached()
     dashboard.settle(tab)

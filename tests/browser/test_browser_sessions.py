@@ -10,6 +10,7 @@ import finefield as ff
 from finefield.emulators import METHODS
 from finefield.io import project as files
 from finefield.ui.navigation import PAGES
+from tests.browser.hands import outcome
 from tests.servers import Server
 
 
@@ -135,13 +136,13 @@ def test_names_stay_text_on_every_page(dashboard, plate):
         level_names=["![c](/fetched.png)", tag],
         name=image,
     )
-    tab = dashboard.open("train", emulator=ff.fit(study))
+    tab = dashboard.open("train", emulator=ff.fit(study, "lar"))
     fetched = []
     tab.on("request", lambda request: "fetched" in request.url and fetched.append(request.url))
     assert image in tab.get_by_test_id("stMain").inner_text().replace("\u2060", "")
     for title, _ in PAGES.values():
         dashboard.goto(tab, title)
         if title == "Validate":
-            expect(tab.get_by_role("heading", name="Leaderboard")).to_be_visible()
+            outcome(tab.get_by_role("heading", name="Leaderboard"))
         assert not tab.locator("img[src*='/fetched'], a[*|href*='/fetched'], .katex").count(), title
     assert not fetched

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import finefield as ff
-from tests.browser.hands import box, press, type_in
+from tests.browser.hands import box, outcome, press, type_in
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def tick(dashboard, tab, label):
 
 
 def scored(dashboard, tab):
-    expect(tab.get_by_role("heading", name="Leaderboard")).to_be_visible()
+    outcome(tab.get_by_role("heading", name="Leaderboard"))
     dashboard.settle(tab)
 
 

@@ -14,7 +14,6 @@ import pytest
 from playwright.sync_api import expect
 
 import finefield as ff
-from tests.browser.conftest import PATIENCE
 from tests.browser.hands import box, button, choose, download, press, type_cell, type_in
 
 STEPS, SEEDS = os.environ.get("FINEFIELD_WALK", "8:0").split(":")
@@ -103,7 +102,7 @@ class Walk:
         elif self.view == "Validate":
             self.check_validation()
         elif self.view == "Next runs":
-            expect(self.grid.get_by_role("grid")).to_have_attribute("aria-rowcount", str(len(self.advice().table) + 1))
+            expect(self.grid.locator("table")).to_have_attribute("aria-rowcount", str(len(self.advice().table) + 1))
         project = self.dashboard.project(self.tab)
         assert (project.study.quantities, len(project.saved("optimization"))) == (self.names, self.searches)
 
@@ -320,9 +319,10 @@ class Walk:
         getattr(self, self.view.lower().replace(" ", "_"))()
 
     def wait_for_job(self, done):
-        deadline = time.monotonic() + PATIENCE / 1000
+        working = time.monotonic()
         while not done():
-            assert time.monotonic() < deadline, "what was asked for has not been saved"
+            working = time.monotonic() if button(self.tab, "Stop").count() else working
+            assert time.monotonic() < working + 90, "what was asked for has not been saved"
             self.tab.wait_for_timeout(300)
         expect(button(self.tab, "Stop")).to_have_count(0)
         expect(button(self.tab, "CSV")).to_be_visible()

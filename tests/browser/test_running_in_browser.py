@@ -12,6 +12,7 @@ from finefield.optimization.result import KIND
 from finefield.runners import Curve, Runner, run_designs
 from finefield.runners.ledger import spent
 from finefield.runners.simulators import BuiltIn
+from tests.browser.hands import outcome
 from tests.running.solvers import S, field
 
 # Each time that the loop's chart is built anew, it is blank for a moment.
@@ -61,7 +62,7 @@ def test_run_these_finishes_a_batch_that_was_stopped(dashboard, tmp_path):
     expect(tab.get_by_text("The last batch was stopped")).to_be_visible()
     assert len(downloaded(tab, "next_runs-sheet")) == left
     tab.get_by_role("button", name="Run these").click()
-    expect(tab.get_by_text(f"Made {left} run")).to_be_visible()
+    outcome(tab.get_by_text(f"Made {left} run"))
     study = dashboard.project(tab).study
     assert all(study.match(design, level)[0] >= 0 for level, design in batch)
     tab.get_by_text("Runs to meet a tolerance").click()
@@ -75,7 +76,7 @@ def test_a_candidate_is_confirmed_by_the_solver_and_then_refined(dashboard):
     project = Project().with_emulator(emulator).with_result(KIND, "cooler", other).with_result(KIND, "1: power", result)
     tab = dashboard.open("optimize", project=project, dark=True)
     tab.get_by_role("button", name="Run it on the fine solver").click()
-    expect(tab.get_by_text("The fine solver gives")).to_be_visible()
+    outcome(tab.get_by_text("The fine solver gives"))
     dashboard.settle(tab)
     true = BuiltIn("plate").solver(result.designs(), 1)["temperature"].max()
     assert downloaded(tab, "optimize-download")["true: max(temperature) (K)"].item() == pytest.approx(true)
@@ -86,7 +87,7 @@ def test_a_candidate_is_confirmed_by_the_solver_and_then_refined(dashboard):
     rounds.press("Enter")
     dashboard.settle(tab)
     tab.get_by_role("button", name=re.compile("Refine$")).click()
-    expect(tab.get_by_text("The best feasible fine run is")).to_be_visible()
+    outcome(tab.get_by_text("The best feasible fine run is"))
     dashboard.settle(tab)
     best = downloaded(tab, "runs-best").iloc[0]
     assert "max(temperature) <= 320" in best["problem"] and best["fine run"].startswith("run_")

@@ -5,12 +5,12 @@ from playwright.sync_api import expect
 
 import finefield as ff
 from finefield.io.project import Project
-from tests.browser.hands import box, button, choose, click_grid, download, press, type_cell, type_in
+from tests.browser.hands import box, button, choose, click_grid, download, outcome, press, type_cell, type_in
 
 
 def solve(dashboard, tab):
     press(tab, "Optimise")
-    expect(tab.get_by_role("heading", name="Results")).to_be_visible()
+    outcome(tab.get_by_role("heading", name="Results"))
     dashboard.settle(tab)
     return list(dashboard.project(tab).saved("optimization").values())[-1].value
 
