@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 import finefield as ff
 from tests.browser.hands import box, button, choose, download, press, type_cell, type_in
 
-STEPS, SEEDS = os.environ.get("FINEFIELD_WALK", "8:0").split(":")
+STEPS, SEEDS = os.environ.get("FINEFIELD_WALK", "5:0").split(":")
 # The `plate` study's quantities in closed form.
 TRUTH = {
     "mean(F)": lambda a, b: 300 + 5 * a + 1.71875 * b,

@@ -37,6 +37,7 @@ def test_a_choice_outlasts_a_look_at_edit_and_a_typed_expression_stays_whole(das
     type_in(box(tab, "Limit").first, "320", enter=True)
     expect(box(tab, "Constraint 2")).to_have_value("max(F)")
     type_in(box(tab, "Constraint 2"), "max(F) - min(F)")
+    expect(tab.locator("input:focus")).to_have_value("max(F) - min(F)")
     type_in(box(tab, "Limit").last, "30")
     for label, text in [("Objective 1", "a"), ("Constraint 1", "mean(F)"), ("Constraint 2", "max(F) - min(F)")]:
         expect(box(tab, label)).to_have_value(text)
