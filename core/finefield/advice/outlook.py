@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from finefield.advice.gaps import Gaps
 from finefield.advice.region import has_run, is_open, point_shares
-from finefield.emulators import METHODS, Emulator, LevelError
+from finefield.emulators import METHODS, BetweenValues, Emulator, LevelError
 
 _TINY = 1e-300
 
@@ -19,7 +18,7 @@ class _Source:
     """One output's process at one level, over a set of designs whose first `reference` stand for the whole region."""
 
     def __init__(
-        self, level: int, error: LevelError | Gaps, causes: dict[int, np.ndarray], reference: int, noise: float
+        self, level: int, error: LevelError | BetweenValues, causes: dict[int, np.ndarray], reference: int, noise: float
     ) -> None:
         self.level, self.error, self._reference = level, error, reference
         self._start = np.maximum(error.variance, _TINY)
@@ -74,7 +73,7 @@ class Outlook:
         self._reference, u = len(reference), study.to_unit(self.designs)
         self._sources = [s for name in outputs for s in _sources(emulator, name, u, len(reference), len(outputs))]
         self.levels = sorted({source.level for source in self._sources})
-        self.swept = {source.level for source in self._sources if isinstance(source.error, Gaps)}
+        self.swept = {source.level for source in self._sources if isinstance(source.error, BetweenValues)}
         self._costs = np.array([study.levels[level].cost for level in self.levels])
         self._lacking = np.array([~has_run(study, self.designs, level) for level in self.levels])
         self.open = np.array([is_open(study, self.designs, level) for level in self.levels])
@@ -134,5 +133,5 @@ def _sources(emulator: Emulator, output: str, u: np.ndarray, reference: int, out
     for error in model.level_errors(u, shares / (variation * outputs)):
         causes = {level: part * points[model.levels[-1]] / points[level] for level, part in error.causes.items()}
         noise = study.noise(output, error.level) if METHODS[emulator.method].noise else None
-        own = Gaps.of(study, error.level, u) or error
+        own = BetweenValues.of(study, error.level, u) or error
         yield _Source(error.level, own, causes, reference, noise.deviation**2 / (variation * outputs) if noise else 0.0)

@@ -1,5 +1,6 @@
 """Emulators: every method predicts a few coefficients of a fixed basis, behind one interface."""
 
+from finefield.emulators.between import BetweenValues
 from finefield.emulators.emulator import Emulator, OutputPrediction, Prediction
 from finefield.emulators.format1 import FORMAT_1_RECORDS
 from finefield.emulators.latent import Basis, HeldOut, Latent
@@ -27,6 +28,7 @@ __all__ = [
     "KERNEL_TITLES",
     "METHODS",
     "Basis",
+    "BetweenValues",
     "Differences",
     "Emulator",
     "HeldOut",

@@ -19,7 +19,7 @@ _FEW = 5  # values of an input; with more of every one, the stage's own length s
 
 
 @dataclass(frozen=True, eq=False)
-class Gaps:
+class BetweenValues:
     """A process that is known at a level's runs, at designs u: a Matérn term along each swept input, as long as its
     widest gap, and one over all the inputs.
     """
@@ -28,7 +28,7 @@ class Gaps:
     u: np.ndarray
 
     @classmethod
-    def of(cls, study: Study, level: int, u: np.ndarray) -> "Gaps | None":
+    def of(cls, study: Study, level: int, u: np.ndarray) -> "BetweenValues | None":
         """None unless the level's runs sweep a few values of some input."""
         x = study.levels[level].inputs
         runs = study.to_unit(x)
