@@ -13,7 +13,8 @@ from finefield.emulators import Latent, OutputModel
 PACKAGE = Path(ff.__file__).parent
 U = np.random.default_rng(0).random((7, 2))
 INSIDES = {
-    "model": {field.name for field in fields(OutputModel)} - {"levels", "dof", "logarithmic"} | {"point_variance"},
+    "model": {field.name for field in fields(OutputModel)} - {"levels", "dof", "logarithmic", "noise"}
+    | {"point_variance"},
     "latent": {field.name for field in fields(Latent)},
 }
 
