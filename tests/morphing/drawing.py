@@ -94,5 +94,5 @@ def study(draw, inputs, coarse=12, fine=4, sizes=(0.09, 0.04), seed=0):
 def morphed(draw, inputs, **options):
     """A morph in which no run has a fault."""
     found = morph(*study(draw, inputs, **options))
-    assert [fit.fault for fit in found.fits if fit.fault] == []
+    assert not (faults := [fit.fault.reason for fit in found.fits if fit.fault]), faults
     return found

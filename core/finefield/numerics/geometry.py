@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import Delaunay, KDTree, QhullError
 
+from finefield.numerics.notches import without_bridges
 from finefield.numerics.voids import without_voids
 
 Grid = tuple[tuple[np.ndarray, ...], np.ndarray]
@@ -82,7 +83,8 @@ def triangulate(points: np.ndarray) -> np.ndarray:
         delaunay = Delaunay(flat)
     except QhullError:
         return nothing
-    return without_voids(flat, delaunay.simplices, delaunay.neighbors)
+    cells = without_voids(flat, delaunay.simplices, delaunay.neighbors)
+    return without_bridges(flat, cells) if dimension == 2 and len(cells) else cells
 
 
 def chain(along: np.ndarray) -> np.ndarray:

@@ -39,8 +39,9 @@ class _Frame:
         if points.shape[1] != len(self.origin):
             return points
         points = (points - self.origin) / self.size
-        flat = self.constant is not None and np.ptp(points[:, self.constant]) <= 2 * _FLAT
-        return np.delete(points, [self.constant or 0] * flat, axis=1)
+        if self.constant is None or np.ptp(points[:, self.constant]) > 2 * _FLAT:
+            return points
+        return np.delete(points, self.constant, axis=1)
 
     def tidied(self, shape: Shape) -> Shape:
         return _canonical(replace(shape, points=self.inward(shape.points)))
@@ -118,7 +119,8 @@ def morph_steps(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray
     distances = np.square(designs - (designs.min(axis=0) + designs.max(axis=0)) / 2).sum(axis=1).round(12)
     joined.sort(key=lambda run: (distances[run], *designs[run], not finest[run], -len(tidy[run].points)))
     counts = Counter(topologies.values())
-    usual = max((topologies[run] for run in joined if finest[run] and kinds[run] == kind), key=counts.__getitem__)
+    fine = Counter(topologies[run] for run in joined if finest[run] and kinds[run] == kind)
+    usual = max(fine, key=lambda topology: (fine[topology], counts[topology]))
     alike = [run for run in joined if topologies[run] == usual]
     learning = _kind(usual).learn([tidy[run] for run in alike], designs[alike], finest[alike])
     try:

@@ -36,6 +36,8 @@ def _breaks(line: Polyline) -> np.ndarray:
         after & (later | ~earlier & backward & _steady(line, -1))
     )
     clear = line.angles > 3 * FLAT
+    if not line.closed:  # a free end turns no angle, whatever the curvature there
+        clear[[1, -2]] = False
     return (ends & clear) | (clear & (_abruptness(line) > 0.9)) | _kinks(line, 3 * FLAT)
 
 
@@ -128,9 +130,10 @@ def ragged(line: Polyline) -> bool:
 
 def unexpected(own: Polyline, shares: np.ndarray, line: Polyline) -> bool:
     """Whether a stretch has a corner where the reference's `own`, with its vertices at `shares`, turns far less."""
-    kinks = np.flatnonzero(_kinks(line, _KINK))
+    kinks = np.flatnonzero(_kinks(line, _KINK)[:-1])
     if not len(kinks) or ragged(own):
         return False
-    low, high = line.beside(line.along, -1)[kinks, None], line.beside(line.along, 1)[kinks, None]
-    near = (shares - low) % 1 <= (high - low) % 1 if line.closed else (shares >= low) & (shares <= high)
+    steps, offsets = np.diff(line.along), shares - line.along[kinks, None]
+    offsets = (offsets + 0.5) % 1 - 0.5 if line.closed else offsets
+    near = (offsets >= -0.6 * steps[kinks - 1, None]) & (offsets <= 0.6 * steps[kinks, None])
     return bool((near @ own.angles < 0.35 * line.angles[kinks]).any())

@@ -131,8 +131,9 @@ def typical(chains: Sequence[list[Chain]]) -> tuple[int, np.ndarray]:
     ordered = [paired(first, [chain.line for chain in first], chains[run]) or [] for run in runs]
     ladders = [[landmarks.ladder(chain.line) for chain in own] for own in ordered]
     rungs, agreeing = [], np.zeros(len(runs))
-    for column in zip(*ladders, strict=True):
-        for rung, share in enumerate((0.5, 0.5, 0.25, 0)):
+    for chain, column in zip(first, zip(*ladders, strict=True), strict=True):
+        crowded = len(column[0][0]) > len(chain.nodes) / 6  # as on a staircase, where runs may agree by chance
+        for rung, share in enumerate((0.9, 0.9, 0.9, 0) if crowded else (0.5, 0.5, 0.25, 0)):
             counts = np.array([len(ladder[rung]) for ladder in column])
             commonest, times = Counter(counts.tolist()).most_common(1)[0]
             if times >= share * len(runs) and times >= min(2, len(runs) - 1):
