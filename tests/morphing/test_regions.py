@@ -6,7 +6,7 @@ import pytest
 import finefield as ff
 from finefield.numerics.morphing import Morph, Shape, folded, morph, untangle
 from finefield.numerics.morphing.simplices import volumes
-from tests.morphing.drawing import arc, box, elbow, ellipse, line, morphed, polygon, region, study
+from tests.morphing.drawing import arc, as_points, box, elbow, ellipse, line, morphed, polygon, region, study
 
 
 def places(points):
@@ -182,6 +182,21 @@ def test_large_movements_fold_no_cell(seed):
         return region([box(1.3, 1), hole], size)
 
     found = morphed(draw, 2, coarse=10, fine=2, seed=seed)
+    assert all((volumes(points, found.reference.cells) > 0).all() for points, _ in each(found))
+
+
+def test_a_boundary_layer_is_not_folded():
+    def draw(size, a, b):
+        count, layers = int((2.5 + a) / size), np.append(0, np.geomspace(2e-4, 1, int(0.8 / size)))
+        turns = 2 * np.pi * (np.arange(count) + b) / count
+        wall = ((0.15 + 0.2 * a) * np.cos(turns) + 0.1j * np.sin(turns)) * np.exp(1j * (b - 0.5))
+        nodes = wall + layers[:, None] * (np.exp(1j * (turns + b - 0.5)) - wall)
+        inner = np.arange(nodes.size - count).reshape(-1, count)
+        ahead = np.roll(inner, -1, axis=1)
+        cells = np.array([[inner, ahead, ahead + count], [inner, ahead + count, inner + count]])
+        return Shape(as_points(nodes.ravel()), np.moveaxis(cells, 1, -1).reshape(-1, 3))
+
+    found = morphed(draw, 2, coarse=8, fine=2)
     assert all((volumes(points, found.reference.cells) > 0).all() for points, _ in each(found))
 
 

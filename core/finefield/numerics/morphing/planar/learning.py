@@ -13,6 +13,7 @@ from finefield.numerics.morphing.planar.chains import Chain, chains_of
 from finefield.numerics.morphing.planar.interior import Interior
 from finefield.numerics.morphing.planar.outline import Match, Outline, typical
 from finefield.numerics.morphing.planar.polyline import Polyline
+from finefield.numerics.morphing.planar.refining import refined
 from finefield.numerics.morphing.planar.stretches import Stretch
 from finefield.numerics.morphing.records import Fault, Learning, Shape
 
@@ -60,6 +61,7 @@ def learn(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> L
     fine = np.flatnonzero(finest)
     first, marks = typical([chains[run] for run in fine])
     template = _Template(replace(shapes[fine[first]], landmarks=marks))
+    template = _Template(refined(template.reference, template.stretches))
     trend = yield from _explored(template, chains, designs, fine[first])
     template = template.centred(template.guess(trend, np.mean(trend.designs or designs, axis=0)))
     matches = []

@@ -84,6 +84,11 @@ class Polyline:
         chord = self.points[edge] + t * (self.points[edge + 1] - self.points[edge])
         return chord + t * (1 - t) * ((2 - t) * first[edge] + (1 + t) * second[edge])
 
+    @property
+    def middles(self) -> np.ndarray:
+        """The smooth curve's point half way along each edge."""
+        return self.at((self._curve[0][:-1] + self._curve[0][1:]) / 2)
+
     @cached_property
     def _curve(self) -> tuple[np.ndarray, np.ndarray]:
         """Each edge bulges as a cubic with the curvatures of its ends. Neither may be far more than the other, so that
