@@ -17,6 +17,7 @@ from finefield.io.importing import overview
 from finefield.numerics import interpolation, morphing
 from finefield.progress import finish
 from finefield.quantities import estimator
+from finefield.runners import Runner, run_designs
 from finefield.study import morphs
 from tests.study.parts import area, designs, misses, plate, runs, stress, study_of
 
@@ -296,3 +297,21 @@ def test_runs_that_end_at_different_times_are_stretched(over_space):
     field = trained(ff.Study.from_arrays([ends], {"S": [values]}, {"S": [points]})).predict([2500])["S"]
     assert field.points[0, :, 0].max() == pytest.approx(2500, rel=1e-3)
     np.testing.assert_allclose(field.mean[0], voltage(2500, field.points[0]), atol=0.005)
+
+
+def test_a_level_too_large_to_morph_informs_quantities_only(monkeypatch):
+    monkeypatch.setattr("finefield.study.shapes.MAX_MORPHED", 10_000)
+    study = study_of(X, X[:6])
+    assert "too many to morph" in next(note.text for note in study.notes if note.kind == "unmatched")
+    assert trained(study).models["S"].levels == (1,)
+
+
+def test_validating_and_saving_runs_do_not_morph_again(emulator, morphed, tmp_path):
+    def solver(design, level):
+        (mesh,), (values,) = runs(np.array([[design["length"], design["radius"]]]), level)
+        return {"S": (mesh, values)}
+
+    assert ff.validate(emulator.study, "fine-only", folds=2, jobs=1).table.set_index("output").error_percent["S"] < 100
+    ff.save(emulator, tmp_path / "plate.h5")
+    list(run_designs(tmp_path / "plate.h5", Runner.of(solver), [(0, designs(2, 7))]))
+    assert len(ff.load(tmp_path / "plate.h5", "study").levels[0]) == 16 and morphed == []

@@ -46,6 +46,7 @@ class Alignment:
     why: str = ""  # how the regions differ
     morph: Morph | None = None
     designs: Mapping[str, np.ndarray] | None = None  # of the test runs, by their meshes' digests
+    too_large: bool = False  # the runs could be morphed, but for the memory that it would take
 
     @property
     def moves(self) -> bool:

@@ -61,9 +61,9 @@ def _usual_mesh(study: "Study", level: int, runs: Sequence[Run], output: str) ->
     meshes = {id(own.mesh): own.mesh for run in runs if (own := run.outputs.get(output)) is not None}
     if len(meshes) < 2 or output not in study.levels[level].outputs:
         return next(reversed(meshes.values()), study.fidelities[level].meshes.get(output))
-    if (mesh := study.levels[level].meshes[output]) is not None and mesh.located and study.moves(output):
+    if study.moves(output) and any(mesh is not None and mesh.located for mesh in meshes.values()):
         raise FinefieldError(f"The region of '{output}' moves, so each new run needs its own `points`.")
-    return mesh
+    return study.levels[level].meshes[output]
 
 
 def _with_shared_meshes(run: Run) -> Run:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from finefield.limits import MAX_MORPHED
 from finefield.study.arrays import listing
 from finefield.study.level import Level
 from finefield.study.noise import described
@@ -83,14 +84,14 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
     if study.has_field(output):
         yield Note("moves", f"{text} The shape is predicted with the field.")
     else:
-        text += " Its runs cannot be matched with one another, so no field is predicted. The max, min, mean, integral"
+        text += f" Its runs {_unmatched(levels[-1], output)}, so no field is predicted. The max, min, mean, integral"
         yield Note("moves", f"{text} and volume are learned from each run's own mesh.")
     for level in (*levels, *(each for each in [study.test] if each and output in each.outputs)):
         alignment, where = level.alignment(output), f"Level '{level.name}'"
         if alignment.kind == "deformed" and level is not study.test:
             yield Note("deformed", f"{where}: the runs{_OUTPUTS} share their cells, and are taken node for node.")
         elif alignment.kind == "moving" and study.has_field(output):
-            text = f"the runs{_OUTPUTS} cannot be matched with one another, and inform quantities only."
+            text = f"the runs{_OUTPUTS} {_unmatched(level, output)}, and inform quantities only."
             yield Note("unmatched", f"{where}: {text}")
         runs = (run for runs in level.repeats for run in runs)
         fits = [(run.name, fit) for run in runs if (fit := alignment.fit(run.outputs[output], run.design))]
@@ -110,6 +111,12 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
                 f"the reference{_OUTPUTS} could not be morphed onto {some}{more}. Such runs are {used} quantities only"
             )
             yield Note(kind, f"{where}: {text}" + ", and no field is predicted among them" * (used == "used for") + ".")
+
+
+def _unmatched(level: Level, output: str) -> str:
+    if level.alignment(output).too_large:
+        return f"are too many to morph onto a mesh so large (a morph holds up to {MAX_MORPHED:,} coordinates)"
+    return "cannot be matched with one another"
 
 
 def _alignments(levels: Sequence[Level], output: str) -> Iterator[Note]:

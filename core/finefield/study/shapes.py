@@ -1,12 +1,13 @@
 """Outputs whose region moves, aligned over all of a study's levels together."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from finefield.digits import counted
+from finefield.limits import MAX_MORPHED
 from finefield.progress import Progress, finish
 from finefield.study.alignment import Alignment, node_for_node, same_points
 from finefield.study.level import Level
@@ -44,7 +45,8 @@ class Shapes:
         if not self.moves(output):
             return level.alignment(output)
         if (morph := self.morphs(output)[index]) is None:
-            return self._unmorphed(level, output)
+            own = self._unmorphed(level, output)
+            return replace(own, too_large=True) if own.kind == "moving" and index in self._to_morph(output) else own
         return Alignment("morphed", morph.reference, {}, morph=morph, designs=self._tests(output))
 
     def morphs(self, output: str) -> Morphs:
@@ -91,7 +93,7 @@ class Shapes:
         """If only `recalling`, this ends without a state where there would be work to do."""
         if (known := self.pinned.get(output) or self._known.get(output)) is None:
             morphs: list[Morph | None] = [None] * len(self.levels)
-            waiting = self._to_morph(output) if self.moves(output) else []
+            waiting = self._affordable(output) if self.moves(output) else []
             while waiting:
                 request = self._request(output, waiting)
                 if recalling and request.known() is None:
@@ -107,6 +109,14 @@ class Shapes:
                 waiting = [index for index in waiting if shares[index] < _OWN_MORPH * shares[waiting[-1]]]
             known = self._known[output] = tuple(morphs)
         yield Progress(1, 1, "", known)
+
+    def _affordable(self, output: str) -> list[int]:
+        """Every run holds all the finest mesh's nodes, so the cheapest levels are left out until there is room."""
+        levels = self._to_morph(output)
+        each = max(mesh.region.points.size for mesh, _ in _meshes(self.levels[levels[-1]], output)) if levels else 0
+        while each * sum(len(self.levels[index]) for index in levels) > MAX_MORPHED:
+            del levels[0]
+        return levels
 
     def _to_morph(self, output: str) -> list[int]:
         having, needy, willing = self._having(output), list[int](), list[int]()
