@@ -126,3 +126,11 @@ def test_an_example_is_one_click_away_with_the_fuel_cell_first(open_page):
     assert next(button.key for button in at.button if button.label.startswith("Open:")) == "example.sofc"
     at.button("example.plate").click().run()
     assert workspace.handle(at.session_state["_handle"].id).read().study.origin == "plate"
+
+
+def test_the_first_page_opens_the_blade_on_explore(open_page, monkeypatch):
+    pages = []
+    monkeypatch.setattr("finefield.ui.navigation.go", pages.append)
+    at = open_page("data", study=ff.example("plate"))
+    next(button for button in at.button if button.label == "Try a 3-D blade").click().run()
+    assert pages == ["explore"] and at.session_state["_handle"].read().study.origin == "blade"

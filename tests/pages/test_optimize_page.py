@@ -161,3 +161,10 @@ def test_runs_that_fail_later_put_an_optimisation_out_of_date(open_page, plate, 
         assert "out of date" not in words(optimise(open_page, at))
     compared = at.multiselect("optimize.others").select("old").run().dataframe[0].value
     assert ["out of date" in text for text in compared.loc["Emulator"]] == [False, True]
+
+
+def test_inputs_that_are_held_fixed_are_named_outside_the_folded_ranges(open_page):
+    at = open_page("optimize", emulator=ff.fit(ff.example("plate").subset(outputs=["heat_loss"]), "lar"))
+    for end in ("low", "high"):
+        at.text_input(f"optimize.{end}.position").set_value("40").run()
+    assert any("Held fixed" in each.value and "40 mm" in each.value for each in at.caption)

@@ -104,4 +104,5 @@ class Example:
     simulate: Simulator
     presets: tuple[Preset, ...]
     every_run: Callable[[], Study] | None = None  # every design at every level, row for row, with no test runs
+    invitation: str = ""  # a button on the first page, which opens it on Explore
     curves: dict[tuple[str, str], str] = field(default_factory=dict)  # the usual title of a quantity against an input

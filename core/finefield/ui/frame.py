@@ -6,7 +6,7 @@ from contextvars import ContextVar
 import streamlit as st
 from streamlit.runtime.scriptrunner import RerunException, StopException, get_script_run_ctx
 
-from finefield.examples import example_of
+from finefield.examples import EXAMPLES, example_of
 from finefield.resources import resource
 from finefield.ui import boundary, navigation, sidebar, state, workspace
 from finefield.ui.markdown import md
@@ -81,6 +81,10 @@ def _welcome() -> None:
             f"**Example: {md(example.title)}.** See its fields follow the sliders, or {own}.",
             width="stretch",
         )
+        for other in EXAMPLES.values():
+            if other.invitation and other is not example and st.button(other.invitation, help=other.description):
+                state.switch(workspace.of_example(other.name))
+                navigation.go("explore")
         if st.button("Explore the example", type="primary", icon=":material/arrow_forward:", icon_position="right"):
             navigation.go("explore")
 

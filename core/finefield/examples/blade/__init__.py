@@ -15,6 +15,7 @@ EXAMPLE = Example(
     "thickness, twist and span. It has 64 coarse runs on 20 bricks, 16 fine ones on 540, and 12 test runs.",
     study=study,
     simulate=Blade(),
+    invitation="Try a 3-D blade",
     presets=(
         Preset(
             "Least mass within a stress limit",

@@ -144,7 +144,9 @@ def _table(result: Result, rows: list[int], chosen: list[int], selection: str, v
             placeholder="",
         )
     else:
-        st.dataframe(shown, column_config=config, column_order=order, placeholder="")
+        # When confirming moves this down the page, it would take over the next grid's column widths.
+        own = st.container(key=f"optimize-best-{len(order)}")
+        own.dataframe(shown, column_config=config, column_order=order, placeholder="")
     if rows:
         name = "candidates" if result.feasible else "closest-infeasible-design"
         whole, units = sheets.candidates(result, table)

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from finefield.analysis.distributions import Scatter, read_scatter
-from finefield.digits import exact
+from finefield.digits import exact, shown
 from finefield.errors import FinefieldError
 from finefield.examples import Preset, example_of
 from finefield.optimization import Problem
@@ -151,6 +151,7 @@ def _limits(study: Study) -> list[tuple[Constraint, ...]]:
 
 def _bounds(study: Study) -> tuple[dict[str, tuple[Any, ...]], list[str]]:
     bounds, integers, wider = dict[str, tuple[Any, ...]](), [], []
+    fixed: dict[str, float] = {}
     with st.expander("Ranges of the inputs"):
         st.caption("An empty box keeps the end of the runs' range. Equal ends fix an input.")
         for variable, least, most in zip(study.inputs, *study.run_range, strict=True):
@@ -167,8 +168,11 @@ def _bounds(study: Study) -> tuple[dict[str, tuple[Any, ...]], list[str]]:
                     integers.append(name)
             if any(st.session_state[key].strip() for key in keys):
                 bounds[name] = ends
+                fixed |= {name: ends[0]} if ends[0] == ends[1] else {}
                 if max(least - bounds[name][0], bounds[name][1] - most) > 0.02 * (most - least):
                     wider.append(name)
+    if held := [f"{each.name} = {shown(fixed[each.name], each.unit)}" for each in study.inputs if each.name in fixed]:
+        st.caption(md(f"Held fixed: {', '.join(held)}."))
     if study.rules:
         st.caption(md(f"Every design keeps the study's rules: {'; '.join(study.rules)}."))
     if wider:
