@@ -101,6 +101,16 @@ def test_intervals_allow_for_doubt_about_the_shape():
         assert np.mean(misses < 2.5 * estimate.std, where=np.isfinite(misses)) > 0.75
 
 
+def test_a_peak_that_wanders_over_the_part_is_learned_from_the_runs_own():
+    rng = np.random.default_rng(0)
+    x, unseen = rng.random((20, 2)), rng.random((50, 2))
+    meshes, along = [plate(1 + length, 1, 21) for length in x[:, 0]], plate(1, 1, 21).points[:, 0]
+    fields = [(1 + length) * np.exp(-(((along - round(20 * place) / 20) / 0.05) ** 2)) for length, place in x]
+    emulator = ff.fit(ff.Study.from_arrays([x], {"S": [fields]}, {"S": [meshes]}), "fine-only")
+    np.testing.assert_allclose(estimator(emulator, "max(S)").mean(unseen), 1 + unseen[:, 0], rtol=0.01)
+    assert np.abs(emulator.predict(unseen)["S"].mean.max(axis=1) - 1 - unseen[:, 0]).max() > 0.1
+
+
 def test_fields_are_measured_on_the_meshes_given(emulator):
     quantity, x = Quantity.of("integral(S, x=(1.2, 1.6))", emulator.study), UNSEEN[:4]
     meshes = [plate(*design[:2], 3 + row) for row, design in enumerate(x)]
@@ -247,6 +257,13 @@ def test_among_runs_of_another_topology_numbers_come_from_the_runs_or_are_missin
     np.testing.assert_allclose(probe.estimate(x).mean, [0.55, np.nan], atol=0.02)
     assert probe.missing(x).tolist() == [False, True] and "could not be morphed" in probe.why_missing
     assert len(ff.suggest(partly_morphed, 2).table) == 2
+    assert export.field_table(partly_morphed, x, "S")[0].groupby("q")["x"].count().astype(bool).tolist() == [
+        True,
+        False,
+    ]
+    with pytest.raises(ff.FinefieldError, match="has no shape at this design"):
+        export.field_to_vtu(partly_morphed, x[1], "S")
+    assert "No shape or field is predicted here" in " ".join(ff.optimize(partly_morphed, maximize="max(S)").notes)
 
 
 def test_validation_says_which_runs_have_no_field(partly_morphed):

@@ -99,6 +99,22 @@ def missing_note(
     return (f"'{predicted.quantity.text}' is missing {where}: {predicted.why_missing}. {consequence}".strip(),)
 
 
+def shape_notes(emulator: Emulator, x: np.ndarray, outputs: Iterable[str]) -> tuple[str, ...]:
+    """Warnings if these outputs' part cannot be predicted at some designs, or comes out with cells inside out."""
+    parts = {emulator.shapes[name]: name for name in outputs if name in emulator.shapes}.values()
+    fields = [emulator.predict(x)[name] for name in parts]
+    marks = {
+        "No shape or field is predicted {}: the runs nearby could not be morphed.": [each.withheld for each in fields],
+        "The predicted part folds over itself {}, and may be impossible to make.": [each.folded for each in fields],
+    }
+    counts = {words: int(np.any(marked, axis=0).sum()) for words, marked in marks.items()}
+    return tuple(
+        words.format("here" if len(x) == 1 else f"at {count} of the {len(x)} designs")
+        for words, count in counts.items()
+        if count
+    )
+
+
 def _amount(share: float) -> str:
     return "Under 1%" if share < 0.01 else "Over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 

@@ -55,6 +55,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Predict quantities or a whole field, with their uncertainty, at new designs."""
+    from finefield.analysis.ranges import shape_notes
     from finefield.cli.designs import listed_designs
     from finefield.io import export
     from finefield.io.project import read
@@ -95,7 +96,7 @@ def command(
             export.write_table(table, out, units)
 
     outside = int(study.outside(x).sum())
-    notes = [*emulator.notes, *missing]
+    notes = [*emulator.notes, *missing, *shape_notes(emulator, x, export.with_components(study, field or ()))]
     if outside:
         notes.append(f"Outside the runs: {outside} of {counted(len(x), 'design')}. Those numbers are extrapolations.")
     if (near := study.failures.near(x)).any():

@@ -164,6 +164,8 @@ def field_to_vtu(emulator: "Emulator", design: Any, output: Outputs, coarse: Coa
     regions = _by_region({name: each for name, each in chosen.items() if not each.scalar})
     if not regions:
         raise FinefieldError(f"{next(iter(chosen))!r} is one number a design, so it has no mesh. Export it as CSV.")
+    if withheld := [name for name, each in chosen.items() if each.withheld[0]]:
+        raise FinefieldError(f"{withheld[0]!r} has no shape at this design: the runs nearby could not be morphed.")
     # Field data are numbers, so a word goes in the name.
     numbers = {
         f"{one.name} = {one.said(value)}" if one.words else _label(one.name, one.unit): 1.0 if one.words else value
@@ -214,7 +216,7 @@ def _by_region(fields: "dict[str, OutputPrediction]") -> "list[dict[str, OutputP
 
 def _same_region(one: "OutputPrediction", other: "OutputPrediction") -> bool:
     assert one.mesh is not None and other.mesh is not None, "both are fields"
-    if one.mesh.axes != other.mesh.axes or not np.array_equal(one.points, other.points):
+    if one.mesh.axes != other.mesh.axes or not np.array_equal(one.points, other.points, equal_nan=True):
         return False
     ours, theirs = (() if each.cells is None else each.cells for each in (one.mesh, other.mesh))
     return np.array_equal(ours, theirs)

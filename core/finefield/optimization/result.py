@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from finefield.analysis.ranges import missing_note, trust_notes
+from finefield.analysis.ranges import missing_note, shape_notes, trust_notes
 from finefield.digits import DIGITS, beside, column_digits, digits_for, exact, shown, span, together
 from finefield.emulators import METHODS
 from finefield.optimization import pareto
@@ -265,6 +265,8 @@ def _notes(judge: Judge, table: pd.DataFrame, finished: bool) -> tuple[str, ...]
     study = judge.emulator.study
     notes += [*trust_notes(study, judge.estimators.values()), *study.hints_against(study.designs(table))]
     notes += [*_unsure_gain(judge, table), *_failure_notes(study, table)]
+    outputs = [name for each in judge.estimators.values() for name in each.quantity.outputs]
+    notes += shape_notes(judge.emulator, study.designs(table), outputs)
     space = Space.of(judge.problem, study)
     surveyed = space.at(space.sample(_SURVEY, study.designs(table), judge.problem.seed))
     for each in judge.estimators.values():

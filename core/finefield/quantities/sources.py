@@ -86,7 +86,6 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
     """For a field whose shape is predicted too. Only the shape can say where a box or a probe is missing."""
     study, model, mesh = emulator.study, emulator.models[leaf.output], emulator.study.mesh(leaf.output)
     assert mesh is not None, "it is a field"
-    level, local = study.levels[model.levels[-1]], leaf.kind in ("min", "max", "at")
     gauge: Gauge
     if leaf.kind in ("min", "max") and not leaf.box:
         gauge = Direct(model.reducer(leaf.kind, quantity.weights[leaf]))
@@ -95,7 +94,7 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
     else:
         gauge = OnPart(MovingField(model, emulator.shapes[leaf.output], mesh, window), model.held_out.u)
     field = Source.of(gauge, study)
-    field = field.answering_to(_own(quantity, leaf, level, field.x))
+    field = field.answering_to(_own(quantity, leaf, study.levels[model.levels[-1]], field.x))
     try:
         learned = _learned(quantity, leaf, emulator)
     except FinefieldError:  # it is missing in some run
@@ -104,9 +103,9 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
         learned = replace(learned, gauge=WherePresent(gauge.part, learned.gauge))
     if study.unmorphed(leaf.output):
         return learned
-    if local:
+    if leaf.kind == "at":
         return learned if _surely_better(learned, field, study) else field
-    # A sum over the cells has to build them at every design, which makes a search many times slower.
+    # A field's peak gathers the errors of all the nodes round it, and a sum has to build the cells at every design.
     return field if learned.error > _CLOSE * learned.truth.std() and _surely_better(field, learned, study) else learned
 
 

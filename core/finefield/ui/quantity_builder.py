@@ -120,13 +120,16 @@ def _describe(quantity: Quantity, request: str = "") -> None:
     """One line that is always there, so that filling a box does not move the buttons below it."""
     words = [request, f"{quantity.text} is {quantity.expression}." * (quantity.expression != quantity.text)]
     for level in quantity.study.levels[::-1]:
-        values = state.memo(quantity, ("runs", level.name), partial(quantity.from_runs, level))
-        if len(values := values[np.isfinite(values)]):
+        every = state.memo(quantity, ("runs", level.name), partial(quantity.from_runs, level))
+        if len(values := every[np.isfinite(every)]):
             low, high, unit = values.min(), values.max(), quantity.unit
             varies = beside(high - low, high)
             found = f"go from {span(low, high, unit, 4)}" if varies else f"all give {shown(low, unit)}"
             words.append(f"The {level.name} runs {found}.")
+            words.append(f"It has no value in {len(every) - len(values)} of them." * (len(values) < len(every)))
             break
+    else:
+        words.append("It has no value in any run." * any(map(quantity.study.moves, quantity.outputs)))
     st.caption(md(" ".join(words)))
     widgets.say_if_coarse(quantity.study, quantity.outputs)
 
@@ -176,9 +179,7 @@ def _menus(study: Study, fields: list[str], key: str) -> None:
     left, right = st.columns(2)
     kind = left.selectbox("Take the", list(_KINDS), format_func=_KINDS.__getitem__, key=f"{key}.kind")
     field = right.selectbox("Of", fields, key=f"{key}.field.{hash(tuple(fields))}")
-    # A region that moves has no one mesh, and a run's gives the axes.
-    mesh = study.levels[study.levels_with(field)[-1]].field(field, 0).mesh if study.moves(field) else study.mesh(field)
-    assert mesh is not None
+    mesh = _reach(study, field)
     axes = np.flatnonzero(np.ptp(mesh.points, axis=0)).tolist()
     with entry.checked():
         where = [_coordinate(mesh, axis, kind, f"{key}.{field}.{axis}") for axis in axes]
@@ -187,6 +188,17 @@ def _menus(study: Study, fields: list[str], key: str) -> None:
     if st.button(f"Use {md(built)}", key=f"{key}.use"):
         st.session_state[f"{key}.built"] = built
         st.rerun()
+
+
+def _reach(study: Study, field: str) -> Mesh:
+    """The field's mesh or, if its region moves, two corners of a box that holds all of the finest runs."""
+    if not study.moves(field):
+        mesh = study.mesh(field)
+        assert mesh is not None, "it is a field"
+        return mesh
+    meshes = [each.mesh for each in study.levels[study.levels_with(field)[-1]].fields(field) if each.mesh]
+    corners = np.vstack([each.bounds for each in meshes if each.axes == meshes[0].axes])
+    return Mesh.of([corners.min(axis=0), corners.max(axis=0)], axes=meshes[0].axes, units=meshes[0].units)
 
 
 def _coordinate(mesh: Mesh, axis: int, kind: str, key: str) -> str:

@@ -11,9 +11,11 @@ from finefield.plots import theme
 from finefield.plots.analysis import spread_figure
 from finefield.plots.fields import field_figure
 from finefield.quantities import Constraint, Quantity
+from finefield.report.comparison import Panel
+from finefield.report.parts import is_part
 from finefield.ui import entry, state, widgets
 from finefield.ui.analyse.tolerances import design_with_scatter
-from finefield.ui.field_view import choose_cut
+from finefield.ui.field_view import choose_cut, show_parts
 from finefield.ui.quantity_builder import quantity_builder
 from finefield.ui.widgets import md
 
@@ -94,9 +96,14 @@ def _maps(emulator: Emulator, output: str, design: dict[str, float], scatter: di
     maps = state.memo(emulator, key, lambda: spread_map(emulator, output, design, scatter))
     if (mesh := maps.mesh) is None:
         return
+    unit = emulator.study.units[output]
     if output in emulator.shapes:
         st.caption("Each point moves with the part, which is drawn at the nominal design.")
-    cut, unit = choose_cut(mesh, f"analyse.scatter.{output}"), emulator.study.units[output]
+        if is_part(mesh):
+            deviation = Panel("Standard deviation", mesh, maps.deviation, output, unit, kind="margin")
+            show_parts([Panel("Mean", mesh, maps.mean, output, unit), deviation], f"analyse.scatter.{output}")
+            return
+    cut = choose_cut(mesh, f"analyse.scatter.{output}")
     panels = (("Mean", maps.mean, theme.SEQUENTIAL), ("Standard deviation", maps.deviation, theme.SPREAD))
     for column, (title, values, colours) in zip(st.columns(2), panels, strict=True):
         with column:

@@ -10,9 +10,10 @@ from finefield.io import sheets
 from finefield.plots import pixels
 from finefield.plots.analysis import sensitivity_figure
 from finefield.plots.fields import curves_figure, field_figure
+from finefield.report.comparison import Panel
 from finefield.ui import entry, state, widgets
 from finefield.ui.analyse.tolerances import range_inputs
-from finefield.ui.field_view import choose_cut
+from finefield.ui.field_view import choose_cut, show_parts
 from finefield.ui.quantity_builder import quantity_builder
 from finefield.ui.widgets import md
 
@@ -64,15 +65,15 @@ def _maps(emulator: Emulator, output: str, bounds: Bounds) -> None:
     if pixels.drawing(mesh) == "curve":
         figure = curves_figure(mesh, shares, "Share of the variance", "%").update_yaxes(range=[-2, 102])
         widgets.chart(figure, key=f"analyse.shares.{output}")
+    elif output in emulator.shapes:
+        if panels := [Panel(name, mesh, np.nan_to_num(values), "Share", "%") for name, values in shares.items()]:
+            show_parts(panels, f"analyse.shares.{output}")
     else:
         cut, columns = choose_cut(mesh, f"analyse.shares.{output}"), st.columns(2 if len(names) in (2, 4) else 3)
         for number, (name, values) in enumerate(shares.items()):
             with columns[number % len(columns)]:
                 figure = field_figure(mesh, values, "Share", "%", cut=cut, limits=(0, 100), title=name)
                 widgets.chart(figure.update_layout(height=340), key=f"analyse.shares.{output}.{number}")
-    moving = " Each point moves with the part, which is drawn at the middle of the ranges." * (
-        output in emulator.shapes
-    )
-    st.caption(
-        f"Shares include interactions, so they can add up to more than 100%. Points that never vary are blank.{moving}"
-    )
+    moving = "Each point moves with the part, which is drawn at the middle of the ranges."
+    points = moving if output in emulator.shapes else "Points that never vary are blank."
+    st.caption(f"Shares include interactions, so they can add up to more than 100%. {points}")

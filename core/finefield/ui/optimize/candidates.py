@@ -43,6 +43,11 @@ def show(result: Result, rows: list[int]) -> None:
                 maps.append(Panel(f"{name}Fine run", own.mesh, own.values, output, study.units[output]))
         if maps:
             _draw(output, maps)
+        if emulator is not None and output in emulator.shapes:
+            st.caption(
+                "A maximum in the table may differ from the map's. It is learned from the runs' own maxima, unless "
+                "the predicted field's proves better."
+            )
     widgets.say_if_moving(study, [name for name in study.outputs if name not in fields])
 
 
