@@ -200,6 +200,25 @@ def test_a_boundary_layer_is_not_folded():
     assert all((volumes(points, found.reference.cells) > 0).all() for points, _ in each(found))
 
 
+WRITTEN = {
+    "with four decimals": lambda own: Shape((own.points @ [[0.8, 0.6], [-0.6, 0.8]]).round(4), own.cells),
+    "as a thin layer": lambda own: Shape(own.points * [1, 1e-4], own.cells),
+    "cell by cell": lambda own: Shape(own.points[own.cells.ravel()], np.arange(own.cells.size).reshape(-1, 3)),
+}
+
+
+@pytest.mark.parametrize("way", WRITTEN)
+def test_a_fillet_is_found_however_the_mesh_was_written(way):
+    def draw(size, a):
+        return WRITTEN[way](region([elbow(0.3, 0.1 + 0.1 * a)], size))
+
+    found, ends = morphed(draw, 1, coarse=3, fine=2, sizes=(0.06, 0.02)), set()
+    for points, (a,) in each(found):
+        end = WRITTEN[way](Shape(np.array([[0.3, 0.4 + 0.1 * a]]), np.zeros((1, 3), int))).points[0]
+        ends.add(node_at(points, end @ [1, 1j]))
+    assert len(ends) == 1
+
+
 def test_untangling_opens_folds_and_keeps_the_outline():
     own = region([box(1, 1)], 0.1)
     points, inner = own.points.copy(), np.abs(own.points).max(axis=1) < 0.3

@@ -63,9 +63,9 @@ def checked(reference: Shape, points: np.ndarray | Fault, run: Shape, most: int 
     """
     if isinstance(points, Fault):
         return Fit(None, np.nan, points)
-    if not np.isfinite(points).all():
-        return Fit(None, np.nan, Fault("misfit", "the reference could not be moved onto it"))
     size = float(np.linalg.norm(np.ptp(run.points, axis=0)))
+    if not size or not np.isfinite(points).all():
+        return Fit(None, np.nan, Fault("misfit", "the reference could not be moved onto it"))
     both = _gaps(points, reference, run.points, run, most), _gaps(run.points, run, points, reference, most)
     gaps, cells = np.hstack(both)
     misfit = float(gaps.max()) / size

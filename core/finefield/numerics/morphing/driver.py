@@ -16,6 +16,7 @@ from finefield.numerics.morphing.records import Fault, Fit, Shape
 from finefield.progress import Progress, finish
 
 _FLAT = 1e-6  # of the part's size
+_STRETCHED = 12  # a flat mesh's cells may be this much longer along one axis before the axes are scaled apart
 _NO_CELLS = Fault("topology", "its points do not say how they join")
 
 
@@ -24,16 +25,23 @@ class _Frame:
     """Coordinates in which the parts are about 1 across, and flat regions have two axes."""
 
     origin: np.ndarray
-    size: float
+    size: np.ndarray  # (axes,)
     constant: int | None  # the axis that is left out
 
     @classmethod
-    def of(cls, meshes: Sequence[np.ndarray], corners: int) -> "_Frame":
+    def of(cls, meshes: Sequence[np.ndarray], like: Shape) -> "_Frame":
         low, high = (np.array([[end(axis) for axis in points.T] for points in meshes]) for end in (np.min, np.max))
         extent = np.median(high - low, axis=0)
         size = float(np.linalg.norm(extent)) or 1.0
+        corners, sizes = like.cells.shape[1], np.full(len(extent), size)
         flat = corners == len(extent) == 3 and (high - low)[:, extent.argmin()].max() <= _FLAT * size
-        return cls(np.median(low + high, axis=0) / 2, size, int(extent.argmin()) if flat else None)
+        if corners == 3 and (flat or len(extent) == 2):
+            axes = np.argsort(extent)[-2:]
+            steps = np.ptp(like.points[like.cells], axis=1).mean(axis=0)[axes]
+            if 0 < _STRETCHED * steps.min() < steps.max():  # as in a thin layer, whose corners would all look alike
+                steps = 2 ** np.round(np.log2(steps / steps.max()) + 0.01)
+                sizes[axes] = steps * np.linalg.norm(extent[axes] / steps)
+        return cls(np.median(low + high, axis=0) / 2, sizes, int(extent.argmin()) if flat else None)
 
     def inward(self, points: np.ndarray) -> np.ndarray:
         if points.shape[1] != len(self.origin):
@@ -44,7 +52,7 @@ class _Frame:
         return np.delete(points, self.constant, axis=1)
 
     def tidied(self, shape: Shape) -> Shape:
-        return _canonical(replace(shape, points=self.inward(shape.points)))
+        return _canonical(_welded(replace(shape, points=self.inward(shape.points))))
 
     def outward(self, points: np.ndarray, run: Shape | None = None) -> np.ndarray:
         if self.constant is None:
@@ -83,7 +91,7 @@ class Morph:
         for run in np.lexsort([[fit.misfit for fit in self.fits], *self.designs.T]):
             if (points := self.fits[run].points) is not None:
                 trend.add(self.designs[run], points)
-        frame = _Frame.of([self.reference.points, *trend.values], self.reference.cells.shape[1])
+        frame = _Frame.of([self.reference.points, *trend.values], self.reference)
         reference = replace(self.reference, points=frame.inward(self.reference.points))
         return frame, reference, Topology.of(reference), trend
 
@@ -108,15 +116,17 @@ def morph_steps(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray
     joined = [run for run, shape in enumerate(shapes) if len(shape.cells)]
     if not finest[joined].any():
         raise ValueError("A morph needs a run of the finest level that has cells.")
+    distances = np.square(designs - (designs.min(axis=0) + designs.max(axis=0)) / 2).sum(axis=1).round(12)
     kinds = {run: (shapes[run].cells.shape[1], shapes[run].points.shape[1]) for run in joined}
     kind = Counter(sorted(kinds[run] for run in joined if finest[run])).most_common(1)[0][0]
-    frame = _Frame.of([shapes[run].points for run in joined if kinds[run] == kind], kind[0])
+    usable = [run for run in joined if kinds[run] == kind]
+    like = min(usable, key=lambda run: (not finest[run], distances[run], *designs[run]))
+    frame = _Frame.of([shapes[run].points for run in usable], shapes[like])
     tidy, topologies = {}, {}
     for run in joined:
         yield step(0.1 * run / len(shapes))
         tidy[run] = frame.tidied(shapes[run])
         topologies[run] = Topology.of(tidy[run])
-    distances = np.square(designs - (designs.min(axis=0) + designs.max(axis=0)) / 2).sum(axis=1).round(12)
     joined.sort(key=lambda run: (distances[run], *designs[run], not finest[run], -len(tidy[run].points)))
     counts = Counter(topologies.values())
     fine = Counter(topologies[run] for run in joined if finest[run] and kinds[run] == kind)
@@ -145,6 +155,14 @@ def _kind(topology: Topology) -> ModuleType:
     if topology.corners == 2 or topology.axes == 2:
         return planar
     return solids
+
+
+def _welded(shape: Shape) -> Shape:
+    """Cells that all have nodes of their own, as discontinuous elements do, joined where those coincide."""
+    if len(shape.points) < shape.cells.size or np.bincount(shape.cells.ravel()).max() > 1:
+        return shape
+    _, first, numbers = np.unique(np.round(shape.points + np.pi, 9), axis=0, return_index=True, return_inverse=True)
+    return Shape(shape.points[first], numbers[shape.cells], {name: numbers[rows] for name, rows in shape.parts.items()})
 
 
 def _canonical(shape: Shape) -> Shape:

@@ -88,7 +88,7 @@ def matched(own: Polyline, guess: Polyline, marks: np.ndarray, line: Polyline) -
         wanted, found = _stretches(guess, first, last), _stretches(line, options[step - 1], options[here])
         cost = 3 * np.square(found[0] - wanted[0]).sum(axis=2) + 0.3 * np.square(np.log(found[1] / wanted[1]))
         cost += 0.3 * np.square(found[2] - wanted[2]) + (costs[here] if here else 0)
-        if not _stretches(own, first, last)[2].item():
+        if own.part(first[0], last[0]).straight:
             cost += (found[2] / 0.05).clip(max=1)
         before, after = ((each - origins) % (count + (not line.closed)) for each in (options[step - 1], options[here]))
         allowed = before[:, :, None] < after[:, None] if here else (after == 0)[:, None]

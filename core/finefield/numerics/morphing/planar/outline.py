@@ -89,8 +89,7 @@ class Outline:
 def _cut(line: Polyline, marks: np.ndarray) -> list[tuple[np.ndarray, Polyline]]:
     """The vertices from each mark to the next, and their line."""
     ends = np.roll(marks, -1)[: len(marks) - (not line.closed)]
-    rows = [line.between(first, last) for first, last in zip(marks, ends, strict=False)]
-    return [(each, Polyline(line.points[each])) for each in rows]
+    return [(line.between(*pair), line.part(*pair)) for pair in zip(marks, ends, strict=False)]
 
 
 def _area(line: Polyline) -> np.ndarray:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 FLAT = 2e-3  # radians: less is round-off, as in coordinates written with six digits
+_ROUGHEST = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,13 @@ class Polyline:
         before, after = self._sides(self.tangents)
         axes = _cross(before, after)
         sines = np.linalg.norm(axes, axis=1)
-        return axes * (np.arctan2(sines, (before * after).sum(axis=1)) / sines.clip(min=1e-300))[:, None]
+        angles = np.arctan2(sines, (before * after).sum(axis=1))
+        # Coordinates with few digits make a slanting line zigzag.
+        flips = ((axes[1:] * axes[:-1]).sum(axis=1) < 0) & (np.maximum(angles[1:], angles[:-1]) < _ROUGHEST)
+        zigzag = angles[1:-1][flips[1:] & flips[:-1]]
+        if len(zigzag) >= 3 and zigzag.max() > FLAT / 2:
+            angles[angles <= 2 * zigzag.max()] = 0
+        return axes * (angles / sines.clip(min=1e-300))[:, None]
 
     @cached_property
     def angles(self) -> np.ndarray:
@@ -53,7 +60,7 @@ class Polyline:
 
     @cached_property
     def straight(self) -> bool:
-        return bool(self.angles.max() <= FLAT)
+        return bool(self.angles.max() <= FLAT and np.linalg.norm(self.turns.sum(axis=0)) <= 10 * FLAT)
 
     @cached_property
     def spread(self) -> tuple[np.ndarray, float]:
@@ -71,6 +78,9 @@ class Polyline:
         """The vertices from one to another. Round a closed polyline they may pass its start."""
         count = len(self.steps)
         return np.arange(first, last + 1) if last > first else np.arange(first, last + count + 1) % count
+
+    def part(self, first: int, last: int) -> "Polyline":
+        return Polyline(self.points[self.between(first, last)])
 
     def at(self, shares: np.ndarray) -> np.ndarray:
         """Points of a smooth curve through the vertices, by their share of its length.
