@@ -81,6 +81,20 @@ def test_a_wave_in_the_difference_that_three_values_barely_show_is_covered(phase
     assert sorted(ff.suggest(emulator, n=2).table["x1"]) == pytest.approx([0.25, 0.75], abs=0.1)
 
 
+def test_a_sweep_with_runs_added_in_its_gaps_is_still_covered():
+    def field(x):
+        return np.sin(6 * x[:, :1] + 2 * S) * (1 + x[:, 1:]) + np.exp(-20 * (S - x[:, 1:]) ** 2)
+
+    sweep = np.array(list(product(np.linspace(0, 1, 5), [0, 0.5, 1])))
+    middles = np.array(list(product([0.125, 0.375, 0.625, 0.875], [0.25, 0.75])))
+    widths = []
+    for x in sweep, np.vstack([sweep, middles + np.random.default_rng(0).normal(0, 0.01, (8, 2))]):
+        y = ff.fit(ff.Study.from_arrays([x], {"y": [field(x)]})).predict(NEW)["y"]
+        assert held(y, field(NEW)) > 0.9
+        widths.append(y.std.mean())
+    assert widths[1] < widths[0] / 2
+
+
 def test_runs_drawn_from_a_fine_grid_get_the_bands_of_scattered_ones():
     x = np.random.default_rng(0).permutation(grid(10))[:30]
     study, truth = two_levels(0, x, x[:10])

@@ -64,14 +64,6 @@ class Calibration:
         scale = self.scale if self.disagreement is None else self.scale + self.disagreement(u)
         return sum((each(u) for each in self.gaps), scale * factor)
 
-    def with_gaps(
-        self, u: np.ndarray, other: np.ndarray, variance: np.ndarray, covariance: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """A stage's variance at u and covariance with `other`, up to one constant, with those of the gaps added."""
-        if not self.gaps:
-            return variance, covariance
-        return self(u, variance), sum((each.covariance(u, other) for each in self.gaps), self.scale * covariance)
-
     def held_out(self, u: np.ndarray, factor: np.ndarray) -> np.ndarray:
         """The same for runs that are left out. In a sweep they stand for designs between the values."""
         return self(u, factor) + sum(each.size for each in self.gaps)

@@ -35,10 +35,6 @@ class Gaps:
     def __call__(self, u: np.ndarray) -> np.ndarray:
         return self.size / self.unit * self.line.variance(u[:, self.column : self.column + 1])
 
-    def covariance(self, u: np.ndarray, other: np.ndarray) -> np.ndarray:
-        column = slice(self.column, self.column + 1)
-        return self.size / self.unit * self.line.covariance(u[:, column], other[:, column])
-
 
 def between(task: Task, stage: Stage, lower: Lower, u: np.ndarray, column: int, values: np.ndarray) -> np.ndarray:
     """A root (k, r) of the covariance of a stage's error halfway between one input's values, on lines through u.

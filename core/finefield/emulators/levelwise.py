@@ -30,13 +30,13 @@ class LevelError:
     def covariance(self, rows: slice) -> np.ndarray:
         """(rows, n), on the scale of `variance`."""
         below = {f"mean_{self._stage - 1}": self._w[rows], f"below_{self._stage}": self._w}
-        return self._graph(f"error_covariance_{self._stage}", u=self._u[rows], v=self._u, **below)[0]
+        return self._graph(f"covariance_{self._stage}", u=self._u[rows], v=self._u, **below)[0]
 
 
 def level_errors(model: "OutputModel", u: np.ndarray, weights: np.ndarray) -> list[LevelError]:
     """Lower levels keep their variance only as a sum over points, so they borrow the finest level's weighting."""
     stages = range(len(model.levels))
-    names = ["mean", *(f"{name}_{k}" for name in ("mean", "parts", "error_variance") for k in stages)]
+    names = ["mean", *(f"{name}_{k}" for name in ("mean", "parts", "variance") for k in stages)]
     at = dict(zip(names, model.graph(*names, u=u), strict=True))
     scales = model.gains(Latent.exact(at["mean"]), weights)
     if model.logarithmic and not model.in_logarithms:
@@ -45,7 +45,7 @@ def level_errors(model: "OutputModel", u: np.ndarray, weights: np.ndarray) -> li
     for k in stages:
         causes = {model.levels[j]: at[f"parts_{j}"][:, k] * scales[..., k] for j in stages[k:]}
         below = at[f"mean_{k - 1}"] if k else u[:, :0]
-        errors.append(LevelError(model.levels[k], at[f"error_variance_{k}"], causes, model.graph, k, u, below))
+        errors.append(LevelError(model.levels[k], at[f"variance_{k}"], causes, model.graph, k, u, below))
     return errors
 
 

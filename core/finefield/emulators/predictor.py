@@ -14,7 +14,6 @@ For n designs, and stages k = 0, 1, ... from the cheapest level up:
 | `parts` | (n, stages) | Their total variance, by the stage that causes it |
 | `mean_k`, `parts_k` | (n, r), (n, k + 1) | The same at each level, before any logarithm is undone |
 | `variance_k`, `covariance_k` | (n,), (n, m) | A stage's own, up to a constant, with the level below at its mean |
-| `error_variance_k`, `error_covariance_k` | (n,), (n, m) | The same, with the doubt between a sweep's values |
 | `NAME_k` | | Whatever the stage's `extras` names |
 """
 
@@ -37,8 +36,6 @@ def graph_of(chain: Chain, inputs: int, rank: int, logarithm: np.ndarray | None)
             w, stage = latent.mean, link.stage
             other = tracer.input(f"below_{k}", "m", w.shape[1])
             own = {"variance": stage.variance(u, w), "covariance": stage.covariance(u, w, v, other)}
-            errors = link.calibration.with_gaps(u, v, own["variance"], own["covariance"])
-            own["error_variance"], own["error_covariance"] = errors
             step = chain.step(k, u, latent)
             latent = Latent(tracer.replaceable(f"mean_{k}", step.mean), tracer.replaceable(f"parts_{k}", step.parts))
             own |= {"mean": latent.mean, "parts": latent.parts} | stage.extras(u, w)

@@ -10,7 +10,7 @@ from finefield.emulators.samples import Samples
 from finefield.numerics.basis import Runs, Span, Stacked, decompose, principal, spread_points
 from finefield.numerics.likelihood import KnownNoise
 from finefield.study import Mesh, Study
-from finefield.study.designs import swept_values
+from finefield.study.designs import extended_sweep
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Tier:
 
     @property
     def swept(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        """The columns whose values recur, with designs between them: see `swept_values`."""
-        return swept_values(self.u, self.discrete)
+        """The columns whose values recur, with designs between them: see `extended_sweep`."""
+        return extended_sweep(self.u, self.discrete)
 
     @property
     def groups(self) -> list[int]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+_CLOSE = 0.2  # of the widest gap between an input's values
+
 
 def tolerance(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """How far beyond a range a rounded label of its end may be: five significant digits, but never much of it."""
@@ -27,6 +29,24 @@ def swept_values(u: np.ndarray, discrete: Collection[int] = ()) -> dict[int, tup
     if all(2 * len(values) <= len(u) for values, _ in found.values()):
         return dict(found)
     return {j: each for j, each in found.items() if 2 < len(each[0]) <= len(u) / 3}
+
+
+def extended_sweep(u: np.ndarray, discrete: Collection[int] = ()) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """`swept_values`, also for a sweep to which other runs were added, as long as those are the fewer.
+
+    Added runs gather in the middles of the gaps, so values that are close beside the widest gap count as one.
+    """
+    columns = {j: column for j, column in enumerate(np.round(u, 4).T) if np.ptp(column) > 1e-4 and j not in discrete}
+    if len(plain := swept_values(u, discrete)) == len(columns):
+        return plain
+    found = {}
+    for j, column in columns.items():
+        values, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+        if 2 * counts[counts > 2].sum() <= len(u):
+            return plain
+        places = np.append(0, np.cumsum(np.diff(values) > _CLOSE * np.diff(values).max()))[places]
+        found[j] = np.array([np.median(column[places == k]) for k in range(places.max() + 1)]), places
+    return found
 
 
 @dataclass(frozen=True, eq=False)
