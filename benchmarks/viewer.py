@@ -27,7 +27,7 @@ SHAPES = {"5,000, plane": (100, 50), "250,000, plane": (500, 500)}
 PARTS = {"surface": (224, 224), "solid": (161, 150, 5)}  # each has just over 50,000 nodes on its surface
 METHODS = ("auto", "feature-sc", "rna")
 SECONDS, REPEATS = 1.0, 3
-PART_SECONDS, PART_REPEATS = 3.0, 5
+PART_SECONDS, PART_REPEATS = 2.0, 5
 
 # A moving slider gets a new value on every frame, and only frames in which the picture was painted are counted.
 _ANIMATE = """([seconds, moving]) => new Promise((resolve) => {
@@ -41,7 +41,10 @@ _ANIMATE = """([seconds, moving]) => new Promise((resolve) => {
     };
     const step = () => {
         start ??= performance.now();
-        if (performance.now() - start >= 1000 * seconds) {
+        if (performance.now() - start >= 1000 * seconds && frames >= 10) {
+            const copy = document.createElement("canvas").getContext("2d"); // reading a pixel waits for the last frame
+            copy.drawImage(context.canvas, 0, 0);
+            copy.getImageData(0, 0, 1, 1);
             return resolve([moving ? painted : frames, (performance.now() - start) / 1000]);
         }
         frames++;
@@ -83,7 +86,7 @@ _TURNING = """async ([places, faces, width, height]) => {
     window.turning = async (seconds) => {
         const start = performance.now();
         let frames = 0;
-        for (; performance.now() - start < 1000 * seconds; frames++) {
+        for (; performance.now() - start < 1000 * seconds || frames < 10; frames++) {
             const angle = 0.4 * Math.sin(frames / 9);
             turn.write(new Float32Array([Math.cos(angle), Math.sin(angle)]));
             const pass = device.beginRenderPass({ clearColor: [0, 0, 0, 0], clearDepth: 1 });
@@ -125,7 +128,7 @@ def part_on(counts: tuple[int, ...]) -> ff.Study:
         spot = np.exp(-((box[:, 0] - a) ** 2 + (span - b) ** 2) / 0.1)
         turned = (40 * along + 1j * (4 * (1 + c) * across + 12 * along**2 + 3 * spot)) * np.exp(0.7j * a * span)
         meshes.append(ff.Mesh.of(np.column_stack([turned.real, turned.imag, (50 + 10 * d) * span]), cells=cells))
-        runs.append((1 + c) * spot * (1 + across**2))
+        runs.append(1 + (1 + c) * spot * (1 + across**2))
     return ff.Study.from_arrays([x], {"S": [runs]}, {"S": [meshes]})
 
 
