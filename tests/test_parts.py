@@ -51,3 +51,9 @@ def test_fields_on_one_mesh_share_it_and_only_a_length_displaces_it():
     assert first["displacements"] == [{"name": "U", "components": ["U_x", "U_z"], "factors": [pytest.approx(1e-3)] * 2}]
     flowing = scene(ff.fit(shaped_study("plane", unit="m/s"), "fine-only"))
     assert flowing["outputs"][0]["part"]["displacements"] == []
+
+
+def test_a_curved_surface_without_cells_is_drawn_as_dots():
+    points = np.random.default_rng(0).normal(size=(300, 3))
+    drawn = part(ff.Mesh.of(points / np.linalg.norm(points, axis=1, keepdims=True)), 1000, (0, 1, 2)).description
+    assert (len(drawn["vertices"]), len(drawn["faces"]), drawn["solids"]) == (300, 0, None)

@@ -5,6 +5,7 @@ import { clamp } from "./numbers.js";
 import { openPainter } from "./painter.js";
 
 const NO_WEBGL = "This browser gives no WebGL 2, so the part cannot be drawn. The numbers are still right. Turn on graphics acceleration, or use another browser.";
+const NO_LIBRARY = "The library that draws the part did not start. Reload the page.";
 const INKS = { edges: [0.04, 0.06, 0.1, 0.6], wires: [0.04, 0.06, 0.1, 0.22], ghost: [0.53, 0.57, 0.64, 0.9] };
 const HIDDEN_DEPTH = 1e-3; // how far behind the surface a marker is before it is drawn as hidden
 
@@ -12,7 +13,7 @@ export class PartCanvas {
   constructor(canvas, bar) {
     Object.assign(this, { canvas, bar });
     this.markers = svg("g", { class: "ff-markers" });
-    this.notice = html("p", { class: "ff-warning ff-no-webgl", hidden: "" }, NO_WEBGL);
+    this.notice = html("p", { class: "ff-warning ff-no-webgl", hidden: "" });
   }
 
   /**
@@ -27,13 +28,18 @@ export class PartCanvas {
     this.opening = opening;
     this.painter = null;
     this.canvas.ariaBusy = true;
-    return opening.then((painter) => {
-      this.painter = painter;
-      this.notice.hidden = Boolean(painter);
-      this.markers.style.display = painter ? "" : "none";
-      this.paint();
-      this.canvas.ariaBusy = false;
-    });
+    return opening.then(
+      (painter) => this.open(painter, NO_WEBGL),
+      () => this.open(null, NO_LIBRARY),
+    );
+  }
+
+  open(painter, otherwise) {
+    this.painter = painter;
+    Object.assign(this.notice, { hidden: Boolean(painter), textContent: painter ? "" : otherwise });
+    this.markers.style.display = painter ? "" : "none";
+    this.paint();
+    this.canvas.ariaBusy = false;
   }
 
   paint() {
@@ -77,8 +83,8 @@ export class PartCanvas {
     if (!lines.length) return group;
     if (hidden && kind !== "probe") lines = [`${lines[0]}, ${gone ? "cut away" : inside ? "inside" : "behind"}`];
     const [width, height] = [16 + this.textWidth(lines), 6 + 16 * lines.length];
-    // The extremes' labels go up and the probe's down, so that both can be read at one place.
-    const above = kind === "probe" ? y + height + 20 > view.height : y > height + 20;
+    // The maximum's label goes up and the others' down, so that two can be read at one place.
+    const above = kind === "max" ? y > height + 20 : y + height + 20 > view.height;
     const left = clamp(x + 14, 0, Math.max((view.room ?? view.width) - width, 0));
     const top = above ? y - height - 18 : y + 18;
     group.prepend(svg("path", { d: `M${x} ${y}L${clamp(x, left + 6, left + width - 6)} ${above ? top + height : top}` }));

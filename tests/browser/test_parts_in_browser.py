@@ -8,10 +8,15 @@ from playwright.sync_api import expect
 
 import finefield as ff
 from finefield.report import Opening
+from finefield.report.comparison import packed_comparison, panels_against
 from finefield.report.document import live, page
+from finefield.report.library import packed_library
+from finefield.report.markup import Markup, tag
+from finefield.report.packing import script
 from finefield.report.scene import colours
 from tests.browser.test_live_viewer import at, files, numbers, show, study_on  # noqa: F401
 from tests.shaped import DESIGNS, shaped_study, unit_cells
+from tests.study import parts
 
 DESIGN = [1.8, 1.3]
 VIEWER = "document.getElementById('ff-live').viewer"
@@ -138,6 +143,17 @@ def test_a_cut_shows_the_field_inside_and_a_displacement_moves_the_points(show):
     tab.get_by_role("button", name="Other half").click()
     assert pixel(tab, top)[1][3] == 255
 
+    # In a large solid, a drag works out only what is drawn, and says so.
+    tab.evaluate(f"{VIEWER}.field.field.large = true")
+    tab.get_by_role("slider", name="a", exact=True).evaluate(
+        "s => { s.value = 1.2; s.dispatchEvent(new Event('input')) }"
+    )
+    expect(tab.locator(".ff-prediction .ff-note")).to_contain_text("in what is drawn")
+    dragged = trained("solid").predict([tab.evaluate(f"{VIEWER}.state.design")])["S"]
+    for places, values, _ in drawn(tab):
+        np.testing.assert_allclose(values, dragged.meshes[0].interpolation(places) @ dragged.mean[0], atol=0.05)
+    move(tab, DESIGN)
+
     press(tab, "Cut across", "None")
     [(still, _, _)] = drawn(tab)
     press(tab, "Deform by", "U")
@@ -173,6 +189,42 @@ def test_a_line_that_stretches_is_a_curve_on_its_own_points(show):  # noqa: F811
     for length in 1.2, 1.8:
         seen, x = at(tab, [length, 1.5]), length * s[:, 0]
         assert [*seen["x"], *seen["mean"]] == pytest.approx([*x, *(1.5 * x**2)], abs=1e-2)
+
+
+def test_a_remeshed_part_is_drawn_as_predicted_and_not_where_python_withholds_it(show):  # noqa: F811
+    x = parts.designs(16)
+    study = parts.study_of(x, x[:8], shape=lambda design: (design[0], design[1] * (design[0] < 2.15)))
+    emulator, asked = ff.fit(study, "fine-only"), [*parts.designs(12, 1), *x[:4]]
+    tab, field = painted(show(emulator)), emulator.predict(asked)["S"]
+    assert set(field.withheld) == {True, False}
+    for design, points, mean, withheld in zip(asked, field.points, field.mean, field.withheld, strict=True):
+        move(tab, design)
+        assert tab.locator(".ff-withheld").is_visible() == withheld != tab.locator(".ff-field").is_visible()
+        if not withheld:
+            [(places, values, _)] = drawn(tab)
+            found, gaps = nearest(points, places)
+            assert gaps.max() < 1e-3 and values == pytest.approx(mean[found], rel=1e-5)
+
+
+def test_compared_fields_share_a_camera_and_a_probe(show):  # noqa: F811
+    predicted = trained("surface").predict([DESIGN])["S"]
+    (mesh,), mean, point = predicted.meshes, predicted.mean[0], 4 * 12 + 7
+    data = packed_comparison(panels_against(mesh, mean, mean - mesh.points[:, 2], "S", "MPa", (mean - 2, mean + 2)))
+    mount = f"mount({{ data: Uint8Array.from({list(data)}), parentElement: document.querySelector('main') }});"
+    library = tag("script", packed_library(), type="application/octet-stream", id="ff-library")
+    tab = painted(show(page("", library, tag("script", Markup(script("comparison.js") + mount), type="module"))))
+    arms = tab.get_by_role("button", name="Look along y")
+    arms.first.click()
+    expect(tab.locator(".ff-arm-1 g[transform^='translate(46']")).to_have_count(4)
+    where = tab.evaluate(
+        "place => document.querySelector('.ff-comparison').comparison.panels[1].plot.view.project(place)",
+        list(mesh.points[point]),
+    )
+    tab.locator(".ff-surface").nth(1).click(position={"x": where[0], "y": where[1]})
+    expect(tab.locator(".ff-probe")).to_have_count(4)
+    said = [numbers(text)[0] for text in tab.locator(".ff-probe text:first-of-type").all_text_contents()]
+    height = mesh.points[point, 2]
+    assert said == pytest.approx([mean[point], mean[point] - height, height, 2], abs=0.6)
 
 
 def test_without_webgl_it_says_so_and_still_gives_the_numbers(show):  # noqa: F811

@@ -54,7 +54,7 @@ def _within(mesh: Mesh, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return rows[own], cells, outer
     cells = mesh.simplices
     cells = cells[mesh.present[cells].all(axis=1)]
-    outer = _outer_faces(cells) if cells.shape[1] == 4 else cells
+    outer = _outer_faces(cells) if cells.shape[1] == 4 and len(cells) else cells
     if len(rows) > most:
         rows, cells = np.unique(outer), outer
     if not 0 < len(rows) <= most or not len(cells):
