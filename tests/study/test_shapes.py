@@ -315,3 +315,13 @@ def test_validating_and_saving_runs_do_not_morph_again(emulator, morphed, tmp_pa
     ff.save(emulator, tmp_path / "plate.h5")
     list(run_designs(tmp_path / "plate.h5", Runner.of(solver), [(0, designs(2, 7))]))
     assert len(ff.load(tmp_path / "plate.h5", "study").levels[0]) == 16 and morphed == []
+
+
+@pytest.mark.parametrize("same_cells", [False, True])
+def test_a_change_far_smaller_than_a_cell_is_seen_in_the_size(same_cells):
+    def moves(radii):
+        meshes = [plate(2, radius, 9, seed, same_cells) for seed, radius in enumerate(radii)]
+        values = [mesh.points[:, 0] for mesh in meshes]
+        return ff.Study.from_arrays([np.arange(8)], {"S": [values]}, {"S": [meshes]}).moves("S")
+
+    assert moves(np.linspace(0.25, 0.258, 8)) and not moves(np.full(8, 0.25))

@@ -98,7 +98,7 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
         if sound := [(fit.misfit, name) for name, fit in fits if not fit.fault]:
             usual, (worst, name) = np.median([each[0] for each in sound]), max(sound)
             text = f"{len(sound):,} of {len(fits):,} runs{_OUTPUTS} are morphed onto {len(alignment.mesh or ()):,}"
-            text += f" nodes. The misfit is usually {usual:.2%} of the part's size, and at most {worst:.2%}"
+            text += f" nodes. The misfit is usually {percent(usual)} of the part's size, and at most {percent(worst)}"
             yield Note("morphed", f"{where}: {text} ('{name}').")
         faults: dict[str, dict[str, list[str]]] = {}
         for name, fit in sorted((each for each in fits if each[1].fault), key=lambda each: each[0]):
@@ -111,6 +111,11 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
                 f"the reference{_OUTPUTS} could not be morphed onto {some}{more}. Such runs are {used} quantities only"
             )
             yield Note(kind, f"{where}: {text}" + ", and no field is predicted among them" * (used == "used for") + ".")
+
+
+def percent(share: float) -> str:
+    """A misfit, in two digits."""
+    return f"{np.format_float_positional(round(100 * share, 4), 2, fractional=False, trim='-')}%"
 
 
 def _unmatched(level: Level, output: str) -> str:

@@ -17,6 +17,8 @@ from finefield.study.morphs import Fit, Morph, Request, was_morphed
 Morphs = tuple[Morph | None, ...]  # a level each; None where its runs need no morph, or can have none
 
 _OWN_MORPH = 0.25  # a level gets one if its share of runs that fit is less than this, beside the finer level's
+_NOTABLE, _UNEXPLAINED = 0.003, 0.05  # a change of size, and the share of its variance that a plane may leave
+_SPARE = 4  # runs more than the plane has terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +38,10 @@ class Shapes:
 
     def moves(self, output: str) -> bool:
         """This does not wait for a morph."""
-        return output in self.pinned or any(
-            each.alignment(output).moves for each in self.levels if output in each.outputs
-        )
+        if output not in (known := vars(self).setdefault("_moves", dict.fromkeys(self.pinned, True))):
+            levels = self._having(output).values()
+            known[output] = any(level.alignment(output).moves or _grows(level, output) for level in levels)
+        return known[output]
 
     def alignment(self, index: int, output: str) -> Alignment:
         level = self.levels[index]
@@ -157,3 +160,18 @@ def _meshes(level: Level, output: str, rows: int | None = None) -> list[tuple[Me
 
 def _joined(mesh: Mesh) -> bool:
     return bool(len(mesh.region.simplices))
+
+
+def _grows(level: Level, output: str) -> bool:
+    """Whether a region that moves by too little of a cell to be seen still has a size that follows the design."""
+    if level.alignment(output).kind != "remeshed":
+        return False
+    meshes, designs = zip(*_meshes(level, output), strict=True)
+    if any(mesh.region.cells is None for mesh in meshes):
+        return False
+    sizes, x = np.array([mesh.region.weights.sum() for mesh in meshes]), np.array(designs)
+    terms = np.column_stack([np.ones(len(x)), (x - x.min(axis=0)) / np.where(np.ptp(x, axis=0), np.ptp(x, axis=0), 1)])
+    fitted, _, rank, _ = np.linalg.lstsq(terms, sizes)
+    if len(sizes) - rank < _SPARE or np.ptp(sizes) < _NOTABLE * sizes.mean():
+        return False
+    return bool(np.square(sizes - terms @ fitted).sum() / (len(sizes) - rank) < _UNEXPLAINED * sizes.var(ddof=1))

@@ -7,6 +7,7 @@ import streamlit as st
 from finefield.io.importing import overview
 from finefield.study import Note, Study
 from finefield.study.arrays import listing
+from finefield.study.notes import percent
 from finefield.ui import state
 from finefield.ui.widgets import md
 
@@ -55,7 +56,7 @@ def morphs(study: Study, saved: bool = False) -> None:
         text = f"The shape changes, and {count} could not be morphed: {listing(list(dict.fromkeys(names)), 5)}."
         bar.warning(md(f"{text} They count for quantities, but not for fields. The list below says why."), icon=_ICON)
     elif misfits := [fit.misfit for fit in fits if fit]:
-        text = f"One mesh was morphed onto {len(misfits):,} runs, and misses none by more than {max(misfits):.2%}"
+        text = f"One mesh was morphed onto {len(misfits):,} runs, and misses none by more than {percent(max(misfits))}"
         bar.info(f"The shape changes, and is predicted with the fields. {text} of its size.", icon=_ICON)
     else:
         bar.empty()
