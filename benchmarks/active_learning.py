@@ -158,7 +158,9 @@ def histories(name: str, strategy: str, method: str, seeds: int) -> np.ndarray:
 
 
 def compare(names: list[str], criteria: list[str], method: str, seeds: int, jobs: int, picture: Path | None) -> None:
-    figure, panels = plt.subplots(2, len(names), figsize=(10, 5), sharex="col", squeeze=False, layout="constrained")
+    figure, panels = plt.subplots(
+        2, len(names), figsize=(max(6, 10 * len(names) / 3), 5), sharex="col", squeeze=False, layout="constrained"
+    )
     strategies = [SOBOL, *criteria]
     for column, name in zip(panels.T, names, strict=True):
         case, rows = CASES[name](), []
