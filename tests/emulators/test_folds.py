@@ -4,11 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 
 import finefield as ff
 from finefield.emulators import fine_only
-from finefield.emulators.calibration import pooled_dof
 from finefield.emulators.folds import cross_validate
 from finefield.emulators.stages import Task
 from finefield.emulators.tiers import make_tiers
@@ -58,10 +56,3 @@ def test_refits_find_the_optimism_of_parameters_fitted_to_noise():
         found.append(2 + (fitted.stage.mean(new, new[:, :0]) ** 2).sum(axis=1).mean())
     assert np.mean(promised) < np.mean(corrected) < 1.2 * np.mean(found)
     assert abs(np.mean(corrected) - np.mean(found)) < abs(np.mean(promised) - np.mean(found))
-
-
-def test_pooled_half_widths_add_in_quadrature():
-    variances, dofs = np.array([4.0, 1.0]), np.array([40, 2.5])
-    parts = stats.t.ppf(0.975, dofs) * np.sqrt(variances)
-    assert stats.t.ppf(0.975, pooled_dof(variances, dofs)) * np.sqrt(5) == pytest.approx(np.hypot(*parts))
-    assert pooled_dof(np.array([0, 3.0]), dofs) == pytest.approx(2.5)

@@ -10,8 +10,6 @@ from itertools import product
 
 import numpy as np
 from scipy.linalg import hadamard
-from scipy.optimize import brentq
-from scipy.special import stdtrit
 
 from finefield.emulators.folds import Folds
 from finefield.emulators.gaps import Gaps, Lower, between
@@ -92,14 +90,6 @@ def calibrate(task: Task, fitted: Fitted, folds: Folds, lower: Lower, least: flo
     # Orthogonal signs give errors whose pattern has exactly that shape.
     errors = np.sqrt(variance)[:, None] * (hadamard(_SAMPLES)[:, 1 : len(shape) + 1] @ shape)
     return calibration, Errors(u, stage.mean(u, w), errors, variance)
-
-
-def pooled_dof(variances: np.ndarray, dofs: np.ndarray) -> float:
-    """Of a sum of variances, by Cochran's rule: its 95% half-width is that of the parts, in quadrature."""
-    if not variances.any():
-        return float(dofs[-1])
-    reach = np.sqrt(np.average(stdtrit(dofs, 0.975) ** 2, weights=variances))
-    return float(brentq(lambda dof: stdtrit(dof, 0.975) - reach, dofs.min() / 2, 2 * dofs.max(), rtol=1e-9))
 
 
 def probes(tier: Tier) -> np.ndarray:

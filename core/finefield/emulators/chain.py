@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from finefield.emulators.calibration import Calibration, calibrate, pooled_dof, probes
+from finefield.emulators.calibration import Calibration, calibrate, probes
 from finefield.emulators.folds import cross_validate
 from finefield.emulators.latent import HeldOut, Latent
 from finefield.emulators.propagation import TINY, Errors, directions
@@ -51,9 +51,10 @@ class Chain:
         return latent
 
     def dof(self, top: Tier) -> float:
-        """Of the Student tails at the highest level: each stage counts by its share of the variance there."""
-        dofs = np.array([link.dof for link in self.links])
-        return pooled_dof(self.top(probes(top)).parts.mean(axis=0), dofs) if dofs.min() < len(top.u) - 1 else np.inf
+        """Of the Student tails at the highest level, by Welch's rule from each stage's usual share of the variance."""
+        parts, dofs = self.top(probes(top)).parts + TINY, np.array([link.dof for link in self.links])
+        shares = (parts / parts.sum(axis=1, keepdims=True)).mean(axis=0)
+        return float(1 / (shares**2 / dofs).sum())
 
     def mean(self, u: np.ndarray) -> np.ndarray:
         """The same level's coefficients, with each level below at its mean."""
