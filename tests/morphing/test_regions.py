@@ -219,6 +219,15 @@ def test_a_fillet_is_found_however_the_mesh_was_written(way):
     assert len(ends) == 1
 
 
+def test_the_facets_of_a_circle_are_not_corners():
+    def draw(size, a):
+        rim = (0.15 + 0.1 * a) * np.exp(2j * np.pi * (np.arange(count := round(1.3 / size)) + a) / count)
+        return region([box(1, 0.8), polygon(*rim)], size / 2)
+
+    found = morphed(draw, 1, coarse=3, fine=2)
+    assert len(found.reference.landmarks) == 4
+
+
 def test_untangling_opens_folds_and_keeps_the_outline():
     own = region([box(1, 1)], 0.1)
     points, inner = own.points.copy(), np.abs(own.points).max(axis=1) < 0.3

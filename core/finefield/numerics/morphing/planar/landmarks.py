@@ -13,7 +13,8 @@ def ladder(line: Polyline) -> list[np.ndarray]:
     sharp = (line.angles > _SHARP) & (line.angles > 1.5 * np.minimum(*_neighbours(line, line.angles)))
     sharp |= line.angles > 1.5 * _SHARP
     corners = sharp | _kinks(line, _KINK)
-    return [np.flatnonzero(each[:-1]) for each in (corners | _breaks(line), corners, sharp, sharp & False)]
+    every = corners if _faceted(line) else corners | _breaks(line)
+    return [np.flatnonzero(each[:-1]) for each in (every, corners, sharp, sharp & False)]
 
 
 def _neighbours(line: Polyline, values: np.ndarray, reach: int = 1) -> tuple[np.ndarray, np.ndarray]:
@@ -24,6 +25,11 @@ def _kinks(line: Polyline, least: float) -> np.ndarray:
     """Vertices that turn far more than the curvature on either side explains."""
     explained = np.maximum(*_neighbours(line, line.angles))
     return (line.angles > least) & (line.angles > 4 * explained)
+
+
+def _faceted(line: Polyline) -> bool:
+    """Whether a curve has many slight kinks, as when cells were split with their new nodes on the chords."""
+    return bool((_kinks(line, 3 * FLAT) & (line.angles < _KINK)).sum() >= 8)
 
 
 def _breaks(line: Polyline) -> np.ndarray:
@@ -125,7 +131,7 @@ def rounded(guess: Polyline, marks: np.ndarray, line: Polyline, found: np.ndarra
 
 def ragged(line: Polyline) -> bool:
     """Whether a stretch of the reference has corners that are no landmarks, as a staircase of cells has."""
-    return bool(line.angles.max() > _SHARP or _kinks(line, _KINK).any())
+    return bool(line.angles.max() > _SHARP or _kinks(line, _KINK).any()) or _faceted(line)
 
 
 def unexpected(own: Polyline, shares: np.ndarray, line: Polyline) -> bool:
