@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from finefield.numerics.geometry import triangulate
 from finefield.numerics.morphing import Morph, Shape, folded, morph, simplices
 from finefield.numerics.morphing.solids import laplace
 from finefield.numerics.morphing.solids.smoothing import smoother
@@ -199,6 +200,22 @@ def test_a_change_of_topology_is_a_fault_of_that_run_alone(usual, odd):
     fits = morph(shapes, designs, finest).fits
     assert [fit.fault and fit.fault.kind for fit in fits] == [None, None, "topology", None]
     assert fits[2].points is None
+
+
+def test_bare_points_are_morphed_where_their_outline_can_be_recovered():
+    def bare(size, rng, share):
+        points = bent(rod(size, rng, 2), lambda x, y, z: (x, (0.7 + 0.4 * share) * y, z)).points
+        return Shape(points, triangulate(points))
+
+    found, _, designs = morphed(bare, 1, coarse=2, fine=2, sizes=(0.5, 0.35))
+    for fit, (share,) in zip(found.fits, designs, strict=True):
+        assert volume(fit.points, found.reference.cells) == pytest.approx(2 * np.pi * (0.7 + 0.4 * share), rel=0.04)
+
+
+def test_a_ragged_outline_is_not_said_to_have_fewer_than_no_holes():
+    shapes, designs, finest = study(lambda size, rng, a: pitted(0.4, rng, 0), 1, coarse=2, fine=1)
+    shapes[0] = replace(shapes[0], cells=shapes[0].cells[np.arange(len(shapes[0].cells)) % 7 > 0])
+    assert "no clean outline" in morph(shapes, designs, finest).fits[0].fault.reason
 
 
 def test_a_refined_reference_remembers_the_features_of_its_parent():

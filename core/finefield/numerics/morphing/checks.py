@@ -44,6 +44,8 @@ class Topology:
             return None
         if self.corners != usual.corners:
             return Fault("topology", f"it is {_KINDS[self.corners]}, not {_KINDS[usual.corners]}")
+        if min(self.holes, usual.holes) < 0:  # only cells that touch along edges, or leave cracks, count so
+            return Fault("topology", "its cells, or those of the reference, have no clean outline")
         for mine, theirs, thing in (
             (self.axes, usual.axes, "coordinate"),
             (self.pieces, usual.pieces, "piece"),
