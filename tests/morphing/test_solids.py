@@ -212,7 +212,7 @@ def test_bare_points_are_morphed_where_their_outline_can_be_recovered():
         assert volume(fit.points, found.reference.cells) == pytest.approx(2 * np.pi * (0.7 + 0.4 * share), rel=0.04)
 
 
-def test_a_ragged_outline_is_not_said_to_have_fewer_than_no_holes():
+def test_a_ragged_outline_is_named_as_such():
     shapes, designs, finest = study(lambda size, rng, a: pitted(0.4, rng, 0), 1, coarse=2, fine=1)
     shapes[0] = replace(shapes[0], cells=shapes[0].cells[np.arange(len(shapes[0].cells)) % 7 > 0])
     assert "no clean outline" in morph(shapes, designs, finest).fits[0].fault.reason

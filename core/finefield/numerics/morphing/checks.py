@@ -19,7 +19,7 @@ class Topology:
     corners: int  # of a cell
     axes: int
     pieces: int
-    holes: int  # loops that cannot be shrunk to a point
+    holes: int  # loops that cannot be shrunk to a point; -1 if the skin touches itself, so that they cannot be counted
     rims: int  # separate pieces of the boundary: for a curve, its ends
     parts: tuple[str, ...]
 
@@ -35,7 +35,9 @@ class Topology:
             holes += 0 if facets else pieces
         else:  # a solid has half the handles of its skin
             rims = simplices.pieces(shape.boundary)
-            holes = rims - (len(np.unique(shape.boundary)) - len(simplices.edges(shape.boundary)) + facets) // 2
+            edges = len(simplices.edges(shape.boundary))
+            holes = rims - (len(np.unique(shape.boundary)) - edges + facets) // 2
+            holes = max(holes, -1) if 2 * edges == 3 * facets else -1
         return cls(corners, shape.points.shape[1], pieces, holes, rims, tuple(sorted(shape.parts)))
 
     def fault(self, usual: "Topology") -> Fault | None:
@@ -44,7 +46,7 @@ class Topology:
             return None
         if self.corners != usual.corners:
             return Fault("topology", f"it is {_KINDS[self.corners]}, not {_KINDS[usual.corners]}")
-        if min(self.holes, usual.holes) < 0:  # only cells that touch along edges, or leave cracks, count so
+        if min(self.holes, usual.holes) < 0:
             return Fault("topology", "its cells, or those of the reference, have no clean outline")
         for mine, theirs, thing in (
             (self.axes, usual.axes, "coordinate"),
