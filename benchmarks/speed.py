@@ -22,10 +22,10 @@ def beside_smt() -> None:
     study, x, _ = next(reference.field_cases("sofc_current"))
     theirs = min(smt_baseline.predict(study, x[:1], (10,))[10][2] for _ in range(2))
     rows = []
-    for method, target in ("feature-sc", 50), ("auto", 10):
+    for method in "feature-sc", "auto":
         ours = best_time(lambda method=method: first_prediction(study, method), 5)
-        rows.append([method, ours, theirs, theirs / ours, target])
-    header = ["Method", "Seconds", "SMT on 10 components", "Times faster", "Target"]
+        rows.append([method, ours, theirs, theirs / ours])
+    header = ["Method", "Seconds", "SMT on 10 components", "Times faster"]
     table("80 + 20 runs of 5,000 points, up to a first interval", header, rows)
 
 
@@ -63,8 +63,8 @@ def scaling() -> None:
         "Points",
         "Method",
         "Seconds",
-        "Over a tenth of the points (target 12)",
-        "Peak memory over data (target 3)",
+        "Over a tenth of the points",
+        "Peak memory over data",
     ]
     table("The same runs with more points, from the arrays to a first interval", header, rows)
 
@@ -80,11 +80,11 @@ def single_costs() -> None:
         coefficients = model.latent(study.to_unit(x[:1])).mean
         ours = best_time(lambda e=emulator: e.predict(x[:1])["y"].mean, 100)
         bare = best_time(lambda c=coefficients, m=model: c @ m.vectors, 100)
-        rows.append([f"One 250,000-point field, {method}", ours, "coefficients @ basis", bare, ours / bare, 2])
+        rows.append([f"One 250,000-point field, {method}", ours, "coefficients @ basis", bare, ours / bare])
     goku = reference.goku()
     ours, theirs = (best_time(lambda m=m: first_prediction(goku, m), 2) for m in ("auto", "feature-sc"))
-    rows.append(["auto on 1,128 + 36 runs", ours, "feature-sc", theirs, ours / theirs, 10])
-    table("Other costs", ["Work", "Seconds", "Beside", "Seconds", "Ratio", "Target"], rows)
+    rows.append(["auto on 1,128 + 36 runs", ours, "feature-sc", theirs, ours / theirs])
+    table("Other costs", ["Work", "Seconds", "Beside", "Seconds", "Ratio"], rows)
 
 
 def main(*parts: str) -> None:
