@@ -210,16 +210,15 @@ def speed() -> None:
             ours,
             "pymoo, free objective",
             best_time(lambda: minimize(free, NSGA2(100), ("n_eval", BUDGET), seed=0)),
-            2,
         )
     ]
     large = ff.fit(enlarged(["potential"]))
     for level in 0.5, 0.95:
         arguments = D.arguments | {"confidence": level}
         ours, small = (best_time(lambda e=e, a=arguments: ff.optimize(e, **a)) for e in (large, cell_emulator()))
-        pairs.append((f"D, 250,000 points, confidence {level}", ours, "5,000 points", small, 3))
-    rows = [[work, ours, beside, theirs, ours / theirs, target] for work, ours, beside, theirs, target in pairs]
-    table("Speed of optimising", ["Problem", "Seconds", "Beside", "Seconds", "Ratio", "Target"], rows)
+        pairs.append((f"D, 250,000 points, confidence {level}", ours, "5,000 points", small))
+    rows = [[work, ours, beside, theirs, ours / theirs] for work, ours, beside, theirs in pairs]
+    table("Speed of optimising", ["Problem", "Seconds", "Beside", "Seconds", "Ratio"], rows)
 
 
 def main(*parts: str) -> None:

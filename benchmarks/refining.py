@@ -142,7 +142,7 @@ def main() -> None:
         ([name, *(f"{v:.4g}" for v in each.design.values()), f"{each.value:.5g}"] for name, each in optima.items()),
     )
     table(
-        "Refining: shortfall from the true optimum (target: under 1%, feasible, in at most 10 fine runs)",
+        "Refining: shortfall from the true optimum",
         ["Problem", "Seed", "Before (%)", "After (%)", "Feasible", "Within 1% at run", "Fine runs made"],
         (refined(name, optima[name], seed) for name in PROBLEMS for seed in range(options.seeds)),
     )
