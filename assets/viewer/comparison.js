@@ -35,7 +35,11 @@ class Comparison {
       toolGroup(...lookTools(first, setting, released), button("Reset view", reset)),
     );
     const grid = html("div", { class: "ff-panels" }, ...this.panels.map(({ plot }) => plot.element));
-    this.element = html("div", { class: "ff-viewer ff-comparison" }, html("div", { class: "ff-field" }, tools, grid, hintFor(first)));
+    this.element = html(
+      "div",
+      { class: "ff-viewer ff-comparison" },
+      html("div", { class: "ff-field" }, tools, grid, hintFor(first)),
+    );
     this.observer = new ResizeObserver(released);
     this.observer.observe(grid);
   }
@@ -65,7 +69,9 @@ class Comparison {
   describe({ part, values, low, high, output }, spot) {
     const mean = valueAt(values, spot);
     const banded = low && estimate({ mean, low: valueAt(low, spot), high: valueAt(high, spot) }, output);
-    const lines = low ? [banded.value, banded.interval] : [withUnit(valueText(mean, output.range, output), output.unit)];
+    const lines = low
+      ? [banded.value, banded.interval]
+      : [withUnit(valueText(mean, output.range, output), output.unit)];
     return [...lines, spotText(part, spot)];
   }
 
@@ -91,10 +97,12 @@ class Comparison {
     for (const panel of this.panels) {
       const { part, plot, values, points, kind, output } = panel;
       const extremes = points.map((point) => values[point]);
-      const say = (value) => withUnit(kind === "margin" ? marginText(value, output) : valueText(value, extremes, output), output.unit);
+      const say = (value) =>
+        withUnit(kind === "margin" ? marginText(value, output) : valueText(value, extremes, output), output.unit);
       const marks = extremeMarks(part, values, points, say);
       // A probe stands on every panel that has the same cells.
-      if (this.probe?.cells === panel.cells) marks.push(markAt(part, "probe", this.probe.spot, this.describe(panel, this.probe.spot)));
+      if (this.probe?.cells === panel.cells)
+        marks.push(markAt(part, "probe", this.probe.spot, this.describe(panel, this.probe.spot)));
       plot.paint({ layers: part.layers, values, ghosts: [], marks, wired: this.setting.wired }, extremes);
       plot.note.textContent = rangeText(kind, extremes, output);
     }

@@ -27,7 +27,9 @@ export class Curve extends Plot {
 
   /** Where the values stand, and where the pinned design's do. */
   place(nodes, pinned = nodes) {
-    [this.columns, this.pinnedColumns] = [nodes, pinned].map((own) => Float64Array.from(own, (node) => this.toColumn(node)));
+    [this.columns, this.pinnedColumns] = [nodes, pinned].map((own) =>
+      Float64Array.from(own, (node) => this.toColumn(node)),
+    );
   }
 
   paint(values, { margins = null, pinned = null, output = {} }) {

@@ -76,7 +76,8 @@ export class Sheet {
     const coordinates = new Float64Array(this.points.length);
     fillMeans(shape, coefficients.subarray(0, shape.rank), this.points, coordinates);
     const nodes = this.gather(coordinates);
-    for (let i = 0, last = nodes.find(Number.isFinite); i < nodes.length; i++) last = nodes[i] = nodes[i] >= last ? nodes[i] : last;
+    for (let i = 0, last = nodes.find(Number.isFinite); i < nodes.length; i++)
+      last = nodes[i] = nodes[i] >= last ? nodes[i] : last;
     Object.assign(this.x, { coordinates, nodes });
   }
 

@@ -27,7 +27,9 @@ export class FieldView {
       const events = { hover: (x, y) => this.hover(kind, x, y), zoom: (ranges) => this.setZoom(ranges, kind) };
       this.plots[kind] = this.flat ? new Curve(kind, title, events) : new Heatmap(kind, title, colours[kind], events);
     }
-    this.lineCut = this.flat ? null : new LineCut(this.plots.prediction, output, look.line, () => this.redraw(), changed);
+    this.lineCut = this.flat
+      ? null
+      : new LineCut(this.plots.prediction, output, look.line, () => this.redraw(), changed);
     this.reset = button("Reset zoom", () => this.setZoom(null), { hidden: "" });
     const scales = scaleChoice(look, () => {
       this.settle();
@@ -118,7 +120,8 @@ export class FieldView {
     }
     if (this.flat) return;
     const positions = this.lineCut.places.map(([x, y]) => [positionIn(sheet.x.nodes, x), positionIn(sheet.y.nodes, y)]);
-    const sample = (image) => image && positions.map((position) => sampleImage(image, sheet.x.nodes.length, ...position));
+    const sample = (image) =>
+      image && positions.map((position) => sampleImage(image, sheet.x.nodes.length, ...position));
     this.lineCut.paint(...[images.prediction, images.margin, pinned].map(sample));
   }
 
@@ -133,9 +136,7 @@ export class FieldView {
     const predicted = atPoint(output, this.belief, point);
     const { value, interval } = estimate(predicted, output);
     const place = (this.flat ? [sheet.x] : [sheet.x, sheet.y]).map((axis) => placeText(axis, axis.coordinates[point]));
-    const against = this.pinned
-      ? [changeText(predicted.mean - atPoint(output, this.pinned, point).mean, output)]
-      : [];
+    const against = this.pinned ? [changeText(predicted.mean - atPoint(output, this.pinned, point).mean, output)] : [];
     const spot = { x: sheet.x.coordinates[point], y: this.flat ? this.images[kind][node] : sheet.y.coordinates[point] };
     return { ...spot, lines: [value, interval, ...against, place.join(", ")] };
   }

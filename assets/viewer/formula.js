@@ -34,7 +34,9 @@ export class Formula {
     readings.forEach(({ value, loadings, extra }, i) => {
       const { model, bias } = leaves[i];
       const step = REACH * Math.sqrt(dot(loadings, loadings) + extra) + 2 * bias;
-      const [rise, fall] = [1, -1].map((side) => side * (evaluate(root, design, values.with(i, value + side * step)) - mean));
+      const [rise, fall] = [1, -1].map(
+        (side) => side * (evaluate(root, design, values.with(i, value + side * step)) - mean),
+      );
       const slope = step > 0 ? (Number.isNaN(fall) || Math.abs(rise) >= Math.abs(fall) ? rise : fall) / step : 0;
       shared[model] = loadings.map((loading, k) => (shared[model][k] ?? 0) + slope * loading);
       variance += slope ** 2 * (extra + bias ** 2);
@@ -46,11 +48,17 @@ export class Formula {
 
   read(leaf, belief) {
     const { shapes, inLogarithms } = this.given.models[leaf.model];
-    const linear = () => ({ value: leaf.offset + dot(leaf.direction, belief.mean), gradient: leaf.direction, extra: 0 });
+    const linear = () => ({
+      value: leaf.offset + dot(leaf.direction, belief.mean),
+      gradient: leaf.direction,
+      extra: 0,
+    });
     const inner = leaf.sign ? extreme(this.models[leaf.model], leaf.sign, belief) : linear();
     const value = !leaf.rising ? inner.value : inLogarithms ? Math.exp(inner.value) : Math.max(inner.value, 0);
     const slope = leaf.rising && inLogarithms ? value : 1;
-    const loadings = shapes.flatMap((shape, j) => shape.map((row) => slope * Math.sqrt(belief.parts[j]) * dot(row, inner.gradient)));
+    const loadings = shapes.flatMap((shape, j) =>
+      shape.map((row) => slope * Math.sqrt(belief.parts[j]) * dot(row, inner.gradient)),
+    );
     return { value, loadings, extra: slope ** 2 * inner.extra };
   }
 }

@@ -87,7 +87,8 @@ export class Layer {
     let found = null;
     if (patch.stroked || patch.dots.length) {
       for (let i = 0; i < x.length; i++)
-        if (sides[i] <= 0 && distance(i) < (found ? distance(found.vertex) : 16)) found = { vertex: i, depth: depth[i] };
+        if (sides[i] <= 0 && distance(i) < (found ? distance(found.vertex) : 16))
+          found = { vertex: i, depth: depth[i] };
       return found;
     }
     const { faces } = patch;
@@ -111,7 +112,8 @@ export class Layer {
   along([a, b, c, d]) {
     const { places } = this;
     const found = new Float64Array(places.length / 3);
-    for (let i = 0; i < found.length; i++) found[i] = a * places[3 * i] + b * places[3 * i + 1] + c * places[3 * i + 2] + d;
+    for (let i = 0; i < found.length; i++)
+      found[i] = a * places[3 * i] + b * places[3 * i + 1] + c * places[3 * i + 2] + d;
     return found;
   }
 }

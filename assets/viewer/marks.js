@@ -13,7 +13,9 @@ export function markAt(part, kind, spot, lines) {
 export function extremeMarks(part, values, [least, most], say) {
   if (!(values[most] > values[least])) return [];
   const marked = { max: most, ...(-values[least] > values[most] ? { min: least } : {}) };
-  return Object.entries(marked).map(([kind, point]) => markAt(part, kind, spotAt(point), [`${kind} ${say(values[point])}`]));
+  return Object.entries(marked).map(([kind, point]) =>
+    markAt(part, kind, spotAt(point), [`${kind} ${say(values[point])}`]),
+  );
 }
 
 export function spotText(part, spot) {

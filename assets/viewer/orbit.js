@@ -21,7 +21,13 @@ export class OrbitPlot {
     this.pointer = svg("circle", { class: "ff-pointer", r: 4, visibility: "hidden" });
     this.ruler = svg("g", { class: "ff-ruler" });
     const label = `${title}: the arrow keys turn it, + and − zoom, and Home resets`;
-    this.surface = svg("rect", { class: "ff-surface", width: "100%", height: "100%", tabindex: 0, "aria-label": label });
+    this.surface = svg("rect", {
+      class: "ff-surface",
+      width: "100%",
+      height: "100%",
+      tabindex: 0,
+      "aria-label": label,
+    });
     this.arms = camera.axes.map(({ name }, axis) => this.arm(name, axis));
     const parts = [this.bar.drawing, this.ruler, this.picture.markers, this.pointer, this.surface, ...this.arms];
     this.tip = html("div", { class: "ff-tip", role: "tooltip", hidden: "" });
@@ -98,7 +104,8 @@ export class OrbitPlot {
       clearTimeout(this.resting);
       this.resting = setTimeout(this.events.released, WHEEL_REST);
     };
-    const isOwn = ({ key, ctrlKey, metaKey }) => (key in TURNS || key in ZOOMS || key === "Home") && !ctrlKey && !metaKey;
+    const isOwn = ({ key, ctrlKey, metaKey }) =>
+      (key in TURNS || key in ZOOMS || key === "Home") && !ctrlKey && !metaKey;
     const onkeydown = (event) => {
       if (!isOwn(event)) return;
       event.preventDefault();

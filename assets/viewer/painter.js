@@ -146,7 +146,8 @@ class Painter {
   attributes(layer, shares) {
     if (!this.held.has(layer)) this.held.set(layer, { buffers: {}, indices: new Map() });
     const own = this.held.get(layer);
-    const fresh = own.version === layer.version ? {} : { place: layer.offsets, normal: layer.normals, side: layer.sides };
+    const fresh =
+      own.version === layer.version ? {} : { place: layer.offsets, normal: layer.normals, side: layer.sides };
     if (shares || own.version !== layer.version) fresh.share = shares ?? layer.sides;
     for (const [name, data] of Object.entries(fresh)) {
       if (own.buffers[name]?.byteLength >= data.byteLength) own.buffers[name].write(data);

@@ -4,7 +4,8 @@ import { html, setAttributes, svg } from "./dom.js";
 import { clamp } from "./numbers.js";
 import { openPainter } from "./painter.js";
 
-const NO_WEBGL = "This browser gives no WebGL 2, so the part cannot be drawn. The numbers are still right. Turn on graphics acceleration, or use another browser.";
+const NO_WEBGL =
+  "This browser gives no WebGL 2, so the part cannot be drawn. The numbers are still right. Turn on graphics acceleration, or use another browser.";
 const NO_LIBRARY = "The library that draws the part did not start. Reload the page.";
 const INKS = { edges: [0.04, 0.06, 0.1, 0.6], wires: [0.04, 0.06, 0.1, 0.22], ghost: [0.53, 0.57, 0.64, 0.9] };
 const HIDDEN_DEPTH = 1e-3; // how far behind the surface a marker is before it is drawn as hidden
@@ -87,7 +88,9 @@ export class PartCanvas {
     const above = kind === "max" ? y > height + 20 : y + height + 20 > view.height;
     const left = clamp(x + 14, 0, Math.max((view.room ?? view.width) - width, 0));
     const top = above ? y - height - 18 : y + 18;
-    group.prepend(svg("path", { d: `M${x} ${y}L${clamp(x, left + 6, left + width - 6)} ${above ? top + height : top}` }));
+    group.prepend(
+      svg("path", { d: `M${x} ${y}L${clamp(x, left + 6, left + width - 6)} ${above ? top + height : top}` }),
+    );
     group.append(svg("rect", { x: left, y: top, width, height, rx: 6 }));
     group.append(...lines.map((line, i) => svg("text", { x: left + width / 2, y: top + 15 + 16 * i }, line)));
     return group;

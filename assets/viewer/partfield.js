@@ -43,7 +43,9 @@ export class PartField {
   /** The outer points, these `others`, and those beside a `section`. */
   drawn(others, section = null) {
     const { length } = this.outer;
-    const inside = new Set([...others, ...(section?.a ?? []), ...(section?.b ?? [])].filter((point) => point >= length));
+    const inside = new Set(
+      [...others, ...(section?.a ?? []), ...(section?.b ?? [])].filter((point) => point >= length),
+    );
     const points = new Int32Array(length + inside.size);
     points.set(this.outer);
     points.set([...inside], length);
@@ -64,7 +66,8 @@ export class PartField {
 
   /** A round scale at which the runs' largest displacement is about a tenth of the part. */
   usualScale({ components, factors }) {
-    const reach = (name, axis) => (name === null ? 0 : factors[axis] * Math.max(...this.outputs.get(name).typical.map(Math.abs)));
+    const reach = (name, axis) =>
+      name === null ? 0 : factors[axis] * Math.max(...this.outputs.get(name).typical.map(Math.abs));
     const size = Math.hypot(...this.output.part.bounds.map(([low, high]) => high - low));
     const rough = (0.04 * size) / Math.hypot(...components.map(reach));
     return rough > 1 && rough < Infinity ? roundStep(rough) : 1;

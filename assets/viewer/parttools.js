@@ -23,7 +23,11 @@ export function cutOf({ axes, bounds }, { cut }) {
 
 /** The cut through the middle that faces the camera. */
 export function middleCut({ axes, bounds }, axis, camera) {
-  return { axis: axes[axis].name, at: (bounds[axis][0] + bounds[axis][1]) / 2, flipped: camera.directions()[2][axis] < 0 };
+  return {
+    axis: axes[axis].name,
+    at: (bounds[axis][0] + bounds[axis][1]) / 2,
+    flipped: camera.directions()[2][axis] < 0,
+  };
 }
 
 /** `moved` is called all through a drag, and `released` at its end. */
@@ -74,7 +78,12 @@ export function lookTools(description, setting, released) {
 /** `usual(vector)` is the scale at which a vector's displacement is easy to see. */
 export function displacementTool(vectors, setting, usual, released) {
   const chosen = () => vectors.findIndex(({ name }) => name === setting.displacement?.name);
-  const scale = html("input", { class: "ff-typed", size: 6, inputmode: "decimal", "aria-label": "Scale of the displacement" });
+  const scale = html("input", {
+    class: "ff-typed",
+    size: 6,
+    inputmode: "decimal",
+    "aria-label": "Scale of the displacement",
+  });
   const times = html("label", {}, "× ", scale);
   const change = (displacement) => {
     setting.displacement = displacement;

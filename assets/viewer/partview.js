@@ -60,7 +60,11 @@ export class PartView {
     };
     const filled = this.spatial ? this.output.part.solids : this.output.part.faces.length;
     this.lineCut = filled ? new LineCut(this.map, this.output, this.look.line, drawLine, this.changed) : null;
-    this.panels = [...Object.values(this.plots), ...(this.spatial ? [this.map] : []), ...(filled ? [this.lineCut.plot] : [])];
+    this.panels = [
+      ...Object.values(this.plots),
+      ...(this.spatial ? [this.map] : []),
+      ...(filled ? [this.lineCut.plot] : []),
+    ];
   }
 
   /** Other fields may have changed what they share with this one, so the controls are made whenever it is opened. */
@@ -69,7 +73,9 @@ export class PartView {
     const released = () => this.alter(() => {});
     const kinds = Object.keys(TITLES);
     const names = ["Prediction", "Uncertainty", "Change"].slice(0, this.pinned ? 3 : 2);
-    const shown = choice("Show", names, kinds.indexOf(this.kind), (index) => this.alter(() => (look.shown = kinds[index])));
+    const shown = choice("Show", names, kinds.indexOf(this.kind), (index) =>
+      this.alter(() => (look.shown = kinds[index])),
+    );
     const moved = () =>
       (this.frame ??= requestAnimationFrame(() => {
         this.compute();
@@ -84,8 +90,13 @@ export class PartView {
     this.tools.replaceChildren(
       ...(this.spatial ? [shown] : []),
       toolGroup("Scale", scaleChoice(look, released)),
-      toolGroup(...lookTools(output.part, setting, released), button("Reset view", () => this.alter(reset))),
-      ...(this.spatial ? [html("div", { class: "ff-break" }), cutTool(output.part, setting, camera, { moved, released })] : []),
+      toolGroup(
+        ...lookTools(output.part, setting, released),
+        button("Reset view", () => this.alter(reset)),
+      ),
+      ...(this.spatial
+        ? [html("div", { class: "ff-break" }), cutTool(output.part, setting, camera, { moved, released })]
+        : []),
       ...(displacements.length ? [displacementTool(displacements, setting, usual, released)] : []),
     );
   }
@@ -192,11 +203,16 @@ export class PartView {
       const values = this.images[kind];
       const points = extremePoints(values, field.points);
       const extremes = points.map((point) => values[point]);
-      const say = (value) => withUnit(kind === "margin" ? marginText(value, output) : valueText(value, extremes, output), output.unit);
-      const marks = [...extremeMarks(part, values, points, say), ...(probe ? [markAt(part, "probe", probe, said)] : [])];
+      const say = (value) =>
+        withUnit(kind === "margin" ? marginText(value, output) : valueText(value, extremes, output), output.unit);
+      const marks = [
+        ...extremeMarks(part, values, points, say),
+        ...(probe ? [markAt(part, "probe", probe, said)] : []),
+      ];
       if (!this.spatial && kind !== "prediction") marks.forEach((mark) => (mark.lines = []));
       plot.paint({ layers: part.layers, values, ghosts, marks, wired: this.setting.wired }, extremes);
-      plot.note.textContent = rangeText(kind, extremes, output) + (field.points === field.every ? "" : " in what is drawn");
+      plot.note.textContent =
+        rangeText(kind, extremes, output) + (field.points === field.every ? "" : " in what is drawn");
     }
     if (this.plane && this.spatial) this.paintSection();
     if (this.plane) this.paintLine();

@@ -11,7 +11,8 @@ export function scalesFor(output, { prediction, margin, difference }, extremes, 
   const { name, unit, typical, doubt, change } = output;
   const holding = (...parts) => extent(parts.flat().filter(Number.isFinite));
   const size = (value) => cleaned(value, output);
-  const largest = (image, usual) => size(holding(extent(image).map(Math.abs), fitted ? [] : usual)[1]) || size(usual) || 1;
+  const largest = (image, usual) =>
+    size(holding(extent(image).map(Math.abs), fitted ? [] : usual)[1]) || size(usual) || 1;
   const values = holding(extremes, fitted ? [] : typical);
   const band = [0, 1].map((side) => extent(prediction.map((mean, i) => interval(output, mean, margin[i])[side])));
   const curves = { name, unit, range: widened(holding(values, ...band, extent(pinnedImage ?? [])), 0.05) };
@@ -36,5 +37,8 @@ export function scaleChoice(look, chosen) {
 
 /** What a panel's caption says of its least and greatest values. */
 export function rangeText(kind, extremes, output) {
-  return withUnit(kind === "margin" ? `up to ${marginText(extremes[1], output)}` : spanText(extremes, output), output.unit);
+  return withUnit(
+    kind === "margin" ? `up to ${marginText(extremes[1], output)}` : spanText(extremes, output),
+    output.unit,
+  );
 }

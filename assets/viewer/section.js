@@ -39,7 +39,8 @@ export function sectionOf(part, { axis, at }) {
   const point = (corner) => description.vertices[description.faces[corner]];
   for (let f = 0; f < description.faces.length; f += 3) {
     const code = beyond[point(f)] + 2 * beyond[point(f + 1)] + 4 * beyond[point(f + 2)];
-    if (code && code < 7) for (const [from, to] of CROSSINGS[3][code]) edges.push(vertex(point(f + from), point(f + to)));
+    if (code && code < 7)
+      for (const [from, to] of CROSSINGS[3][code]) edges.push(vertex(point(f + from), point(f + to)));
   }
   const whole = Object.entries({ a, b, faces, edges }).map(([name, list]) => [name, Int32Array.from(list)]);
   return new Patch({ ...Object.fromEntries(whole), t: Float64Array.from(t) });

@@ -6,16 +6,17 @@ import numpy as np
 from scipy.special import stdtrit
 
 from finefield.emulators import Emulator, OutputModel
-from finefield.quantities import Quantity, tree
+from finefield.quantities import tree
+from finefield.quantities.estimates import Estimator
 from finefield.quantities.gauges import Direct
 from finefield.report.scene import drawn_fields
 
 _LEARNED_BYTES = 2_000_000  # for a model that is not in the scene, since it is sent with every reading
 
 
-def formula(emulator: Emulator, quantity: Quantity) -> dict[str, Any] | None:
+def formula(estimator: Estimator) -> dict[str, Any] | None:
     """None unless it is arithmetic on inputs, learned numbers, sums over a fixed mesh, and whole fields' extremes."""
-    estimator = quantity.on(emulator)
+    emulator, quantity = estimator.emulator, estimator.quantity
     models = [_model(emulator, each) for each in estimator.models]
     leaves = []
     for leaf, gauge in estimator.gauges.items():

@@ -10,6 +10,7 @@ import numpy as np
 from finefield import digits
 from finefield.emulators import Emulator
 from finefield.quantities import Quantity, quote
+from finefield.quantities.estimates import Estimator
 from finefield.quantities.tree import Reduction
 from finefield.report.formulas import formula
 from finefield.report.scene import drawn_fields
@@ -25,11 +26,9 @@ class Reading:
     change: str  # from the pinned design, if there is one
 
 
-def reading(
-    emulator: Emulator, quantity: Quantity, design: Sequence[float], pinned: Sequence[float] | None = None
-) -> Reading:
+def reading(estimator: Estimator, design: Sequence[float], pinned: Sequence[float] | None = None) -> Reading:
     """The value and its interval's ends have enough digits to be told apart."""
-    estimator, unit = quantity.on(emulator), quantity.unit
+    quantity, unit = estimator.quantity, estimator.quantity.unit
     estimate = estimator.estimate(np.array([design]))
     mean, low, high = (float(values[0]) for values in (estimate.mean, *estimate.interval()))
     if high - low > _SOUND * abs(mean):
@@ -46,20 +45,19 @@ def reading(
 def cards(emulator: Emulator, quantities: Sequence[Quantity], state: Mapping[str, Any]) -> list[dict[str, Any]]:
     """The readings under the sliders, in the viewer's `state`. A scalar output has a card of its own."""
     own = {quote(name) for name in emulator.study.outputs}
+    estimators = [each.on(emulator) for each in quantities if each.text not in own]
     return [
-        asdict(reading(emulator, each, state["design"], state["pinned"]))
-        | {"formula": formula(emulator, each), "origin": _origin(emulator, each)}
-        for each in quantities
-        if each.text not in own
+        asdict(reading(each, state["design"], state["pinned"])) | {"formula": formula(each), "origin": _origin(each)}
+        for each in estimators
     ]
 
 
-def _origin(emulator: Emulator, quantity: Quantity) -> str:
+def _origin(estimator: Estimator) -> str:
     """Why a peak is not quite that of the picture beside it."""
-    root = quantity.root
+    emulator, root = estimator.emulator, estimator.quantity.root
     if not isinstance(root, Reduction) or root.kind not in ("min", "max") or root.output not in drawn_fields(emulator):
         return ""
-    learned = quantity.on(emulator).gauges[root].model is not emulator.models[root.output]
+    learned = estimator.gauges[root].model is not emulator.models[root.output]
     return "Learned from the runs' own peaks, so the picture's may differ." if learned else ""
 
 

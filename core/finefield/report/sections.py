@@ -49,7 +49,7 @@ def quantities(emulator: Emulator, opening: Opening) -> Iterator[Markup]:
     yield tag("p", f"At {place}. Those under the sliders follow them; this table and the curves do not. ", back)
     rows = []
     for quantity in listed:
-        read = reading(emulator, quantity, design, now["pinned"])
+        read = reading(quantity.on(emulator), design, now["pinned"])
         meaning = quantity.expression if quantity.expression != quantity.text else ""
         rows.append([read.name, read.value, read.interval, *[read.change] * bool(read.change), meaning])
     yield table(["Quantity", "Value", "Uncertainty", *["Change"] * bool(now["pinned"]), "Definition"], rows)

@@ -64,7 +64,7 @@ def still_viewer(
         say = side.warning if study.failures.avoided(design[None])[0] else side.caption
         say(f"Chance that the solver fails: {study.failures.chance(design[None])[0]:.0%}.")
     for quantity in quantities:
-        read = reading(emulator, quantity, design.tolist())
+        read = reading(quantity.on(emulator), design.tolist())
         side.metric(md(read.name), md(read.value))
         side.caption(md(read.interval))
     for reason in undrawn(emulator).values():
