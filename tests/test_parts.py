@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import finefield as ff
+from finefield.quantities import Quantity
 from finefield.report.parts import part
+from finefield.report.readings import reading
 from finefield.report.scene import scene
 from tests.shaped import shaped_study, unit_cells
 
@@ -57,3 +59,11 @@ def test_a_curved_surface_without_cells_is_drawn_as_dots():
     points = np.random.default_rng(0).normal(size=(300, 3))
     drawn = part(ff.Mesh.of(points / np.linalg.norm(points, axis=1, keepdims=True)), 1000, (0, 1, 2)).description
     assert (len(drawn["vertices"]), len(drawn["faces"]), drawn["solids"]) == (300, 0, None)
+
+
+def test_a_probe_that_the_part_has_left_is_said_to_be_outside_it():
+    emulator = ff.fit(shaped_study("plane").subset(outputs=["S"]), "fine-only")
+    probe = Quantity.of("at(S, x=0, z=7)", emulator.study).on(emulator)
+    assert reading(probe, [1.9, 1.5]).interval == "Outside the part at this design"
+    within = reading(probe, [1.1, 1.5], [1.9, 1.5])
+    assert within.value.endswith("MPa") and within.change == "The pinned design has no value"

@@ -31,6 +31,8 @@ def reading(estimator: Estimator, design: Sequence[float], pinned: Sequence[floa
     quantity, unit = estimator.quantity, estimator.quantity.unit
     estimate = estimator.estimate(np.array([design]))
     mean, low, high = (float(values[0]) for values in (estimate.mean, *estimate.interval()))
+    if math.isnan(mean) and estimator.missing(np.array([design]))[0]:
+        return Reading(quantity.text, "—", "Outside the part at this design", "")
     if high - low > _SOUND * abs(mean):
         value, *ends = digits.together([mean, low, high], 4)
         interval = f"95% interval {' to '.join(ends)} {unit}"
@@ -62,5 +64,7 @@ def _origin(estimator: Estimator) -> str:
 
 
 def _change(value: float, before: float, unit: str) -> str:
+    if math.isnan(before):
+        return "The pinned design has no value"
     change = digits.beside(value - before, before)
     return f"{'+' * (change > 0)}{digits.shown(change, unit, 4)} from the pinned design"
