@@ -34,7 +34,7 @@ def test_only_emulators_reads_a_models_insides():
     sample = "emulator.models[name].vectors, latents[model].parts, model.mean(latent), model.dof"
     assert insides_read(sample) == ["emulator.models[name].vectors", "latents[model].parts"]
     files = [*PACKAGE.rglob("*.py"), *(Path(__file__).parents[2] / "pages").glob("*.py")]
-    found = {path.name: insides_read(path.read_text("utf-8")) for path in files if path.parent.name != "emulators"}
+    found = {path: insides_read(path.read_text("utf-8")) for path in files if path.parent.name != "emulators"}
     assert {name: reads for name, reads in found.items() if reads} == {}
 
 

@@ -164,17 +164,28 @@ class OutputModel:
             self.shapes
         )
 
-    def portable(self, points: np.ndarray) -> dict[str, Any]:
-        """All that another program needs to predict at some of the points, one design at a time."""
+    def portable(self, points: np.ndarray, rank: int | None = None) -> dict[str, Any]:
+        """All that another program needs to predict some points, a design at a time, from `rank` vectors or all."""
         return {
             "graph": portable.listing(self.graph.plan(["mean", "parts"], ["u"])),
             "logarithmic": self.logarithmic,
             "inLogarithms": self.in_logarithms,
             "positive": self.positive,
             "offset": self.offset[points].astype(float),
-            "vectors": self.vectors.astype(np.float32).T[points].ravel(),
+            "vectors": self.vectors[:rank].astype(np.float32).T[points].ravel(),
             "variance": self.point_variance[:, points].T.ravel(),
         }
+
+    @property
+    def portable_errors(self) -> dict[str, Any]:
+        """What another program needs to carry the coefficients' errors through a reduction."""
+        return {"shapes": self.shapes, "inLogarithms": self.in_logarithms}
+
+    def rank_within(self, latent: Latent, tolerance: float) -> int:
+        """How many leading vectors give the fields at some designs to within `tolerance` at every point."""
+        reach = np.abs(latent.mean).max(axis=0) * np.nanmax(np.abs(self.vectors), axis=1)
+        reach *= np.nanmax(self.mean(latent)) if self.in_logarithms else 1
+        return max(int((np.cumsum(reach[::-1]) > tolerance).sum()), 1)
 
     @cached_property
     def point_variance(self) -> np.ndarray:

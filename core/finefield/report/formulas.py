@@ -42,7 +42,7 @@ def formula(estimator: Estimator) -> dict[str, Any] | None:
 
 def _model(emulator: Emulator, model: OutputModel) -> dict[str, Any] | None:
     """A field's is named, and a number's is sent."""
-    about = {"shapes": model.shapes, "inLogarithms": model.in_logarithms}
+    about = model.portable_errors
     for name in drawn_fields(emulator):
         if emulator.models[name] is model:
             return None if name in emulator.shapes and emulator.study.unmorphed(name) else about | {"output": name}

@@ -90,7 +90,7 @@ def _regions(emulator: Emulator, fields: list[str]) -> dict[tuple[str, ...], Nod
     for name in fields:
         mesh, model = emulator.study.mesh(name), emulator.shapes.get(name)
         assert mesh is not None
-        key = mesh.digest, b"" if model is None else model.offset.tobytes() + bytes(model.levels)
+        key = mesh.digest, b"" if model is None else model.mean(model.held_out.predicted[[0]]).tobytes()
         groups.setdefault(key, (mesh, []))[1].append(name)
     sized = []
     for mesh, names in groups.values():

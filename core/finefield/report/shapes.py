@@ -40,21 +40,17 @@ def shape_of(emulator: Emulator, name: str, mesh: Mesh) -> Shape:
     fields = (model.mean(latent[[row]]).reshape(mesh.points.shape) for row in range(len(latent)))
     ends = np.concatenate([[np.nanmin(each, axis=0), np.nanmax(each, axis=0)] for each in fields])
     bounds = np.array([ends.min(axis=0), ends.max(axis=0)])
-    # Twice the runs' largest coefficients, for the corners of the range that no run is in.
-    reach = 2 * np.abs(latent.mean).max(axis=0) * np.nanmax(np.abs(model.vectors), axis=1)
-    reach *= np.abs(bounds).max() if model.in_logarithms else 1
-    allowed = SHAPE_TOLERANCE * np.ptp(bounds, axis=0)[list(spread_axes(bounds))].min()
-    return Shape(bounds, max(int((np.cumsum(reach[::-1]) > allowed).sum()), 1))
+    # Halved, for the corners of the range that no run is in.
+    allowed = SHAPE_TOLERANCE * np.ptp(bounds, axis=0)[list(spread_axes(bounds))].min() / 2
+    return Shape(bounds, model.rank_within(latent, allowed))
 
 
 def portable_shape(emulator: Emulator, name: str, shape: Shape, points: np.ndarray) -> dict[str, Any] | None:
     """The model of the coordinates of `points`, a point at a time."""
     if not shape.rank:
         return None
-    model = emulator.shapes[name]
-    found = model.portable((points[:, None] * shape.bounds.shape[1] + shape.axes).ravel())
-    vectors = found["vectors"].reshape(-1, len(model.vectors))[:, : shape.rank]
-    return found | {"vectors": vectors.ravel(), "rank": shape.rank, "variance": None}
+    coordinates = (points[:, None] * shape.bounds.shape[1] + shape.axes).ravel()
+    return emulator.shapes[name].portable(coordinates, shape.rank) | {"rank": shape.rank, "variance": None}
 
 
 def displacements(emulator: Emulator, mesh: Mesh, axes: tuple[int, ...], beside: list[str]) -> list[dict[str, Any]]:
