@@ -19,6 +19,7 @@ from finefield.analysis.sweep import by_effect, sweep
 from finefield.cli import main
 from finefield.io import export
 from finefield.quantities import Quantity, estimator
+from finefield.quantities.gauges import Average, Direct
 
 LOW, HIGH = np.array([1, 0.5, 1]), np.array([2, 1, 3])
 
@@ -109,6 +110,16 @@ def test_a_peak_that_wanders_over_the_part_is_learned_from_the_runs_own():
     emulator = ff.fit(ff.Study.from_arrays([x], {"S": [fields]}, {"S": [meshes]}), "fine-only")
     np.testing.assert_allclose(estimator(emulator, "max(S)").mean(unseen), 1 + unseen[:, 0], rtol=0.01)
     assert np.abs(emulator.predict(unseen)["S"].mean.max(axis=1) - 1 - unseen[:, 0]).max() > 0.1
+
+
+def test_an_average_of_two_gauges_has_their_weighted_value_and_variance(emulator):
+    field, number = emulator.models["S"], emulator.models["max(S)"]
+    gauges = Direct(field.reducer("max", np.ones(field.width))), Direct(number.reducer("value", np.ones(1)))
+    latents = {model: model.latent(emulator.study.to_unit(UNSEEN)) for model in (field, number)}
+    first, second, both = (each.read(latents) for each in (*gauges, Average(*gauges, 0.7)))
+    np.testing.assert_allclose(both.value, 0.7 * first.value + 0.3 * second.value)
+    np.testing.assert_allclose(both.reach, np.hypot(0.7 * first.reach, 0.3 * second.reach))
+    np.testing.assert_allclose(Average(*gauges, 0.7).value(latents), EXACT["max(S)"](*UNSEEN.T), rtol=0.01)
 
 
 def test_fields_are_measured_on_the_meshes_given(emulator):

@@ -81,6 +81,37 @@ class Direct(Gauge):
         return Direct(self.reducer.among(points))
 
 
+@dataclass(frozen=True)
+class Average(Gauge):
+    """Of two models' readings, whose errors are taken to be independent until the quantity is calibrated."""
+
+    first: Direct
+    second: Direct
+    share: float  # the first's
+
+    @property
+    def models(self) -> tuple[OutputModel, ...]:
+        return self.first.model, self.second.model
+
+    def value(self, latents: Latents) -> np.ndarray:
+        return self.share * self.first.value(latents) + (1 - self.share) * self.second.value(latents)
+
+    def read(self, latents: Latents) -> Reading:
+        first, second, rest = self.first.read(latents), self.second.read(latents), 1 - self.share
+        extra = self.share**2 * first.extra + rest**2 * (np.sum(second.loadings**2, axis=1) + second.extra)
+        return Reading(self.share * first.value + rest * second.value, self.share * first.loadings, extra)
+
+    @property
+    def wide(self) -> bool:
+        return self.first.wide
+
+    def shortlist(self, latents: Latents) -> np.ndarray:
+        return self.first.shortlist(latents)
+
+    def among(self, points: np.ndarray) -> "Average":
+        return replace(self, first=self.first.among(points))
+
+
 @dataclass(frozen=True, eq=False)
 class _Placed(Gauge):
     part: MovingField

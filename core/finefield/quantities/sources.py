@@ -10,7 +10,7 @@ from scipy import special
 from finefield.emulators import HeldOut, MovingField, OutputModel
 from finefield.errors import FinefieldError
 from finefield.quantities import regions
-from finefield.quantities.gauges import Direct, Gauge, OnPart, WherePresent
+from finefield.quantities.gauges import Average, Direct, Gauge, OnPart, WherePresent
 from finefield.quantities.quantity import Quantity
 from finefield.quantities.tree import Reduction
 from finefield.study import Level, Study
@@ -93,8 +93,8 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
         return _learned(quantity, leaf, emulator)
     else:
         gauge = OnPart(MovingField(model, emulator.shapes[leaf.output], mesh, window), model.held_out.u)
-    field = Source.of(gauge, study)
-    field = field.answering_to(_own(quantity, leaf, study.levels[model.levels[-1]], field.x))
+    field, level = Source.of(gauge, study), study.levels[model.levels[-1]]
+    field = field.answering_to(_own(quantity, leaf, level, field.x))
     try:
         learned = _learned(quantity, leaf, emulator)
     except FinefieldError:  # it is missing in some run
@@ -106,7 +106,15 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
     if leaf.kind == "at":
         return learned if _surely_better(learned, field, study) else field
     # A field's peak gathers the errors of all the nodes round it, and a sum has to build the cells at every design.
-    return field if learned.error > _CLOSE * learned.truth.std() and _surely_better(field, learned, study) else learned
+    if learned.error <= max(field.error, _CLOSE * learned.truth.std()):
+        return learned
+    if _surely_better(field, learned, study):
+        return field
+    if not (isinstance(gauge, Direct) and isinstance(learned.gauge, Direct)):
+        return learned
+    # The field's peak did better, but perhaps by luck, so each counts in inverse proportion to its squared error.
+    average = Source.of(Average(gauge, learned.gauge, learned.error**2 / (learned.error**2 + field.error**2)), study)
+    return average.answering_to(_own(quantity, leaf, level, average.x))
 
 
 def _surely_better(one: Source, usual: Source, study: Study) -> bool:
