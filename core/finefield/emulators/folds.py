@@ -9,6 +9,7 @@ from finefield.emulators.stages import Fitted, Stage, Task
 from finefield.numerics.fitting import MOST_RUNS
 
 FOLDS = 5
+_LEAST_DOF = 3.0  # the least whole number at which Student's distribution has a variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ def cross_validate(task: Task, fitted: Fitted) -> Folds:
     They cannot in a sweep, where every fold holds the same values, and need not among very many runs.
     """
     count = len(task.w)
-    dof = fitted.stage.dof if task.scant and not task.tier.swept else count - 1.0
+    dof = min(count - 1.0, max(fitted.stage.dof, _LEAST_DOF) if task.scant and not task.tier.swept else np.inf)
     scale = Errors(task.tier.u, task.tier.coefficients, fitted.residuals, fitted.factors).scale
     if fitted.again is None or task.tier.swept or not 3 < count <= MOST_RUNS or not fitted.residuals.any():
         return Folds(fitted.residuals * np.sqrt(fitted.optimism), scale * fitted.optimism, dof)

@@ -55,7 +55,7 @@ def train(
         None if doubt is None else doubt[rows],
         None if known is None else known[rows],
     )
-    theta = _search(likelihood, start, afresh=start is None or len(points) < SCANT)
+    theta = _search(likelihood, start, afresh=start is None or (len(points) < SCANT and likelihood.outputs > 1))
     kernel, rho = likelihood.kernel(theta), 0.0
     stated = 0.0 if known is None else likelihood.known_noise(theta, known)
     nuggets = noise(theta, kernel.diagonal(points), doubt) + stated
