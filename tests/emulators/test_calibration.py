@@ -1,5 +1,6 @@
 """Intervals hold about what they claim, and no more, on functions drawn at random."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.stats import qmc
 
 import finefield as ff
 from finefield.analysis.scores import coverage, relative_error
-from finefield.emulators import gaps
+from finefield.emulators import METHODS, fine_only, gaps
 from finefield.numerics.kernels import Kernel, Term
 from finefield.numerics.process import Process
 
@@ -79,6 +80,15 @@ def test_a_wave_in_the_difference_that_three_values_barely_show_is_covered(phase
     on_values = emulator.predict(np.column_stack([np.full(200, 0.5), NEW[:, 1]]))["y"].std.mean()
     assert on_values < emulator.predict(np.column_stack([np.full(200, 0.25), NEW[:, 1]]))["y"].std.mean() / 2
     assert sorted(ff.suggest(emulator, n=2).table["x1"]) == pytest.approx([0.25, 0.75], abs=0.1)
+
+
+def test_a_stage_that_ignores_a_swept_level_below_still_doubts_what_it_shares_with_it(monkeypatch):
+    ignoring = replace(METHODS["lar"], trainer=fine_only.train)
+    monkeypatch.setitem(METHODS, "ignoring", ignoring)
+    runs = waves(0)(grid(3))
+    study = ff.Study.from_arrays([grid(3), grid(3)], {"y": [runs, 1.2 * runs]})
+    alone, above = (ff.fit(study, method).predict(NEW)["y"].std.mean() for method in ("fine-only", "ignoring"))
+    assert above == pytest.approx(alone, rel=0.05)
 
 
 def test_a_sweep_with_runs_added_in_its_gaps_is_still_covered():

@@ -22,7 +22,6 @@ from finefield.numerics.kernels import Term
 
 _PROBES = 256  # designs at which refits are compared
 _SAMPLES = 64  # designs that stand for a stage's errors; a power of two
-_MOST_VALUES = 20  # of a swept input; among more, leaving one out shows the error between them
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +73,9 @@ def calibrate(task: Task, fitted: Fitted, folds: Folds, lower: Lower, least: flo
     """
     tier, stage = task.tier, fitted.stage
     calibration, roots = Calibration(max(folds.scale, least / fitted.factors.mean())), list[np.ndarray]()
-    if swept := {column: values for column, (values, _) in tier.swept.items() if len(values) <= _MOST_VALUES}:
-        u, roots = _some(midpoints(tier)), [between(task, stage, lower, _some(tier.u), *each) for each in swept.items()]
-        gaps = [Gaps.of(*each, float((root**2).sum())) for each, root in zip(swept.items(), roots, strict=True)]
-        calibration = replace(calibration, gaps=tuple(gaps))
+    if tier.swept and (gaps := between(task, stage, lower, _some(tier.u))):
+        u, roots = _some(midpoints(tier)), [root for _, root in gaps]
+        calibration = replace(calibration, gaps=tuple(each for each, _ in gaps))
     elif folds.refits:
         disagreement, roots = _disagreement(stage, folds.refits, u := probes(tier), lower(u))
         calibration, u = replace(calibration, disagreement=disagreement), u[:_SAMPLES]

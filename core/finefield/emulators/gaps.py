@@ -10,10 +10,13 @@ from scipy.special import softmax
 from finefield.emulators.propagation import TINY
 from finefield.emulators.stages import Stage, Task
 from finefield.emulators.sweeps import halfway, spline
+from finefield.emulators.tiers import Tier
 from finefield.numerics.basis import principal
 from finefield.numerics.kernels import evaluate
 from finefield.numerics.process import Process, precision_root
 from finefield.numerics.triangular import factorise, solve
+
+_MOST_VALUES = 20  # of a swept input; among more, leaving one out shows the error between them
 
 Lower = Callable[[np.ndarray], np.ndarray]  # the level below (n, r) at designs (n, p)
 
@@ -36,16 +39,33 @@ class Gaps:
         return self.size / self.unit * self.line.variance(u[:, self.column : self.column + 1])
 
 
-def between(task: Task, stage: Stage, lower: Lower, u: np.ndarray, column: int, values: np.ndarray) -> np.ndarray:
-    """A root (k, r) of the covariance of a stage's error halfway between one input's values, on lines through u.
+def between(task: Task, stage: Stage, lower: Lower, u: np.ndarray) -> list[tuple[Gaps, np.ndarray]]:
+    """Each gap term, with a root (k, r) of its covariance halfway between the values, from lines through designs u.
 
-    No holdout sees there. Along that input, what the stage adds to the level below is taken for a process whose length
-    scale is unknown. Parallel lines repeat one another, so together they count as one.
+    One is of what the stage adds to the level below. Where the stage carries up less of that level's doubt than it
+    inherits of its field, another makes up the rest.
+    """
+    inherited, uncarried = _inherited(task, stage)
+    parts = [(task.tier, lambda x: stage.mean(x, w := lower(x)) - w @ inherited)]
+    if task.lower is not None and uncarried.any() and _few(task.tier):
+        parts.append((task.lower, lambda x: lower(x) @ uncarried))
+    roots = [(*each, _root(field, u, *each)) for tier, field in parts for each in _few(tier).items()]
+    return [(Gaps.of(column, values, float((root**2).sum())), root) for column, values, root in roots]
+
+
+def _few(tier: Tier) -> dict[int, np.ndarray]:
+    return {column: values for column, (values, _) in tier.swept.items() if len(values) <= _MOST_VALUES}
+
+
+def _root(field: Callable[[np.ndarray], np.ndarray], u: np.ndarray, column: int, values: np.ndarray) -> np.ndarray:
+    """Along one input, `field` is taken for a process whose length scale is unknown.
+
+    Parallel lines repeat one another, so together they count as one.
     """
     count, places = len(values), np.append(values, halfway(values))
     samples, u = len(u), np.tile(u, (len(places), 1))
     u[:, column] = np.repeat(places, samples)
-    added = stage.mean(u, w := lower(u)) - w @ _inherited(task)
+    added = field(u)
     lines = added.reshape(len(places), -1)
     lines = lines - lines[:count].mean(axis=0)
     known = principal(lines[:count].T).T / (np.linalg.norm(lines[:count]) or 1)
@@ -73,10 +93,17 @@ def _line(shape: str, places: np.ndarray, known: np.ndarray) -> tuple[float, np.
     return -misfit / 2, (misses.T @ misses + np.pad(variance * root.T @ root, (0, count - 1))) / (count - 1)
 
 
-def _inherited(task: Task) -> np.ndarray:
-    """(r below, r): the multiple of the level below that best fits this one, turned to match it if no mesh says how."""
-    w, y = task.w - task.w.mean(axis=0), task.tier.coefficients
+def _inherited(task: Task, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
+    """(r below, r): the multiple of the level below that best fits this one, turned to match it if no mesh says how.
+
+    Then what is left of it, in quadrature, after the multiple by which the stage leans on that level.
+    """
+    u, w, y = task.tier.u, task.w - task.w.mean(axis=0), task.tier.coefficients
     if (transfer := task.tier.transfer) is None:
         left, _, right = np.linalg.svd(w.T @ y, full_matrices=False)
         transfer = left @ right
-    return transfer * np.vdot(w @ transfer, y) / (np.sum((w @ transfer) ** 2) or 1)
+    fitting, leaning = (
+        np.vdot(w @ transfer, each) / (np.sum((w @ transfer) ** 2) or 1)
+        for each in (y, stage.mean(u, task.w) - stage.mean(u, task.w - w))
+    )
+    return transfer * fitting, transfer * np.sqrt(max(fitting**2 - leaning**2, 0))
