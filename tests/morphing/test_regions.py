@@ -75,6 +75,15 @@ def test_the_joint_of_two_arcs_stays_at_the_joint():
     assert len({node_at(points, 0.8j) for points, _ in each(morphed(draw, 1, coarse=6, sizes=(0.06, 0.03)))}) == 1
 
 
+def test_the_joint_of_arcs_that_bend_opposite_ways_stays_at_the_joint_though_it_turns_no_angle():
+    def draw(size, a):
+        radius = 0.3 + 0.2 * a
+        arcs = [arc(-radius, radius, 0, np.pi / 2), arc(radius * (2j - 1), radius, -np.pi / 2, -np.pi)]
+        return region([[*arcs, *polygon(radius * (2j - 2), -1.2 + 2j * radius, -1.2, 0)[:3]]], size)
+
+    assert len({node_at(points, (0.3 + 0.2 * a) * (1j - 1)) for points, (a,) in each(morphed(draw, 1, coarse=4))}) == 1
+
+
 def test_a_hole_that_stretches_through_a_circle_does_not_turn_and_the_wall_follows_it(plates):
     _, found = plates
     rim = [node for node in np.unique(found.reference.boundary) if abs(places(found.reference.points)[node]) < 0.4]

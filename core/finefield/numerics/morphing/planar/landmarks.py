@@ -41,10 +41,16 @@ def _breaks(line: Polyline) -> np.ndarray:
     ends = (before & (earlier | ~later & onward & _steady(line, 1))) | (
         after & (later | ~earlier & backward & _steady(line, -1))
     )
-    clear = line.angles > 3 * FLAT
+    clear, reversing = line.angles > 3 * FLAT, _reversals(line)
     if not line.closed:  # a free end turns no angle, whatever the curvature there
         clear[[1, -2]] = False
-    return (ends & clear) | (clear & (_abruptness(line) > 0.9)) | _kinks(line, 3 * FLAT)
+    return (ends & clear) | ((clear | reversing) & (_abruptness(line) > 0.9)) | _kinks(line, 3 * FLAT)
+
+
+def _reversals(line: Polyline) -> np.ndarray:
+    """Vertices between bends of opposite hands. Where two arcs meet so, their turns may cancel at the joint."""
+    clear = np.minimum(*_neighbours(line, line.angles)) > 3 * FLAT
+    return clear & (np.multiply(*_neighbours(line, line.turns)).sum(axis=1) < 0)
 
 
 def _steady(line: Polyline, way: int) -> np.ndarray:
@@ -70,7 +76,7 @@ def matched(own: Polyline, guess: Polyline, marks: np.ndarray, line: Polyline) -
     between them the direction, length and turning that it should have.
     """
     count, (centre, radius), (middle, size) = len(line.steps), guess.spread, line.spread
-    bends = np.flatnonzero(line.angles[:-1] > FLAT)
+    bends = np.flatnonzero(((line.angles > FLAT) | _reversals(line))[:-1])
     if len(bends) < len(marks) - 2 * (not line.closed):
         return None
     doubt = np.where(_breaks(line) | _kinks(line, _KINK), 0, 1 - _abruptness(line))[bends]
