@@ -306,3 +306,14 @@ def test_bare_points_keep_a_sharp_inner_corner():
 
     found = morphed(draw, 1, coarse=5, fine=2, sizes=(0.06, 0.04))
     assert len({node_at(points, (0.3 + 0.2 * a) * (1 + 1j)) for points, (a,) in each(found)}) == 1
+
+
+@pytest.mark.parametrize("radius", [0.15, 0.17, 0.19])
+def test_bare_points_keep_their_bays_when_most_of_the_outline_is_arcs(radius):
+    # Four lobes and four bays, each part of a circle that touches the next.
+    turns = np.arange(8) * np.pi / 4
+    centres = radius / np.sin(np.pi / 8) * np.exp(1j * turns)
+    lobes = [arc(c, radius, t - 5 * np.pi / 8, t + 5 * np.pi / 8) for c, t in zip(centres, turns, strict=True)]
+    bays = [arc(c, radius, t - 5 * np.pi / 8, t - 11 * np.pi / 8) for c, t in zip(centres, turns, strict=True)]
+    own = region([[(bays if k % 2 else lobes)[k] for k in range(8)]], 0.05)
+    assert ff.Mesh.of(own.points).weights.sum() == pytest.approx(np.abs(volumes(own.points, own.cells)).sum())

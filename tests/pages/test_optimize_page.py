@@ -147,6 +147,17 @@ def test_reversed_ranges_and_limits_are_refused_and_nothing_is_solved(open_page,
     assert not results(open_page)
 
 
+def test_confirming_an_optimisation_does_not_put_it_out_of_date_but_another_run_does(open_page, plate, plate_emulator):
+    result = ff.optimize(plate_emulator, "max(F)", subject_to=["mean(F) <= 312"])
+    study = plate
+    for design, stale in (result.designs(), False), ([[1.3, 2.6]], True):
+        study = study.with_runs(1, design, {"F": plate_emulator.predict(design)["F"].mean})
+        project = Project(study=plate).with_result("optimization", "best", result).with_study(study)
+        at = open_page("optimize", project=project, emulator=plate_emulator)
+        assert "The fine solver gives" in " ".join(each.value for each in (*at.success, *at.error))
+        assert ("This optimisation is out of date" in words(at)) == stale
+
+
 def test_runs_that_fail_later_put_an_optimisation_out_of_date(open_page, plate, plate_emulator):
     result = ff.optimize(plate_emulator, "mean(F)", evaluations=300)
     at = open_page(

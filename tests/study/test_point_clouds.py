@@ -72,6 +72,14 @@ def test_a_ring_keeps_its_bore_and_its_stretched_cells(layers):
     assert ff.Mesh.of(np.column_stack([nodes.real, nodes.imag])).weights.sum() == pytest.approx(area)
 
 
+@pytest.mark.parametrize("sides", [6, 7, 8])
+def test_a_round_hole_two_cells_wide_is_found_and_no_more(sides):
+    rings = [(1 + 0.85 * k) * np.exp(2j * np.pi * (np.arange(n := sides + 5 * k) + 0.37 * k) / n) for k in range(8)]
+    nodes = np.concatenate(rings)
+    inner, outer = (len(r) / 2 * np.sin(2 * np.pi / len(r)) * abs(r[0]) ** 2 for r in (rings[0], rings[-1]))
+    assert ff.Mesh.of(np.column_stack([nodes.real, nodes.imag])).weights.sum() == pytest.approx(outer - inner)
+
+
 def test_a_shallow_dome_is_a_surface_and_not_a_slab():
     across = np.random.default_rng(0).random((400, 2))
     mesh = ff.Mesh.of(np.column_stack([across, 0.1 * np.sin(np.pi * across).prod(axis=1)]))

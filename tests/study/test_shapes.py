@@ -202,6 +202,7 @@ def test_runs_that_cannot_be_matched_still_give_quantities():
 def test_bare_points_will_do(same_cells):
     study = study_of(X, X[:6], (same_cells,) * 2, given=lambda mesh: mesh.points)
     assert study.levels[1].alignment("S").kind == ("deformed" if same_cells else "morphed")
+    assert ["and has 1 hole." in note.text for note in study.notes if note.kind == "recovered"] == [True]
     assert (misses(trained(study).predict(NEW)["S"], NEW) < [0.03, 0.005, 0.06]).all()
 
 

@@ -5,6 +5,7 @@ from scipy import sparse
 
 _KINK, _NOTCH = np.radians(5), np.radians(40)  # the least turn at each end of a bridge, and at both together
 _TRUE, _ROUGH = np.radians(6), np.radians(20)  # how closely walls must run on: behind one triangle, and behind more
+_ROUNDEST = np.radians(75)  # the most that a round hole turns at a node
 _DEEPEST = 40  # nodes along a wall
 
 
@@ -27,6 +28,7 @@ def without_bridges(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
     bends = np.where(np.abs(turns) < _ROUGH, turns, 0)
     kinks = np.array([bends[before[tails]] - turns[tails], bends[after[heads]] - turns[heads]])
     bridges = (kinks.min(axis=0) > _KINK) & (kinks.sum(axis=0) > _NOTCH)
+    bridges &= ~_regular(places, turns, np.array([before[tails], tails, heads, after[heads]]))
     kept = np.ones(len(cells), dtype=bool)
     for tail, head in zip(tails[bridges], heads[bridges], strict=True):
         one, off = _wall(places, joined, before[tail], tail, bends[before[tail]])
@@ -38,6 +40,13 @@ def without_bridges(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
         if max(*off[:here], *astray[:there]) < (_TRUE if here + there == 2 else _ROUGH):
             kept[_filling(owners, rings, one[: here + 1] + other[:there][::-1])] = False
     return cells[kept]
+
+
+def _regular(places: np.ndarray, turns: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    """Whether four `nodes` in a row lie as on a round hole, with even steps and even turns."""
+    steps, angles = np.abs(np.diff(places[nodes], axis=0)), turns[nodes]
+    even = (np.ptp(steps, axis=0) < 0.02 * steps[1]) & (np.ptp(angles, axis=0) < _KINK)
+    return even & (angles[1] > -_ROUNDEST)
 
 
 def _wall(

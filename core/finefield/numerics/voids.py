@@ -13,6 +13,8 @@ from scipy.spatial import KDTree
 _LARGE, _HUGE = 1.6, 2.0  # circumradii, in those of the mesh; a good mesh's own cells stay under the first
 _REGULAR = 1.05  # the median of that ratio, which is over 1.1 for scattered points
 _STRAIGHT, _CURVED = 10, 30  # degrees between the faces of a wall; among scattered points the median is 20 to 50
+_STEADY = 1  # degrees by which the bends along an arc differ
+_ROUND = 0.02  # how closely the circumcircles in a round hole agree, in radii
 _FEWEST = 4  # simplices in a void among nodes
 _EMPTY = 1.15  # times log n: the points that an empty ball must have room for; chance reaches about 1
 
@@ -31,8 +33,10 @@ def without_voids(points: np.ndarray, cells: np.ndarray, neighbours: np.ndarray)
     large = ratios > _LARGE
     pairs = _pairs(neighbours, large | ~solid)
     if _mostly(ratios[solid] < _REGULAR) or _has_smooth_walls(points, cells, neighbours, solid & ~large, large):
-        groups = connected_components(sparse.coo_array((np.ones(pairs.shape[1]), pairs), (len(cells),) * 2))[1]
+        groups = _groups(pairs, len(cells))
         void = large & ((np.bincount(groups, large) >= _FEWEST) & (np.bincount(groups, ratios > _HUGE) > 0))[groups]
+        if points.shape[1] == 2:
+            void |= _in_round_holes(points[cells[:, 0]] + offsets, radii, _pairs(neighbours, ratios > _REGULAR))
     else:
         void = _emptier_than_chance(points, cells, points[cells[:, 0]] + offsets, radii, large, pairs)
     return cells[solid & ~void]
@@ -49,10 +53,23 @@ def _pairs(neighbours: np.ndarray, among: np.ndarray) -> np.ndarray:
     return np.array([own, neighbours[own, side]])
 
 
+def _groups(pairs: np.ndarray, count: int) -> np.ndarray:
+    return connected_components(sparse.coo_array((np.ones(pairs.shape[1]), pairs), (count, count)))[1]
+
+
+def _in_round_holes(centres: np.ndarray, radii: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Triangles that share a circumcircle with several more. A mesh has six nodes on an empty circle only at a hole,
+    which may be no wider than two cells.
+    """
+    alike = np.linalg.norm(np.subtract(*centres[pairs]), axis=1) < _ROUND * radii[pairs].min(axis=0, initial=np.inf)
+    groups = _groups(pairs[:, alike], len(radii))
+    return np.bincount(groups)[groups] >= _FEWEST
+
+
 def _has_smooth_walls(
     points: np.ndarray, cells: np.ndarray, neighbours: np.ndarray, kept: np.ndarray, large: np.ndarray
 ) -> bool:
-    """Whether the `kept` simplices' boundary mostly runs straight on, and at most curves beside the `large` ones."""
+    """Whether the `kept` simplices' boundary mostly runs in lines and arcs, and at most curves beside `large` ones."""
     dimension = points.shape[1]
     own, side = np.nonzero(kept[:, None] & ~np.append(kept, False)[neighbours])
     faces = np.sort(cells[own[:, None], (side[:, None] + np.arange(1, dimension + 1)) % (dimension + 1)], axis=1)
@@ -65,7 +82,12 @@ def _has_smooth_walls(
     joined = order[np.array([shared, shared + 1])] % len(faces)
     bends = np.degrees(np.arccos(np.abs(directions[joined].prod(axis=0).sum(axis=1)).clip(max=1)))
     beside = np.append(large, False)[neighbours[own, side]][joined].all(axis=0)
-    return _mostly(bends < _STRAIGHT) and _mostly(bends[beside] < _CURVED)
+    least, most = np.full(len(faces), np.inf), np.zeros(len(faces))
+    for own in joined:
+        np.minimum.at(least, own, bends)
+        np.maximum.at(most, own, bends)
+    arcs = (bends < _CURVED) & (most - least < _STEADY)[joined].any(axis=0)
+    return _mostly((bends < _STRAIGHT) | arcs) and _mostly(bends[beside] < _CURVED)
 
 
 def _emptier_than_chance(

@@ -89,6 +89,16 @@ class Result:
         """Whether runs have failed that the search did not know of. They change no fingerprint."""
         return bool(study.failures) and self.failures != _failed(study)
 
+    def only_confirmed(self, study: Study) -> bool:
+        """Whether all that the data has gained or lost since the search is fine runs of its own candidates."""
+        if set(self.inputs) != set(study.input_names) or not study.space.fits(self.designs()):
+            return False
+        *cheaper, fine = study.levels
+        rows = np.setdiff1d(study.match(self.designs(), -1), [-1])
+        # A candidate may be an older run, and older runs come first.
+        earlier = (fine.take(np.delete(np.arange(len(fine)), rows[first:])) for first in range(len(rows)))
+        return any(study.digest([*cheaper, level]) == self.fingerprint for level in earlier)
+
     def confirm(self, study: Study) -> "Result":
         """Put true values beside the predictions, wherever the study has a candidate's fine run."""
         runs = study.match(self.designs(), -1)

@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from finefield.digits import counted
 from finefield.limits import MAX_MORPHED
+from finefield.numerics.morphing.checks import Topology
 from finefield.study.arrays import listing
 from finefield.study.level import Level
+from finefield.study.morphs import shape_of
 from finefield.study.noise import described
 from finefield.study.record import Note, Run
 
@@ -86,6 +89,8 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
     else:
         text += f" Its runs {_unmatched(levels[-1], output)}, so no field is predicted. The max, min, mean, integral"
         yield Note("moves", f"{text} and volume are learned from each run's own mesh.")
+    if study.has_field(output) and (recovered := _recovered(study, levels[-1], output)):
+        yield recovered
     for level in (*levels, *(each for each in [study.test] if each and output in each.outputs)):
         alignment, where = level.alignment(output), f"Level '{level.name}'"
         if alignment.kind == "deformed" and level is not study.test:
@@ -111,6 +116,16 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
                 f"the reference{_OUTPUTS} could not be morphed onto {some}{more}. Such runs are {used} quantities only"
             )
             yield Note(kind, f"{where}: {text}" + ", and no field is predicted among them" * (used == "used for") + ".")
+
+
+def _recovered(study: "Study", level: Level, output: str) -> Note | None:
+    """Bare points cannot show a narrow hole, so the user is told how many were found."""
+    mesh, part = level.fields(output)[0].mesh, study.mesh(output)
+    if mesh is None or part is None or mesh.region.cells is not None or part.simplices.shape[1] != 3:
+        return None
+    holes = counted(Topology.of(shape_of(part)).holes, "hole")
+    text = f"The outline{_OUTPUTS} was recovered from points without cells, and has {holes}. If the part has more, they"
+    return Note("recovered", f"{text} are too narrow to see and were filled: export the cells too.")
 
 
 def percent(share: float) -> str:

@@ -42,10 +42,18 @@ def choose(study: Study) -> tuple[str, Result, dict[str, Result]]:
             st.button("Put its problem in the form", on_click=fill, args=(study, saved[name].value.problem))
             st.button("Delete it", on_click=_move, args=(name, KIND, _DELETED))
         undo_menu()
-    widgets.out_of_date(saved[name], "This optimisation")
+    if _stale(name):
+        widgets.out_of_date(saved[name], "This optimisation")
     if others:
         st.dataframe(_comparison([name, *others]), placeholder="")
     return name, saved[name].value, {other: saved[other].value for other in others}
+
+
+def _stale(name: str) -> bool:
+    """Confirming a result does not put it out of date."""
+    project = state.project()
+    saved = project.saved(KIND)[name]
+    return project.out_of_date(saved) and not saved.value.only_confirmed(project.need_study())
 
 
 def undo_menu() -> None:
@@ -99,7 +107,7 @@ def _comparison(names: list[str]) -> pd.DataFrame:
     for name in names:
         result: Result = project.result(KIND, name)
         problem = result.problem
-        stale = project.out_of_date(project.saved(KIND)[name]) or result.overtaken(project.need_study())
+        stale = _stale(name) or result.overtaken(project.need_study())
         columns[name] = {
             "Emulator": result.made_by + " (out of date)" * stale,
             "Constraints": "; ".join(problem.subject_to) or "none",
