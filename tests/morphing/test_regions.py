@@ -84,6 +84,14 @@ def test_the_joint_of_arcs_that_bend_opposite_ways_stays_at_the_joint_though_it_
     assert len({node_at(points, (0.3 + 0.2 * a) * (1j - 1)) for points, (a,) in each(morphed(draw, 1, coarse=4))}) == 1
 
 
+def test_a_corner_may_open_out_into_a_straight_wall():
+    designs = np.array([[0], [0.25], [0.5], [0.75], [1], [0.1], [0.8]])
+    shapes = [region([polygon(0, 1, 1 + (0.3 + 0.4 * a) * 1j, 0.45 + 0.5j, 0.5j)], 0.06) for (a,) in designs]
+    found = morph(shapes, designs, np.arange(7) >= 5)
+    assert not any(fit.fault for fit in found.fits)
+    assert len({node_at(points, 0.45 + 0.5j) for points, _ in each(found)}) == 1
+
+
 def test_a_hole_that_stretches_through_a_circle_does_not_turn_and_the_wall_follows_it(plates):
     _, found = plates
     rim = [node for node in np.unique(found.reference.boundary) if abs(places(found.reference.points)[node]) < 0.4]

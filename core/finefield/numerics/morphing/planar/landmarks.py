@@ -4,7 +4,7 @@ import numpy as np
 
 from finefield.numerics.morphing.planar.polyline import FLAT, Polyline
 
-_KINK, _SHARP = np.radians(15), np.radians(55)
+_FADING, _KINK, _SHARP = np.radians(3), np.radians(15), np.radians(55)
 _CANDIDATES = 20  # vertices that are tried for each landmark
 
 
@@ -76,18 +76,22 @@ def matched(own: Polyline, guess: Polyline, marks: np.ndarray, line: Polyline) -
     between them the direction, length and turning that it should have.
     """
     count, (centre, radius), (middle, size) = len(line.steps), guess.spread, line.spread
-    bends = np.flatnonzero(((line.angles > FLAT) | _reversals(line))[:-1])
-    if len(bends) < len(marks) - 2 * (not line.closed):
+    bent = ((line.angles > FLAT) | _reversals(line))[:-1]
+    # The corner between two straight walls is not there in a design that puts them in line.
+    fading = (np.maximum(*_neighbours(own, own.angles)) <= FLAT) & (guess.angles < _FADING)
+    inner = marks if line.closed else marks[1:-1]
+    if bent.sum() < (~fading[inner]).sum():
         return None
-    doubt = np.where(_breaks(line) | _kinks(line, _KINK), 0, 1 - _abruptness(line))[bends]
+    doubts = np.where(_breaks(line) | _kinks(line, _KINK), 0, 1 - _abruptness(line))
     options, costs = [], []
     for mark in marks:
         if not line.closed and mark in (0, len(own.steps)):
             options.append(np.array([count if mark else 0]))
             costs.append(np.zeros(1))
             continue
+        bends = np.arange(count) if fading[mark] else np.flatnonzero(bent)
         away = np.square((line.points[bends] - middle) / size - (guess.points[mark] - centre) / radius).sum(axis=1)
-        cost = 4 * away + np.square(line.turns[bends] - guess.turns[mark]).sum(axis=1) + 0.3 * doubt
+        cost = 4 * away + np.square(line.turns[bends] - guess.turns[mark]).sum(axis=1) + 0.3 * doubts[bends]
         best = np.argsort(cost.round(9), kind="stable")[:_CANDIDATES]
         options.append(bends[best])
         costs.append(cost[best])
