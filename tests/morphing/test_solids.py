@@ -1,6 +1,7 @@
 """The morph of solids, and of surfaces in space, against shapes whose right answer is known."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -244,3 +245,31 @@ def test_the_trend_removes_jitter_and_the_coarse_levels_offset():
     true = np.outer(designs[:, 0] * (1 + designs[:, 1]), rng.normal(size=40))
     seen = true + 0.02 * rng.normal(size=true.shape) - 0.1 * ~finest[:, None]
     assert np.std(smoother(designs, finest, seen, np.ones(60, bool)) @ seen - true) < 0.013
+
+
+def meshed_by_gmsh(part):
+    """The morph of a fine run onto a coarse one of another design, in mm."""
+    with np.load(Path(__file__).with_name("gmsh.npz")) as file:
+        shapes = [
+            Shape(file[f"{part}_{level}_points"].astype(float), file[f"{part}_{level}_cells"].astype(np.intp))
+            for level in ("fine", "coarse")
+        ]
+    found = morph(shapes, np.array([[0.5], [1]]), np.array([True, False]))
+    assert found.fits[1].fault is None
+    return found.reference.points, found.fits[1].points
+
+
+def test_the_toe_of_a_gusset_goes_to_its_like():
+    """A rib at 45° meets a wall at x = 5.88, z = 30.535 in one run, and at x = 6.539, z = 20.31 in the other."""
+    before, after = meshed_by_gmsh("rib")
+    toe = (np.abs(before - [5.88, 15, 30.535]) < [0.001, 2.1, 0.001]).all(axis=1)
+    assert toe.sum() > 2
+    np.testing.assert_allclose(after[toe][:, [0, 2]] - [6.539, 20.31], 0, atol=0.01)
+
+
+def test_a_shoulder_too_narrow_for_a_coarse_mesh_is_not_taken_for_another_face():
+    """A shaft with a chamfered end. Its filleted shoulder moves from x = 28.168 to 24.166, and is then one cell wide."""
+    before, after = meshed_by_gmsh("shaft")
+    rim = np.isclose(before[:, 0], 28.168) & (np.hypot(before[:, 1], before[:, 2]) > 15.9)
+    assert rim.sum() > 20
+    np.testing.assert_allclose(after[rim, 0], 24.166, atol=0.3)

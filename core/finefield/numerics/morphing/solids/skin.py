@@ -99,7 +99,7 @@ class Skin:
 
     def borders(self, widest: float) -> np.ndarray:
         """For each half-edge, the kind of border that it is, or 0. Where facets bend by more than `widest`, their
-        planes already say where the edge is.
+        planes already say where the edge is. At a gusset's 45° they do not: one face would slide onto the other.
         """
         ending = self.flat.repeat(3) & (self.planes.repeat(3) != self.planes[self.twins // 3])
         return np.select([self.twins < 0, self.bends > widest, self._parting, ending], [RIM, 0, PART_END, FLAT_END])

@@ -32,7 +32,7 @@ class Target:
     def __init__(self, shape: Shape, template: Template) -> None:
         self.shape = shape
         self.skin = skin = Skin.of(shape, template.bodies)
-        elements = skin.elements(skin.borders(1.5 * SHARP))
+        elements = skin.elements(skin.borders(2 * SHARP))
         if not template.sided:
             elements = elements[np.append(np.arange(len(elements.labels)), np.arange(len(skin.facets)))]
             elements.triangles[-len(skin.facets) :] = skin.facets[:, ::-1]

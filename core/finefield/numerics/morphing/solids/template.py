@@ -31,7 +31,7 @@ class Template:
     def of(cls, shape: Shape) -> "Template":
         bodies = bodies_of(shape)
         skin = Skin.of(shape, bodies)
-        borders = skin.borders(SHARP)
+        borders = skin.borders(1.5 * SHARP)
         cut = skin.creases | (borders > 0) | (borders[skin.twins] > 0)
         return cls(shape, skin, skin.flat, borders, cut, _curves(skin, cut), bodies, shape.full or skin.hollow())
 

@@ -13,7 +13,7 @@ from finefield.numerics.geometry import incidence
 from finefield.numerics.morphing import simplices
 from finefield.numerics.morphing.solids import laplace
 from finefield.numerics.morphing.solids.handles import WIDTH, drawn, handles, stiffening, watched
-from finefield.numerics.morphing.solids.skin import areas, dot, unit
+from finefield.numerics.morphing.solids.skin import FLAT_END, areas, dot, unit
 from finefield.numerics.morphing.solids.target import Target
 from finefield.numerics.morphing.solids.template import Template
 
@@ -67,9 +67,12 @@ class Warp:
         """The rates (samples, unknowns) at which the weighted gaps close, those gaps, and the typical gap."""
         middles, normals, _ = self._samples.frames(corners)
         match = target.match(middles, normals, self._samples.labels, 2)
-        typical = float(np.sqrt(np.average(match.gaps**2, weights=self._weights)))
-        strangeness = np.hypot(match.heights, match.beside) / (5 * typical + 0.01)
-        weights = match.cosines.clip(min=0) * np.sqrt(self._weights / (1 + strangeness**2))
+        # A crude mesh may not show where a narrow flat face ends. The nearest such border is then another face's.
+        unsure, distances = self._samples.labels % 4 == FLAT_END, np.hypot(match.heights, match.beside)
+        typical = float(np.sqrt(np.average(match.gaps**2, weights=self._weights * ~unsure)))
+        shown = ~unsure | (distances < 2 * target.sizes[match.elements] + 5 * typical)
+        strangeness = distances / (5 * typical + 0.01)
+        weights = shown * match.cosines.clip(min=0) * np.sqrt(self._weights / (1 + strangeness**2))
         rates = (normals * weights[:, None])[:, :, None] * self._middles[:, None]
         return rates.reshape(len(rates), -1), weights * match.gaps, typical
 
