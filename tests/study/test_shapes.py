@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import finefield as ff
+from finefield.analysis import holdout, outlines
 from finefield.cli import main
 from finefield.emulators import fit_steps
 from finefield.io import project
@@ -26,7 +27,7 @@ X, NEW = designs(14), np.array([[1.8, 0.21], [2.2, 0.27], [2.0, 0.24]])
 
 def trained(study, method="auto"):
     """Without the five summaries, which take most of the time."""
-    return finish(fit_steps(study, method, only="S"))
+    return finish(fit_steps(study, method, only=["S"]))
 
 
 @pytest.fixture(scope="module")
@@ -326,3 +327,17 @@ def test_a_change_far_smaller_than_a_cell_is_seen_in_the_size(same_cells):
         return ff.Study.from_arrays([np.arange(8)], {"S": [values]}, {"S": [meshes]}).moves("S")
 
     assert moves(np.linspace(0.25, 0.258, 8)) and not moves(np.full(8, 0.25))
+
+
+def test_fields_on_one_part_are_validated_together_with_the_scores_that_each_has_alone(monkeypatch):
+    meshes, values = zip(*(runs(x, level, same_cells=True) for level, x in [(1, X[:6]), (1, NEW)]), strict=True)
+    fields = [{"S": own, "T": [np.sqrt(each) for each in own]} for own in values]
+    study = ff.Study.from_arrays([X[:6]], {k: [v] for k, v in fields[0].items()}, {k: [meshes[0]] for k in "ST"})
+    study = study.with_test(NEW, fields[1], points=dict.fromkeys("ST", meshes[1]))
+    monkeypatch.setattr(holdout, "scored_outputs", lambda study, _: list(study.outputs))  # not the summaries
+    alone = ff.validate(study.subset(outputs=["T"]), "fine-only", on="test", jobs=1).table
+    gaps, gap = [], outlines.gap
+    monkeypatch.setattr(outlines, "gap", lambda *parts: gaps.append(parts) or gap(*parts))
+    both = ff.validate(study, "fine-only", on="test", jobs=1).table
+    assert len(gaps) == len(NEW) and list(both.output) == ["S", "T"] and both.rmse[0] > 5 * both.rmse[1]
+    pd.testing.assert_frame_equal(both[1:].reset_index(drop=True), alone)

@@ -1,14 +1,16 @@
 """Holding runs out of a study, refitting without them, and scoring the predictions of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 from scipy.spatial import KDTree
 
 from finefield.analysis import outlines, scores
 from finefield.emulators import KERNELS, Emulator, Setup, fit_steps
+from finefield.emulators.shapes import Part
 from finefield.errors import FinefieldError
 from finefield.progress import finish
 from finefield.stored import stored
@@ -47,6 +49,32 @@ class RunScores:
         if len(self.rows) == len(self.rmse):
             return self
         return RunScores(*(getattr(self, item.name)[self.rows] for item in fields(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """A run's own mesh beside the part that was predicted for it."""
+
+    part: Mesh
+    own: Mesh
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """Reads a field on the part at the run's nodes."""
+        return self.part.interpolation(self.own)
+
+    @cached_property
+    def nearest(self) -> np.ndarray:
+        """The part's node that is nearest to each of the run's."""
+        return KDTree(self.part.points).query(self.own.points)[1]
+
+    @cached_property
+    def gap(self) -> float:
+        """Between their outlines, as a share of the run's size."""
+        return outlines.gap(self.part, self.own) / outlines.size(self.own)
+
+
+Placements = dict[tuple[int, str], Placement]  # by a run's row and its mesh's digest, for outputs with one shape
 
 
 def check_study(study: Study) -> None:
@@ -99,19 +127,27 @@ def scored_outputs(study: Study, runs: Level) -> list[str]:
     return [name for name in study.targets if name in runs.values]
 
 
+def together(study: Study, outputs: Sequence[str]) -> list[list[str]]:
+    """The outputs in groups that are fitted and scored as one. Fields on one moving part share most of that work."""
+    groups: dict[Hashable, list[str]] = {}
+    for name in outputs:
+        groups.setdefault(Part(study, name).key if study.moves(name) else name, []).append(name)
+    return list(groups.values())
+
+
 def refit(study: Study, setup: Setup) -> Emulator:
-    """Fit a study of one output from scratch. A method that breaks down on so few runs gives a reason."""
+    """Fit a study's outputs, without their summaries, from scratch. A method that breaks down on so few runs gives a reason."""
     try:
-        return finish(fit_steps(study, setup.method, setup.seed, setup.kernel, study.outputs[0]))
+        return finish(fit_steps(study, setup.method, setup.seed, setup.kernel, study.outputs))
     except np.linalg.LinAlgError as error:
         raise FinefieldError(f"The fit broke down on these runs ({error}).") from error
 
 
 def beside_truth(
-    emulator: Emulator, output: str, runs: Level, rows: np.ndarray
-) -> Iterator[tuple[Field, np.ndarray, np.ndarray, Mesh | None]]:
+    emulator: Emulator, output: str, runs: Level, rows: np.ndarray, placed: Placements | None = None
+) -> Iterator[tuple[Field, np.ndarray, np.ndarray, Placement | None]]:
     """Each of `rows` of `runs` as the solver wrote it, with the predicted mean and deviation at its own nodes; and, if
-    the part moves, its predicted mesh. Those nodes are looked for in that, so an error in the shape counts too.
+    the part moves, its placement. Those nodes are looked for in the predicted part, so its error counts too.
     """
     model, moves = emulator.models[output], output in emulator.shapes
     level = emulator.study.levels[model.levels[-1]]
@@ -120,11 +156,16 @@ def beside_truth(
         parts = emulator.predict(runs.inputs[batch])[output].meshes if moves else [None] * len(batch)
         for row, mean, variance, part in zip(batch, model.mean(latent), model.variance(latent), parts, strict=True):
             own, deviation = runs.field(output, row), np.sqrt(variance + model.noise**2, out=variance)  # runs are noisy
-            if own.mesh is not None:
+            placement = Placement(part, own.mesh) if part and own.mesh else None
+            if placement and placed is not None:
+                placement = placed.setdefault((row, placement.own.digest), placement)
+            if placement and placement.own.located and len(placement.own.axes) == len(placement.part.axes):
+                mean, deviation = placement.matrix @ mean, placement.matrix @ deviation
+            elif own.mesh is not None:
                 mean, deviation = level.alignment(output).to_run(
                     own, mean, deviation, points=part.points if part else None
                 )
-            yield own, mean, deviation.clip(min=0), part  # round-off in the weights can take it below zero
+            yield own, mean, deviation.clip(min=0), placement  # round-off in the weights can take it below zero
 
 
 def predictable(emulator: Emulator, output: str, runs: Level, rows: np.ndarray) -> np.ndarray:
@@ -132,7 +173,9 @@ def predictable(emulator: Emulator, output: str, runs: Level, rows: np.ndarray) 
     return ~emulator.withheld(output, runs.inputs[rows]) if output in emulator.shapes else np.ones(len(rows), bool)
 
 
-def score_runs(emulator: Emulator, output: str, runs: Level, rows: np.ndarray) -> RunScores:
+def score_runs(
+    emulator: Emulator, output: str, runs: Level, rows: np.ndarray, placed: Placements | None = None
+) -> RunScores:
     """Score the predictions of `rows` of `runs`, each on its own mesh. One that is not `predictable` scores NaN."""
     model, kept = emulator.models[output], np.flatnonzero(predictable(emulator, output, runs, rows))
     rmse, crps, covered, means, gaps = (
@@ -141,12 +184,16 @@ def score_runs(emulator: Emulator, output: str, runs: Level, rows: np.ndarray) -
     limits = special.stdtrit(model.dof, (1 + np.array(CONFIDENCES)) / 2)
     # The runs of a part that moves may have no place on the reference, as those that were trained on have.
     source = emulator.study.levels[model.levels[-1]] if output in emulator.shapes else runs
-    varies, found = _varying(source, output), beside_truth(emulator, output, runs, rows[kept]) if kept.size else ()
-    for row, (own, mean, deviation, part) in zip(kept, found, strict=True):
+    varies, found = (
+        _varying(source, output),
+        beside_truth(emulator, output, runs, rows[kept], placed) if kept.size else (),
+    )
+    for row, (own, mean, deviation, placement) in zip(kept, found, strict=True):
         true, moving = own.values, varies
-        if own.mesh is not None:
-            moving = _at_nodes(source, output, own, varies, part)
-            gaps[row] = np.nan if part is None else outlines.gap(part, own.mesh) / outlines.size(own.mesh)
+        if placement:
+            moving, gaps[row] = varies[placement.nearest], placement.gap
+        elif own.mesh is not None:
+            moving = source.alignment(output).to_run(own, varies)[0] > 0.5
         if own.mesh is not None and own.mesh.count < len(true):
             true, mean, deviation, moving = (each[own.mesh.present] for each in (true, mean, deviation, moving))
         scored = scores.of_run(true, mean, deviation, model.dof, limits, moving, model.logarithmic)
@@ -165,12 +212,6 @@ def variation(study: Study, runs: Level, output: str) -> float:
     """How much the output differs among these runs or, if fewer than two of them could be morphed, the fine runs."""
     few = runs.placed(output).sum() < min(2, len(runs))
     return scores.variation((study.levels[study.levels_with(output)[-1]] if few else runs).values[output])
-
-
-def _at_nodes(runs: Level, output: str, own: Field, marks: np.ndarray, part: Mesh | None) -> np.ndarray:
-    if part is not None and own.mesh is not None:
-        return marks[KDTree(part.points).query(own.mesh.points)[1]]
-    return runs.alignment(output).to_run(own, marks)[0] > 0.5
 
 
 def _varying(runs: Level, output: str) -> np.ndarray:

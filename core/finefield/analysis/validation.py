@@ -52,15 +52,17 @@ def validate_steps(
     setups, runs = holdout.setups_for(methods, seed, kernel), scored_runs(study, on)
     assigned = holdout.assign_folds(len(runs), folds, seed) if on == "folds" else np.zeros(len(runs), dtype=int)
     groups = [np.flatnonzero(assigned == fold) for fold in np.unique(assigned)]
-    alone = {output: study.subset(outputs=[output]) for output in holdout.scored_outputs(study, runs)}
-    keys = [(output, method, rows) for output in alone for method in setups for rows in groups]
-    tasks = [(alone[output], setups[method], rows, on) for output, method, rows in keys]
+    outputs = holdout.scored_outputs(study, runs)
+    studies = [study.subset(outputs=names) for names in holdout.together(study, outputs)]
+    keys = [(each, method, rows) for each in studies for method in setups for rows in groups]
+    tasks = [(each, setups[method], rows, on) for each, method, rows in keys]
 
-    found: dict[tuple[str, str], list[RunScores | str]] = {}
+    found: dict[tuple[str, str], list[RunScores | str]] = {(name, method): [] for name in outputs for method in setups}
     yield Progress(0, len(tasks), "Starting", None)
-    for done, ((output, method, _), result) in enumerate(zip(keys, run_all(_score, tasks, jobs), strict=True), 1):
-        found.setdefault((output, method), []).append(result)
-        yield Progress(done, len(tasks), f"{output}: {setups[method].title}", None)
+    for done, ((_, method, _), results) in enumerate(zip(keys, run_all(_score, tasks, jobs), strict=True), 1):
+        for output, result in results.items():
+            found[output, method].append(result)
+        yield Progress(done, len(tasks), f"{next(iter(results))}: {setups[method].title}", None)
 
     order = np.argsort(np.concatenate(groups))
     validation = Validation(
@@ -69,8 +71,8 @@ def validate_steps(
         setups=setups,
         runs=runs.runs,
         folds=assigned,
-        units={output: study.unit(output) for output in alone},
-        variation={output: holdout.variation(study, runs, output) for output in alone},
+        units={output: study.unit(output) for output in outputs},
+        variation={output: holdout.variation(study, runs, output) for output in outputs},
         level_names=tuple(level.name for level in study.levels),
         level_spends=spends(study),
         fine_runs=len(study.levels[-1]),
@@ -91,15 +93,19 @@ def _repeated_inputs(study: Study, scored: np.ndarray) -> tuple[str, ...]:
     )
 
 
-def _score(study: Study, setup: Setup, rows: np.ndarray, on: str) -> RunScores | str:
-    """One fit's scores, or the reason why there are none."""
+def _score(study: Study, setup: Setup, rows: np.ndarray, on: str) -> dict[str, RunScores | str]:
+    """One fit's scores on each output, or the reason why there are none."""
     if on == "folds" and len(rows) == len(study.levels[-1]):
-        return "Holding out the only fine run leaves none to train on."
+        return dict.fromkeys(study.outputs, "Holding out the only fine run leaves none to train on.")
     try:
         emulator = holdout.refit(holdout.without(study, rows) if on == "folds" else study, setup)
-        return holdout.score_runs(emulator, study.outputs[0], scored_runs(study, on), rows)
+        runs, placed = scored_runs(study, on), holdout.Placements() if len(study.outputs) > 1 else None
+        return {output: holdout.score_runs(emulator, output, runs, rows, placed) for output in study.outputs}
     except FinefieldError as error:
-        return str(error)
+        if len(study.outputs) == 1:
+            return {study.outputs[0]: str(error)}
+    # What stops one output need not stop the others.
+    return {output: _score(study.subset(outputs=[output]), setup, rows, on)[output] for output in study.outputs}
 
 
 def _entry(output: str, method: str, parts: list[RunScores | str], order: np.ndarray) -> Entry:

@@ -1,6 +1,6 @@
 """The list of methods, and `fit`."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from numbers import Integral
@@ -129,9 +129,9 @@ def fit(study: Study, method: str = "auto", seed: int = 0, kernel: str | None = 
 
 
 def fit_steps(
-    study: Study, method: str = "auto", seed: int = 0, kernel: str | None = None, only: str | None = None
+    study: Study, method: str = "auto", seed: int = 0, kernel: str | None = None, only: Sequence[str] | None = None
 ) -> Iterator[Progress[Emulator | None]]:
-    """`fit`, one output at a time. The last state is the emulator: of all the study's targets, or `only` one."""
+    """`fit`, one output at a time. The last state is the emulator: of all the study's targets, or `only` some."""
     if not isinstance(study, Study):
         raise FinefieldError(f"Training needs a Study, not a {type(study).__name__}. See Study.from_arrays.")
     chosen = method_named(method)
@@ -144,7 +144,7 @@ def fit_steps(
     _check_runs(study)
     for step in (step for step in study.align_steps() if step.fraction < 1):
         yield Progress(0, 1, f"{step.message}: {step.fraction:.0%}", None)
-    names, shape = study.targets if only is None else [only], kernel or chosen.kernels[0]
+    names, shape = study.targets if only is None else only, kernel or chosen.kernels[0]
     models, shapes, made = {}, {}, dict[tuple[bytes, ...], OutputModel]()
     parts: dict[Hashable, tuple[Part, OutputModel]] = {}
     for done, name in enumerate(names):
