@@ -268,8 +268,8 @@ def test_the_toe_of_a_gusset_goes_to_its_like():
 
 
 def test_a_shoulder_too_narrow_for_a_coarse_mesh_is_not_taken_for_another_face():
-    """A shaft with a chamfered end. Its filleted shoulder moves from x = 28.168 to 24.166, and is then one cell wide."""
+    """A shaft with a chamfered end. Its filleted shoulder moves from x = 28.168 to 24.166, and narrows."""
     before, after = meshed_by_gmsh("shaft")
-    rim = np.isclose(before[:, 0], 28.168) & (np.hypot(before[:, 1], before[:, 2]) > 15.9)
+    rim = np.isclose(before[:, 0], 28.168, atol=0.001) & (np.hypot(before[:, 1], before[:, 2]) > 15.9)
     assert rim.sum() > 20
     np.testing.assert_allclose(after[rim, 0], 24.166, atol=0.3)

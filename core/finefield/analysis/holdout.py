@@ -136,7 +136,7 @@ def together(study: Study, outputs: Sequence[str]) -> list[list[str]]:
 
 
 def refit(study: Study, setup: Setup) -> Emulator:
-    """Fit a study's outputs, without their summaries, from scratch. A method that breaks down on so few runs gives a reason."""
+    """Fit a study's outputs, but not their summaries. A method that breaks down on so few runs gives a reason."""
     try:
         return finish(fit_steps(study, setup.method, setup.seed, setup.kernel, study.outputs))
     except np.linalg.LinAlgError as error:
