@@ -267,6 +267,15 @@ def test_the_toe_of_a_gusset_goes_to_its_like():
     np.testing.assert_allclose(after[toe][:, [0, 2]] - [6.539, 20.31], 0, atol=0.01)
 
 
+def test_a_chamfer_is_followed_though_the_face_beside_it_has_no_node_inside():
+    """It grows from 2.15 to 3.675 at the end of a base that is 50 long and 6 high."""
+    before, after = meshed_by_gmsh("ramp")
+    for old, new in ([47.85, 6], [46.325, 6]), ([50, 3.85], [50, 2.325]):
+        edge = np.isclose(before[:, [0, 2]], old, atol=0.005).all(axis=1)
+        assert edge.sum() > 5
+        np.testing.assert_allclose(after[edge][:, [0, 2]] - new, 0, atol=0.01)
+
+
 def test_a_shoulder_too_narrow_for_a_coarse_mesh_is_not_taken_for_another_face():
     """A shaft with a chamfered end. Its filleted shoulder moves from x = 28.168 to 24.166, and narrows."""
     before, after = meshed_by_gmsh("shaft")

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from finefield.numerics.morphing.solids.skin import RIM, components, dot, following, unit
+from finefield.numerics.morphing.solids.skin import RIM, SHARP, components, dot, following, unit
 from finefield.numerics.morphing.solids.target import Target
 from finefield.numerics.morphing.solids.template import Template
 
@@ -17,16 +17,18 @@ class Sides:
         count = len(skin.facets)
         joined = np.flatnonzero(~template.cut & (skin.twins >= 0))
         fans = components(joined, following(skin.twins[joined]), 3 * count)
-        borders = np.arange(count, len(elements.labels))
+        # A shallow edge is a border to guide the warp. Here the planes of its two faces place it.
+        edges = np.flatnonzero(template.borders)
+        borders = count + np.flatnonzero((template.borders[edges] == RIM) | (skin.bends[edges] <= SHARP))
         sides = np.append(fans, fans.max() + 1 + np.arange(2 * len(borders)))
         owners = np.append(np.arange(count).repeat(3), borders.repeat(2))
         first = np.unique(sides, return_index=True)[1]
-        self.nodes = np.append(skin.facets, elements.triangles[count:, :2])[first]
+        self.nodes = np.append(skin.facets, elements.triangles[borders, :2])[first]
         self.border = owners[first] >= count
         self.curved = np.append(~template.flat, np.zeros(len(borders), dtype=bool))[owners[first]]
         self._labels = elements.labels[owners[first]]
         self._faces = np.append(template.faces, np.full(len(borders), -1))[owners[first]]
-        self._elements = sparse.csr_array((np.ones(len(sides)), (sides, owners)))
+        self._elements = sparse.csr_array((np.ones(len(sides)), (sides, owners)), (len(first), len(elements.labels)))
 
     def normals(self, points: np.ndarray) -> np.ndarray:
         elements = self._template.elements

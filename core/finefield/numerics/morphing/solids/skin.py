@@ -101,7 +101,8 @@ class Skin:
         """For each half-edge, the kind of border that it is, or 0. Where facets bend by more than `widest`, their
         planes already say where the edge is. At a gusset's 45° they do not: one face would slide onto the other.
         """
-        ending = self.flat.repeat(3) & (self.planes.repeat(3) != self.planes[self.twins // 3])
+        flat = self.flat.repeat(3) | (self.bends > SHARP) & self.flat[self.twins // 3]  # a narrow face may not show it
+        ending = flat & (self.planes.repeat(3) != self.planes[self.twins // 3])
         return np.select([self.twins < 0, self.bends > widest, self._parting, ending], [RIM, 0, PART_END, FLAT_END])
 
     @cached_property
