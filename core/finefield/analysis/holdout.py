@@ -1,6 +1,6 @@
 """Holding runs out of a study, refitting without them, and scoring the predictions of them."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 
@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 
 from finefield.analysis import outlines, scores
 from finefield.emulators import KERNELS, Emulator, Setup, fit_steps
-from finefield.emulators.shapes import Part
 from finefield.errors import FinefieldError
 from finefield.progress import finish
 from finefield.stored import stored
@@ -125,14 +124,6 @@ def without(study: Study, held: np.ndarray) -> Study:
 def scored_outputs(study: Study, runs: Level) -> list[str]:
     """The study's targets that these runs can score."""
     return [name for name in study.targets if name in runs.values]
-
-
-def together(study: Study, outputs: Sequence[str]) -> list[list[str]]:
-    """The outputs in groups that are fitted and scored as one. Fields on one moving part share most of that work."""
-    groups: dict[Hashable, list[str]] = {}
-    for name in outputs:
-        groups.setdefault(Part(study, name).key if study.moves(name) else name, []).append(name)
-    return list(groups.values())
 
 
 def refit(study: Study, setup: Setup) -> Emulator:

@@ -9,7 +9,7 @@ from finefield.analysis import holdout
 from finefield.analysis.holdout import Methods, RunScores
 from finefield.analysis.parallel import run_all
 from finefield.analysis.scoreboard import Entry, Validation, data_mark, scored_runs, spends
-from finefield.emulators import Setup
+from finefield.emulators import Setup, together
 from finefield.errors import FinefieldError
 from finefield.progress import Progress, finish
 from finefield.study import Study
@@ -53,7 +53,7 @@ def validate_steps(
     assigned = holdout.assign_folds(len(runs), folds, seed) if on == "folds" else np.zeros(len(runs), dtype=int)
     groups = [np.flatnonzero(assigned == fold) for fold in np.unique(assigned)]
     outputs = holdout.scored_outputs(study, runs)
-    studies = [study.subset(outputs=names) for names in holdout.together(study, outputs)]
+    studies = [study.subset(outputs=names) for names in together(study, outputs)]
     keys = [(each, method, rows) for each in studies for method in setups for rows in groups]
     tasks = [(each, setups[method], rows, on) for each, method, rows in keys]
 

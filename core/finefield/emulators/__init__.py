@@ -19,6 +19,7 @@ from finefield.emulators.training import (
     fit,
     fit_steps,
     method_named,
+    together,
 )
 
 __all__ = [
@@ -46,4 +47,5 @@ __all__ = [
     "fit_steps",
     "greedy_order",
     "method_named",
+    "together",
 ]

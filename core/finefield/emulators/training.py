@@ -171,6 +171,14 @@ def fit_steps(
     yield Progress(len(names), len(names), f"Trained {method}", emulator)
 
 
+def together(study: Study, outputs: Sequence[str]) -> list[list[str]]:
+    """The outputs in groups that are best fitted as one: fields on the same moving part share its shape."""
+    groups: dict[Hashable, list[str]] = {}
+    for name in outputs:
+        groups.setdefault(Part(study, name).key if study.moves(name) else name, []).append(name)
+    return list(groups.values())
+
+
 def fit_number(emulator: Emulator, values: Mapping[int, np.ndarray]) -> OutputModel:
     """A model of one number a run, given (rows,) at some of the levels of the emulator's study."""
     given = {index: (each[:, None], None) for index, each in values.items()}
