@@ -196,5 +196,5 @@ def test_a_sweep_is_settled_by_a_few_runs_between_its_values(counts):
     assert (np.abs(within - 0.5) < 0.3).all() and len(np.unique(gaps, axis=0)) == 4 and set(gaps[:, 1]) == {0, 1}
     second = ff.fit(study.with_runs(0, added, {"y": solve(added)}))
     before, (low, high) = (each.predict(new)["y"].interval() for each in (first, second))
-    assert np.mean(high - low) < 0.5 * np.mean(before[1] - before[0])
-    assert np.mean((low < solve(new)) & (solve(new) < high)) > 0.85
+    assert np.mean(high - low) < 0.6 * np.mean(before[1] - before[0])
+    assert np.mean((low < solve(new)) & (solve(new) < high)) > 0.9

@@ -30,7 +30,7 @@ def imported(folder, *options):
 
 def error_percent(study, output):
     """Of the variation from run to run, on fine runs that were held out."""
-    table = ff.validate(study, folds=3, jobs=1).table.set_index(["output", "method"])
+    table = ff.validate(study, folds=FINE_RUNS, jobs=1).table.set_index(["output", "method"])
     return table.loc[(output, "auto"), "error_percent"]
 
 

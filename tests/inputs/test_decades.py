@@ -144,9 +144,9 @@ def test_its_quantities_are_those_of_the_field_itself(decays, text):
     found, model = estimator(decays, text), decays.models["c"]
     fields = {"c": decays.predict(UNSEEN)["c"].mean}
     np.testing.assert_allclose(found.mean(UNSEEN), found.quantity.from_fields(UNSEEN, fields), rtol=1e-9)
-    (reducer,), latent = found.reducers.values(), model.latent(decays.study.to_unit(UNSEEN[:1]))
-    drawn = reducer.value(model.draw(latent[[0] * 4000], np.random.default_rng(0)))
-    assert np.linalg.norm(reducer.read(latent).loadings) == pytest.approx(drawn.std(), rel=0.1)
+    (gauge,), latent = found.gauges.values(), model.latent(decays.study.to_unit(UNSEEN[:1]))
+    drawn = gauge.value({model: model.draw(latent[[0] * 4000], np.random.default_rng(0))})
+    assert np.linalg.norm(gauge.reducer.read(latent).loadings) == pytest.approx(drawn.std(), rel=0.1)
 
 
 def test_its_maps_are_those_of_the_field_itself(decays):

@@ -1,13 +1,16 @@
 """`auto`: at each level, a few processes with different assumptions, blended by how well they predict held-out runs."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 from scipy.special import fdtri
 
 from finefield.emulators import rna
-from finefield.emulators.blend import blend, held_out_errors
+from finefield.emulators.blend import Blend, blend, held_out_errors
+from finefield.emulators.folds import cross_validate
 from finefield.emulators.stages import Fitted, Task, regressed
 from finefield.emulators.stretched import stretched
 from finefield.numerics.likelihood import Family, Part
@@ -22,14 +25,31 @@ def train(task: Task, without: Collection[str] = ()) -> Fitted:
     """`without` names members or ingredients to leave out, for measuring what each is worth."""
     named = _first_level(task, without) if task.lower is None else _upper_level(task)
     members = [member for name, member in named.items() if name not in without]
-    blended = blend(task, [member(task) for member in members])
+    fits = [member(task) for member in members]
+    blended = blend(task, fits)
     if task.tier.rank > 1 or len(task.w) < _FEW or task.tier.swept:
         return blended
     # A scalar gives one number a run to judge by, so the best of several flexible models is often only the luckiest.
-    # The blend must beat `rna` in an F-test, with Bonferroni's allowance for having had several members to try.
+    # The blend must beat `rna` in an F-test, with Bonferroni's allowance for having had several members to try. It
+    # must do so again once its members are fitted from nothing without each fold: one that climbs from its own peak
+    # keeps much of what it learned from that fold.
     plain, dof = rna.train(task), len(task.w) - 1
-    blend_error, plain_error = (np.sum(held_out_errors(task, each) ** 2) for each in (blended, plain))
-    return blended if blend_error < fdtri(dof, dof, _CHANCE / len(members)) * plain_error else plain
+    bar = fdtri(dof, dof, _CHANCE / len(members))
+    if _error(task, blended) >= bar * _error(task, plain):
+        return plain
+    kept = [
+        member for member, fit in zip(members, fits, strict=True) if fit.stage in cast(Blend, blended.stage).members
+    ]
+    anew = replace(blended, again=lambda fold: blend(fold, [member(fold) for member in kept]))
+    return blended if _cross_validated_error(task, anew) < bar * _cross_validated_error(task, plain) else plain
+
+
+def _error(task: Task, fitted: Fitted) -> float:
+    return float(np.sum(held_out_errors(task, fitted) ** 2))
+
+
+def _cross_validated_error(task: Task, fitted: Fitted) -> float:
+    return _error(task, replace(fitted, residuals=cross_validate(task, fitted).residuals, optimism=1.0))
 
 
 def _affordable(task: Task, parameters: int) -> int:
