@@ -62,7 +62,7 @@ def test_choices_survive_a_page_switch_and_a_new_session(open_page, plate):
 
 def test_changed_data_marks_the_emulator_out_of_date_until_it_is_trained_again(open_page, plate, plate_emulator):
     at = open_page("train", study=plate.subset([None, range(8)]), emulator=plate_emulator)
-    assert "out of date" in text(at) and box(at, "Emulator in use").options == ["Automatic blend (out of date)"]
+    assert "out of date" in text(at) and box(at, "Emulator in use").options == ["Out of date: Automatic blend"]
     at = open_page.settle(click(at, "Train again"))
     assert "out of date" not in text(at)
     assert len(open_page.project().emulator().study.levels[1]) == 8

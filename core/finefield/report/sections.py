@@ -157,7 +157,7 @@ def optimisation(project: Project, emulator: Emulator) -> Iterator[Markup]:
         result = confirmed(each.value, project.study)
         yield tag("h3", name)
         yield tag("p", _posed(result), class_="faint")
-        if result.fingerprint != emulator.study.fingerprint:
+        if result.fingerprint != emulator.study.fingerprint and not result.only_confirmed(emulator.study):
             yield warning("This optimisation was made from other data than the emulator above, and is out of date.")
         yield tag("p", result.summary) if result.feasible else warning(result.summary)
         yield from map(warning, result.notes)

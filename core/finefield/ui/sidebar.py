@@ -130,7 +130,7 @@ def _emulator(project: Project) -> None:
     if not project.emulators:
         return
     labels = {
-        name: METHODS[name].title + " (out of date)" * project.out_of_date(emulator)
+        name: "Out of date: " * project.out_of_date(emulator) + METHODS[name].title
         for name, emulator in project.emulators.items()
     }
     active = project.emulator().method
