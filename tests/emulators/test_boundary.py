@@ -1,7 +1,7 @@
 """The face that a model shows to the rest of the program."""
 
 import ast
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import pytest
 
 import finefield as ff
 from finefield.emulators import Latent, OutputModel
+from finefield.numerics.graphs import traced
 
 PACKAGE = Path(ff.__file__).parent
 U = np.random.default_rng(0).random((7, 2))
@@ -61,4 +62,23 @@ def test_a_reordered_model_is_the_same_model(plate, plate_emulator):
     other = model.reordered(points, order)
     np.testing.assert_allclose(other.mean(other.latent(U)), model.mean(model.latent(U))[:, points])
     np.testing.assert_allclose(other.variance(other.latent(U)), model.variance(model.latent(U))[:, points])
-    np.testing.assert_allclose(other.project(runs[order], runs[:3]), model.project(runs, runs[:3]), atol=1e-9)
+    np.testing.assert_allclose(
+        other.project(runs[order], runs[:3], U[:3]), model.project(runs, runs[:3], U[:3]), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("logarithmic", [False, True])
+def test_loadings_give_the_variance_at_a_point_and_can_be_traced(plate_emulator, logarithmic):
+    model = plate_emulator.models["F"]
+    model = replace(model, offset=model.offset / 100, vectors=model.vectors / 100, logarithmic=logarithmic)
+    latent, some = model.latent(U), model.at(np.array([3]))
+    loadings = model.loadings(latent, np.eye(5)[[3]])
+    np.testing.assert_allclose((loadings**2).sum(axis=1), model.variance(latent)[:, 3])
+
+    def outputs(tracer):
+        given = Latent(*(tracer.input(name, "n", each.shape[1]) for name, each in vars(latent).items()))
+        return {"m": some.mean(given), "v": some.variance(given), "l": some.loadings(given, np.ones((1, 1)))}
+
+    expected = model.mean(latent)[:, [3]], model.variance(latent)[:, [3]], loadings
+    for found, wanted in zip(traced(outputs)("m", "v", "l", **vars(latent)), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-12 * np.abs(wanted).max())

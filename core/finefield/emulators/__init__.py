@@ -2,6 +2,7 @@
 
 from finefield.emulators.between import BetweenValues
 from finefield.emulators.emulator import Emulator, OutputPrediction, Prediction
+from finefield.emulators.face import Model
 from finefield.emulators.format1 import FORMAT_1_RECORDS
 from finefield.emulators.latent import Basis, HeldOut, Latent
 from finefield.emulators.levelwise import Differences, LevelError
@@ -36,6 +37,7 @@ __all__ = [
     "Latent",
     "LevelError",
     "Method",
+    "Model",
     "MovingField",
     "OutputModel",
     "OutputPrediction",

@@ -276,4 +276,4 @@ class Emulator:
         if (bad := (~usable & np.isfinite(runs[0])).any(axis=1)).any():
             wanted = "positive, as the training runs are" if model.logarithmic else "complete"
             raise FinefieldError(f"{what} must be {wanted}, but run {bad.argmax() + 1} is not. Leave it out.")
-        return model.project(runs, values)
+        return model.project(runs, values, self.study.to_unit(designs))

@@ -17,7 +17,7 @@ class Latent:
 
     @classmethod
     def exact(cls, mean: np.ndarray) -> "Latent":
-        return cls(mean, np.empty((len(mean), 0)))
+        return cls(mean, mean[:, :0])
 
     @classmethod
     def unknown(cls, u: np.ndarray) -> "Latent":

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from finefield.emulators.chain import build
 from finefield.emulators.decades import stays_positive, suits_logarithms
+from finefield.emulators.face import Model
 from finefield.emulators.latent import Basis, HeldOut, Latent
 from finefield.emulators.levelwise import Differences, LevelError, level_errors
 from finefield.emulators.predictor import graph_of, natural
@@ -26,24 +27,24 @@ _SCALAR_DOF = 4.0  # one number a run pins the length scales down poorly, and th
 
 @stored("Predictor")
 @dataclass(frozen=True, eq=False)
-class OutputModel:
+class OutputModel(Model):
     """field = offset + coefficients @ vectors, whose coefficients have covariance Σ_j parts_j · shapes_jᵀshapes_j.
 
     For a `logarithmic` field, that is its logarithm. A scalar's logarithm is undone within the graph.
     """
 
     graph: Graph  # see `predictor`
-    levels: tuple[int, ...]  # the study's level for each stage
+    levels: tuple[int, ...]
     offset: np.ndarray  # (d,); NaN at masked points
     vectors: np.ndarray  # (r, d)
     shapes: tuple[np.ndarray, ...]
-    dof: float  # of the Student tails
+    dof: float
     holdout: dict[str, np.ndarray]  # the "u", "truth", "mean" and "parts" of `held_out`
     coarse_mix: np.ndarray  # the cheapest level's basis, as combinations of its centred runs
-    logarithmic: bool = False  # whether this is a positive output whose errors are relative ones
-    positive: bool = False  # whether a prediction below zero is put at zero
+    logarithmic: bool = False
+    positive: bool = False
     blur: np.ndarray | None = None  # (d,): the variance that misplaced nodes add, for each unit of any part
-    noise: float = 0.0  # the known standard deviation of a run at the top level, which the variance leaves out
+    noise: float = 0.0
 
     def __post_init__(self) -> None:
         rank, stages = len(self.vectors), len(self.levels)
@@ -54,24 +55,13 @@ class OutputModel:
 
     @property
     def width(self) -> int:
-        """The number of points: 1 for a scalar."""
         return len(self.offset)
 
-    @property
+    @cached_property
     def in_logarithms(self) -> bool:
-        """Whether the basis gives the field's logarithm."""
         return self.logarithmic and self.width > 1
 
-    @property
-    def floor(self) -> float:
-        """What no prediction is less than."""
-        return 0.0 if self.positive or self.logarithmic else -np.inf
-
     def latent(self, u: np.ndarray, variance: bool = True, coarse: np.ndarray | None = None) -> Latent:
-        """What is known at designs u (n, p) in the unit cube. It is quicker without `variance`.
-
-        `coarse` is what `project` made of real runs of the cheapest level at those designs.
-        """
         known = {} if coarse is None else {"mean_0": coarse, "parts_0": np.zeros((len(u), 1))}
         if variance:
             return Latent(*self.graph("mean", "parts", u=u, **known))
@@ -83,20 +73,27 @@ class OutputModel:
         return HeldOut(u, Latent.exact(truth), Latent(mean, parts))
 
     def mean(self, latent: Latent) -> np.ndarray:
-        """(n, points); NaN at masked points."""
         field = latent.mean @ self.vectors
         field += self.offset
-        if self.in_logarithms:
-            return exponential(field)
-        return np.maximum(field, 0, out=field) if self.positive else field
+        return valued(field, self)
 
     def variance(self, latent: Latent) -> np.ndarray:
-        """(n, points): the squared error to expect."""
         variance = latent.parts @ self.point_variance
         return variance * self.mean(latent) ** 2 if self.in_logarithms else variance
 
+    def loadings(self, latent: Latent, weights: np.ndarray) -> np.ndarray:
+        pull = weights * self.mean(latent) if self.in_logarithms else weights
+        if (masked := np.isnan(self.offset)).any():
+            pull = np.where(masked, 0.0, pull)
+        return self.through_shapes(latent, pull @ self.vectors.T)
+
+    def at(self, points: np.ndarray) -> Self:
+        blur = None if self.blur is None else self.blur[points]
+        some = replace(self, offset=self.offset[points], vectors=self.vectors[:, points], blur=blur)
+        vars(some)["in_logarithms"] = self.in_logarithms  # one point of a field is not a scalar
+        return some
+
     def variance_by_level(self, latent: Latent, weights: np.ndarray) -> np.ndarray:
-        """(n, len(levels)): the variance that each level causes, summed over the points with `weights`."""
         return latent.parts * self.gains(latent, weights)
 
     def gains(self, latent: Latent, weights: np.ndarray) -> np.ndarray:
@@ -108,7 +105,6 @@ class OutputModel:
         return reduce(np.add, pieces)
 
     def pointwise(self, latent: Latent, statistic: Callable[[Basis, Latent], np.ndarray]) -> np.ndarray:
-        """(..., points): a `statistic` of the fields at each point. It may average and subtract its rows."""
         if not self.in_logarithms:
             return statistic(Basis(self.offset, self.vectors, self.floor), latent)
         found = [
@@ -121,19 +117,10 @@ class OutputModel:
         for points in (slice(start, start + _PIECE) for start in range(0, self.width, _PIECE)):
             yield points, exponential(latent.mean @ self.vectors[:, points] + self.offset[points])
 
-    def draw(self, latent: Latent, rng: np.random.Generator) -> Latent:
-        """One possible truth at each design, with normal errors."""
-        mean = latent.mean.copy()
-        for part, shape in zip(latent.parts.T, self.shapes, strict=True):
-            mean += np.sqrt(part)[:, None] * (rng.standard_normal((len(mean), len(shape))) @ shape)
-        return Latent.exact(mean)
-
     def reducer(self, kind: str, weights: np.ndarray) -> Reducer:
-        """The "min", "max" or "std" over the points with `weights`. Any other kind is the weighted sum."""
         return reducer(self, kind, weights)
 
     def level_errors(self, u: np.ndarray, weights: np.ndarray) -> list[LevelError]:
-        """Each level's own error at designs u, with variances summed over the points with `weights`."""
         return level_errors(self, u, weights)
 
     @cached_property
@@ -154,12 +141,10 @@ class OutputModel:
 
     @property
     def documented(self) -> dict[str, np.ndarray]:
-        """The arrays that other programs find by name in a project file."""
         return {"offset": self.offset, "vectors": self.vectors}
 
     @property
     def portable_bytes(self) -> tuple[int, int]:
-        """The size of `portable` with no points, and what each point adds."""
         return portable.size(self.graph.plan(["mean", "parts"], ["u"])), 8 + 4 * len(self.vectors) + 8 * len(
             self.shapes
         )
@@ -195,12 +180,19 @@ class OutputModel:
             variance[:, block] = [((shape @ self.vectors[:, block]) ** 2).sum(axis=0) for shape in self.shapes]
         return variance + 0 * self.offset + (0 if self.blur is None else self.blur)
 
-    def project(self, runs: np.ndarray, fields: np.ndarray) -> np.ndarray:
-        """The coefficients of real coarse `fields` (n, d), given the coarse `runs` that the model was trained on."""
+    def project(self, runs: np.ndarray, fields: np.ndarray, u: np.ndarray) -> np.ndarray:
         if self.logarithmic:
             runs, fields = np.log(runs), np.log(fields)
         span, centred = Span(Runs(runs, centred=True), self.coarse_mix), Runs(fields - runs.mean(axis=0, dtype=float))
         return np.sum([centred.columns(block) @ span.columns(block).T for block in blocks(span.width)], axis=0)
+
+
+def valued(field: np.ndarray, model: Model) -> np.ndarray:
+    """From what a model's coefficients give to its values: the exponential, or a floor. An array is overwritten."""
+    out: dict[str, Any] = {"out": field} if isinstance(field, np.ndarray) else {}
+    if model.in_logarithms:
+        return np.exp(np.clip(field, -300, 300, **out), **out)
+    return np.maximum(field, 0, **out) if model.positive else field
 
 
 def fit_output(
