@@ -109,7 +109,7 @@ class OutputPrediction:
 
 @dataclass(frozen=True, eq=False)
 class Prediction(Mapping[str, OutputPrediction]):
-    """Every output at some designs, by name."""
+    """Every output at some designs, by name. A vector is listed by its components, and may be asked for whole."""
 
     study: Study
     designs: np.ndarray
@@ -126,6 +126,10 @@ class Prediction(Mapping[str, OutputPrediction]):
         return self.study.failures.chance(self.designs)
 
     def __getitem__(self, output: str) -> OutputPrediction:
+        if output not in self.outputs and (components := self.study.vectors.get(output)):
+            from finefield.emulators.vectors import VectorPrediction
+
+            return VectorPrediction.of(output, {axis: self[name] for axis, name in components.items()})
         if output not in self.outputs:
             raise UnknownOutput(_unpredicted(self.study, output, list(self)))
         return self.outputs[output]

@@ -182,18 +182,9 @@ def field_to_vtu(emulator: "Emulator", design: Any, output: Outputs, coarse: Coa
     return vtu.to_vtu([_region(study, fields, prediction.outside[0]) for fields in regions], numbers)
 
 
-def _vectors(study: "Study") -> dict[str, dict[str, str]]:
-    """Each vector's components by axis: outputs such as `U_x` and `U_y`, in one unit."""
-    found: dict[str, dict[str, str]] = {}
-    for each in study.output_types:
-        if each.component and each.name in study.outputs and each.component[0] not in study.outputs:
-            found.setdefault(each.component[0], {})[each.component[1]] = each.name
-    return {name: own for name, own in found.items() if len(own) > 1 and len(set(map(study.unit, own.values()))) == 1}
-
-
 def with_components(study: "Study", output: Outputs) -> list[str]:
     """These outputs, with each vector's name replaced by those of its components."""
-    vectors, asked = _vectors(study), [output] if isinstance(output, str) else output
+    vectors, asked = study.vectors, [output] if isinstance(output, str) else output
     return [name for each in asked for name in vectors.get(each, {"": each}).values()]
 
 
@@ -235,7 +226,8 @@ def _region(study: "Study", fields: "dict[str, OutputPrediction]", outside: bool
     cells = first.cells[valued] if valued.any() else np.arange(size)[:, None]
     # A vector in a plane has 0 across it. One that lacks a component in space stays as its components.
     least = len(set(axes) & set("xyz"))
-    vectors = {name: own for name, own in _vectors(study).items() if len(own) >= least and {*own.values()} <= {*fields}}
+    vectors = {name: own for name, own in study.vectors.items() if len({*own} & {*"xyz"}) >= max(least, 1)}
+    vectors = {name: own for name, own in vectors.items() if {*own.values()} <= {*fields}}
     arrays = {}
     for name in fields:
         whole, own = next(((whole, own) for whole, own in vectors.items() if name in own.values()), (name, {}))

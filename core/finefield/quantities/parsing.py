@@ -65,7 +65,7 @@ def comparisons(text: str, study: Study, own: Definitions = None) -> list[tuple[
 def constant(node: Node) -> float | None:
     """The value of a tree that holds only numbers."""
     if all(isinstance(leaf, Number) for leaf in leaves(node)):
-        return float(evaluate(node, np.empty((1, 0)), {})[0])
+        return float(evaluate(node, np.zeros((1, 1)), {})[0])
     return None
 
 

@@ -54,7 +54,7 @@ def evaluate(node: Node, x: np.ndarray, readings: Mapping[Reduction, np.ndarray]
     """(n,) values at designs `x` (n, p), given each reduction's values. Not finite where the arithmetic fails."""
     match node:
         case Number(value):
-            return np.full(len(x), value)
+            return 0 * x[:, 0] + value
         case InputValue(_, column):
             return x[:, column]
         case Reduction():

@@ -70,7 +70,7 @@ def _like_the_others(mesh: Mesh, named: bool, study: Study, output: str) -> Mesh
     if like is None or not like.located or len(like.axes) != len(mesh.axes):
         return mesh
     order = [mesh.axes.index(axis) for axis in like.axes] if named and set(mesh.axes) == set(like.axes) else slice(None)
-    return Mesh.of(mesh.points[:, order], mesh.given_weights, like.axes, like.units, mesh.cells, mesh.parts)
+    return Mesh.of(mesh.points[:, order], mesh.given_weights, like.axes, like.units, mesh.cells, mesh.named_parts)
 
 
 def _written(

@@ -166,7 +166,7 @@ def _with_common_parts(
     """With the parts that are the same points in every run. Any other differs with the design."""
     common = {
         name: rows
-        for name, rows in base.parts.items()
+        for name, rows in base.named_parts.items()
         if all(
             mesh is base or (name in mesh.parts and (mesh.within(name)[pairing(mesh, base)] == base.within(name)).all())
             for mesh in meshes

@@ -9,7 +9,7 @@ import numpy as np
 
 from finefield.errors import FinefieldError
 from finefield.limits import MAX_RUNS
-from finefield.study import building, merging, views
+from finefield.study import building, merging, vectors, views
 from finefield.study.arrays import design_matrix, listing
 from finefield.study.choices import as_numbers
 from finefield.study.mesh import Mesh
@@ -47,6 +47,9 @@ def runs_of(
     """Further runs of a level, from arrays. Without `points`, they are on the mesh that the level has."""
     title, own = study.fidelities[level].name, [run for run in study.runs if run.level == level]
     x = design_matrix(inputs, study.input_names, f"The inputs of level '{title}'")
+    if isinstance(fields, Mapping):
+        listed, wholes = vectors.split({name: [runs] for name, runs in fields.items()})
+        fields, points = {name: runs for name, (runs,) in listed.items()}, vectors.shared_out(points, wholes)
     if not isinstance(fields, Mapping) or (fields and study.output_types and not set(fields) & set(study.units)):
         raise FinefieldError(f"The runs' results must be a dict by output, of {listing(study.outputs)}.")
     points = building.keyed(points, fields, "points")

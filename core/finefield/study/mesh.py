@@ -41,6 +41,8 @@ class Mesh:
     support: "Mesh | None" = (
         None  # where the points are cell centres: those cells and their nodes, for the true outline
     )
+    # A part's own simplices, where they were given: its points alone may take in a neighbour's. A boundary's are faces.
+    part_cells: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -54,7 +56,7 @@ class Mesh:
     ) -> "Mesh":
         """Check coordinates of shape (points, 1 to 3). Weights default to each point's length, area or volume.
 
-        `parts` gives the point numbers of each named part, such as a fin or a wall.
+        `parts` gives each named part, such as a fin or a wall: its point numbers, or rows of them for cells or faces.
         """
         xyz = numbers(points, "Coordinates").astype(float, copy=False)
         xyz = xyz[:, None] if xyz.ndim == 1 else xyz
@@ -101,7 +103,17 @@ class Mesh:
                 raise FinefieldError(f"The part '{name}' must be a list of point numbers, 0 to {len(self) - 1}.")
         if not given and not self.parts:
             return self
-        return replace(self, parts={name: freeze(given[name].astype(np.intp)) for name in sorted(given)})
+        cells = {str(name): np.array(rows, np.intp) for name, rows in parts.items() if np.ndim(rows) > 1}
+        cells = {
+            name: freeze(cells[name]) for name in sorted(given) if name in cells and 2 <= cells[name].shape[1] <= 4
+        }
+        points = {name: freeze(given[name].astype(np.intp)) for name in sorted(given)}
+        return replace(self, parts=points, part_cells=cells)
+
+    @property
+    def named_parts(self) -> dict[str, np.ndarray]:
+        """The parts as `with_parts` takes them."""
+        return self.parts | self.part_cells
 
     def within(self, part: str) -> np.ndarray:
         """(d,): whether each point belongs to a named part."""
@@ -124,10 +136,9 @@ class Mesh:
 
     def take(self, rows: np.ndarray) -> "Mesh":
         """These points, in this order, with the cells that lie wholly among them and what is left of each part."""
-        cells = None
+        cells, numbers = None, np.full(len(self), -1)
+        numbers[rows] = np.arange(len(rows))
         if self.cells is not None:
-            numbers = np.full(len(self), -1)
-            numbers[rows] = np.arange(len(rows))
             cells = numbers[self.cells]
             cells = cells if len(rows) == len(self) else cells[(cells >= 0).all(axis=1)]
             cells = freeze(cells) if len(cells) else None
@@ -135,7 +146,9 @@ class Mesh:
         points, present = freeze(self.points[rows]), freeze(self.present[rows])
         support = self.support if len(rows) == len(self) else None
         taken = replace(self, points=points, present=present, given_weights=weights, cells=cells, support=support)
-        return taken.with_parts({name: np.flatnonzero(self.within(name)[rows]) for name in self.parts})
+        parts = {name: np.flatnonzero(self.within(name)[rows]) for name in self.parts}
+        whole = {name: own[(own >= 0).all(axis=1)] for name, each in self.part_cells.items() for own in [numbers[each]]}
+        return taken.with_parts(parts | whole)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -145,7 +158,7 @@ class Mesh:
         """Equal for equal meshes. The `support` does not count, since the centres and their weights all but fix it."""
         if not self.parts:
             return self.digest_without_parts
-        parts = sorted((name, hashlib.sha256(rows.tobytes()).hexdigest()) for name, rows in self.parts.items())
+        parts = sorted((name, hashlib.sha256(rows.tobytes()).hexdigest()) for name, rows in self.named_parts.items())
         return hashlib.sha256(repr((self.digest_without_parts, parts)).encode()).hexdigest()[:32]
 
     @cached_property

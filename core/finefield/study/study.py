@@ -11,7 +11,7 @@ import numpy as np
 from finefield.errors import FinefieldError
 from finefield.progress import Progress
 from finefield.stored import stored
-from finefield.study import building, editing, extending, views
+from finefield.study import building, editing, extending, vectors, views
 from finefield.study.arrays import design_matrix, listing
 from finefield.study.designs import Coverage
 from finefield.study.failures import Failures
@@ -76,12 +76,14 @@ class Study:
         """Build a study from one entry per level, cheapest first.
 
         `inputs` are (runs, inputs) arrays or DataFrames, where a column of words is a choice.
-        `fields` are (runs, points), or (runs,) for a scalar, or None
+        `fields` are (runs, points), or (runs, points, components) for a vector or tensor, (runs,) for a scalar, or None
         at a level that lacks the output. `points` are (points, 1 to 3) or a `Mesh`, and `weights` (points,). If each
         run has its own mesh, give a level's fields, points and weights as lists with an entry a run. `units` is keyed
         by input or output name. Costs default to 1, 10, 100 and so on. See also `with_kinds`, `with_rules` and
         `with_noise`.
         """
+        fields, wholes = vectors.split(fields)
+        points, weights, units, noise = (vectors.shared_out(each, wholes) for each in (points, weights, units, noise))
         names = building.input_names(inputs, input_names)
         kinds = building.keyed(kinds, names, "kinds")
         inputs, words = building.with_codes(inputs, names, kinds)
@@ -252,6 +254,13 @@ class Study:
     @property
     def outputs(self) -> tuple[str, ...]:
         return tuple(self.units)
+
+    @cached_property
+    def vectors(self) -> dict[str, vectors.Components]:
+        """Each vector's or tensor's outputs by axis, as {"U": {"x": "U_x", "y": "U_y"}}."""
+        held = [each for each in self.output_types if each.name in self.units and "_" in each.name]
+        scalars = [each.name for each in held if self.is_scalar(each.name)]
+        return vectors.gathered(held, scalars, (*self.input_names, *self.outputs))
 
     def levels_with(self, name: str) -> list[int]:
         """The levels that have an output, or a summary of one such as `max(T)`."""

@@ -108,7 +108,7 @@ def _through_time(
     if (key := (mesh.digest if mesh else "", times.tobytes())) not in made:
         space = None
         if mesh is not None:
-            space = Sampling(mesh.points, mesh.axes, mesh.units, mesh.cells, mesh.given_weights, mesh.parts)
+            space = Sampling(mesh.points, mesh.axes, mesh.units, mesh.cells, mesh.given_weights, mesh.named_parts)
         made[key] = _extruded(space, times, axis, names.unit("axis", axis))
     return Values(freeze(np.concatenate([aligned.sample(each) for each in fields])), made[key])
 
