@@ -5,10 +5,10 @@ const sizeOf = (shape) => shape.reduce((a, b) => a * b, 1);
 
 const stridesOf = (shape) => shape.map((_, axis) => sizeOf(shape.slice(axis + 1)));
 
-const UNARY = ["abs", "sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "sinh", "cosh", "asinh"];
+const UNARY = ["abs", "sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "sinh", "cosh", "asinh", "floor"];
 
 // Each has a loop of its own, since a call for every number would take several times as long.
-const BINARY = {
+const ELEMENTWISE = {
   add(out, a, b) {
     for (let i = 0; i < out.length; i++) out[i] = a[i] + b[i];
   },
@@ -26,6 +26,20 @@ const BINARY = {
   },
   max(out, a, b) {
     for (let i = 0; i < out.length; i++) out[i] = Math.max(a[i], b[i]);
+  },
+  power(out, a, b) {
+    // Unlike C, JavaScript gives NaN for 1 to the power NaN, and for ±1 to an infinite one.
+    const one = (base, exponent) => base === 1 || (base === -1 && Math.abs(exponent) === Infinity);
+    for (let i = 0; i < out.length; i++) out[i] = one(a[i], b[i]) ? 1 : a[i] ** b[i];
+  },
+  less(out, a, b) {
+    for (let i = 0; i < out.length; i++) out[i] = a[i] < b[i] ? 1 : 0;
+  },
+  equal(out, a, b) {
+    for (let i = 0; i < out.length; i++) out[i] = a[i] === b[i] ? 1 : 0;
+  },
+  where(out, test, a, b) {
+    for (let i = 0; i < out.length; i++) out[i] = test[i] !== 0 ? a[i] : b[i];
   },
 };
 
@@ -48,6 +62,22 @@ function broadcast(array, shape, spare) {
   const strides = shape.map((_, axis) => (array.shape[axis - missing] > 1 ? own[axis - missing] : 0));
   return () => (gather(spare, shape, array.values, strides), spare);
 }
+
+/** For each row of `shape`, where the matching row of an array that broadcasts to it starts. */
+function rowStarts(array, shape) {
+  const [rows, own] = [shape.slice(0, -1), stridesOf(array.shape)];
+  let starts = [0];
+  rows.forEach((length, axis) => {
+    const stride = array.shape[axis] > 1 ? own[axis] : 0;
+    starts = starts.flatMap((start) => Array.from({ length }, (_, i) => start + i * stride));
+  });
+  return starts;
+}
+
+const within = (index, length) => (index >= length - 1 ? length - 1 : index > 0 ? Math.floor(index) : 0);
+
+/** Whether a comes after b, with NaN after every number. */
+const after = (a, b) => a > b || (a !== a && b === b);
 
 function multiplyMatrices(out, a, b, rows, inner, columns) {
   out.fill(0);
@@ -98,6 +128,64 @@ const OPERATIONS = {
       }
     };
   },
+  backsolve({ values, shape: [rows, columns] }, [{ values: lower }, { values: right }]) {
+    const packed = lower.length < rows * rows;
+    return () => {
+      values.set(right);
+      for (let column = 0; column < columns; column++) {
+        for (let i = rows - 1; i >= 0; i--) {
+          const at = packed ? (i * (i + 1)) / 2 : i * rows;
+          const found = (values[i * columns + column] /= lower[at + i]);
+          for (let j = 0; j < i; j++) values[j * columns + column] -= lower[at + j] * found;
+        }
+      }
+    };
+  },
+  argmax({ values }, [{ values: a, shape }]) {
+    const length = shape.at(-1);
+    return () => {
+      for (let row = 0, start = 0; row < values.length; row++, start += length) {
+        let best = 0;
+        for (let k = 1; k < length; k++) if (after(a[start + k], a[start + best])) best = k;
+        values[row] = best;
+      }
+    };
+  },
+  argsort({ values, shape }, [{ values: a }]) {
+    const order = new Int32Array(shape.at(-1));
+    return () => {
+      for (let start = 0; start < values.length; start += order.length) {
+        for (let k = 0; k < order.length; k++) order[k] = k;
+        order.sort((i, j) => after(a[start + i], a[start + j]) - after(a[start + j], a[start + i]) || i - j);
+        values.set(order, start);
+      }
+    };
+  },
+  cumsum({ values, shape }, [{ values: a }]) {
+    const length = shape.at(-1);
+    return () => {
+      for (let i = 0; i < values.length; i++) values[i] = i % length ? values[i - 1] + a[i] : a[i];
+    };
+  },
+  gather({ values, shape }, [a, indices]) {
+    const [from, picks, length, count] = [rowStarts(a, shape), rowStarts(indices, shape), a.shape.at(-1), shape.at(-1)];
+    const [source, places] = [a.values, indices.values];
+    return () => {
+      for (let row = 0, at = 0; row < from.length; row++) {
+        for (let k = 0; k < count; k++) values[at++] = source[from[row] + within(places[picks[row] + k], length)];
+      }
+    };
+  },
+  scatter({ values }, [{ values: a, shape }, indices], [length]) {
+    const [picks, stride, count] = [rowStarts(indices, shape), indices.shape.at(-1) > 1 ? 1 : 0, shape.at(-1)];
+    const places = indices.values;
+    return () => {
+      values.fill(0);
+      for (let row = 0, at = 0; row < picks.length; row++) {
+        for (let k = 0; k < count; k++) values[row * length + within(places[picks[row] + k * stride], length)] += a[at++];
+      }
+    };
+  },
   sum({ values }, [{ values: a, shape }], [axis]) {
     const [length, inner] = [shape[axis], stridesOf(shape)[axis]];
     return () => {
@@ -140,10 +228,10 @@ for (const name of UNARY) {
     };
 }
 
-for (const [name, combine] of Object.entries(BINARY)) {
+for (const [name, combine] of Object.entries(ELEMENTWISE)) {
   OPERATIONS[name] = ({ values, shape }, sides, _, spares) => {
-    const [a, b] = sides.map((array, side) => broadcast(array, shape, spares[side]));
-    return () => combine(values, a(), b());
+    const [a, b, c] = sides.map((array, side) => broadcast(array, shape, spares[side]));
+    return () => combine(values, a(), b(), c?.());
   };
 }
 
@@ -151,12 +239,12 @@ for (const [name, combine] of Object.entries(BINARY)) {
 export function compile({ steps, outputs }) {
   const arrays = steps.map(({ shape, values }) => ({ shape, values: values ?? new Float64Array(sizeOf(shape)) }));
   const needs = ({ operation, shape, arguments: [a, b] = [] }) => {
-    if (operation !== "matmul") return operation in BINARY ? sizeOf(shape) : 0;
+    if (operation !== "matmul") return operation in ELEMENTWISE ? sizeOf(shape) : 0;
     const matrices = [a, b].map((k) => sizeOf(steps[k].shape.slice(-2)));
     return sizeOf(shape.slice(0, -2)) > 1 ? sizeOf(shape.slice(0, -2)) * Math.max(...matrices) : 0;
   };
   const room = steps.reduce((most, step) => Math.max(most, needs(step)), 0);
-  const spares = [new Float64Array(room), new Float64Array(room)];
+  const spares = [0, 1, 2].map(() => new Float64Array(room));
   const work = steps.flatMap((step, index) => {
     if (step.operation === "constant") return [];
     if (step.operation === "input") return (inputs) => arrays[index].values.set(inputs[step.name]);

@@ -14,9 +14,10 @@ from scipy.stats import qmc
 
 import finefield as ff
 from finefield.emulators import METHODS
-from finefield.numerics.graphs import Graph, apply, traced, unfolded
+from finefield.numerics.graphs import Graph, apply, jvp, traced, unfolded, vjp
 from finefield.numerics.graphs.graph import VERSION
 from finefield.numerics.graphs.operations import OPERATIONS
+from finefield.numerics.kernels import evaluate, profile
 
 RNG = np.random.default_rng(0)
 RUNS, MATRIX, X = RNG.random((5, 3)), RNG.normal(size=(3, 4)), RNG.random((1100, 3))
@@ -31,7 +32,10 @@ def everything(x):
     bent = np.arcsinh(np.clip(x @ MATRIX, -0.5, 0.7)) @ np.diag([1.0, 2, 3, 4])
     bent += np.outer(np.log1p(x[:, -1]), MATRIX[0])
     waves = [np.linalg.norm(np.sin(x) + np.cos(-x), axis=1), np.log(np.abs(x) + 1).mean(axis=1), x @ MATRIX[:, 0]]
-    return np.hstack([white, pairs[:, 3:9], bent, np.column_stack(waves), x[:, :0], np.expm1(RUNS[0] @ cube) ** 2])
+    order = np.take_along_axis(np.cumsum(x, axis=1), np.argsort(-x, axis=1), 1)
+    picked = np.where(x <= 0.5, x**1.5, np.floor(4 * x)) + bent.max(axis=1, keepdims=True) + order
+    back = apply("backsolve", factor, white.T).T + apply("scatter", picked, 5 * x, options=(5,))
+    return np.hstack([back, pairs[:, 3:9], bent, np.column_stack(waves), x[:, :0], np.expm1(RUNS[0] @ cube) ** 2])
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +50,97 @@ def test_a_graph_gives_what_the_code_does(graph, count):
         np.testing.assert_allclose(each("y", x=X[:count])[0], everything(X[:count]), rtol=1e-12, atol=1e-13)
 
 
+ODD = np.array([[np.nan, 1, np.nan], [np.inf, -np.inf, 0], [2, 2, -1], [-1.5, np.nan, 0.5], [0, 0, 0]])
+CODE = [
+    lambda x: np.stack([x < 0.5, x <= 2, x > 0, x >= 2, x == 2, x != 0, np.isnan(x), np.isfinite(x)], axis=-1),
+    lambda x: np.hstack([(x > 0) & ~(x > 1) | (x < -1), np.logical_and(x, x - 2), np.logical_or(x, 0), x.astype(bool)]),
+    lambda x: np.hstack([np.sign(x), np.ceil(x), np.nan_to_num(x, posinf=9, neginf=-9).clip(max=1.5).astype(int)]),
+    lambda x: np.hstack([np.fmax(x, 0.5), np.fmin(0.5, x), np.log10(x), x**-3, 2**x, x**x, np.round(x)]),
+    lambda x: np.column_stack([x.max(1), x.min(1), x.argmax(1), x.argmin(-1), x.any(1), x.all(1), np.mean(x, 1)]),
+    lambda x: np.hstack(
+        [np.sort(x), np.argsort(x, kind="stable"), np.diff(x), x[:, ::-2], x[..., [True, False, True]]]
+    ),
+    lambda x: (x[:, :, None] * MATRIX).cumsum(1).swapaxes(1, 2)[:, [[0, -1], [2, 2]], 1:].max(axis=(1, 3)),
+    lambda x: np.take_along_axis(MATRIX[:1], x.argsort(1, kind="stable") - 2, 1).reshape(x.shape[0], 1, -1),
+    lambda x: unfolded(MATRIX)[:, x.argmax(1)].T + unfolded(MATRIX)[x.argmin(1)][:, 1:],
+    lambda x: np.take(x[:, None] * RUNS, np.array([[4, 0]]), axis=1)[..., np.int64(1), None],
+]
+
+
+@pytest.mark.parametrize("code", CODE)
+def test_symbols_do_as_arrays_do_with_ties_and_nan(code):
+    x = np.vstack([ODD, 4 * X[:5] - 2])
+    with np.errstate(all="ignore"):
+        expected = code(x)
+    (found,) = traced(lambda tracer: {"y": code(tracer.input("x", "n", 3))})("y", x=x)
+    np.testing.assert_allclose(found, expected.astype(float), rtol=1e-14, strict=True)
+
+
+def test_indices_are_moved_into_range():
+    indices, row = np.array([[-7, 0.9, 1.9, 1e300, np.nan, np.inf, -np.inf]]), np.array([[10.0, 20, 30]])
+    assert apply("gather", row, indices).tolist() == [[10, 10, 20, 30, 10, 30, 10]]
+    assert apply("scatter", np.ones((1, 7)), indices, options=(3,)).tolist() == [[4, 1, 2]]
+
+
+def test_a_graph_called_on_symbols_joins_their_trace_and_shares_its_constants(graph):
+    def outputs(tracer):
+        x = tracer.input("x", "n", 3)
+        return {"y": graph("y", x=x)[0] - graph("y", x=1 - x)[0]}
+
+    twice = traced(outputs)
+    np.testing.assert_allclose(twice("y", x=X[:4])[0], everything(X[:4]) - everything(1 - X[:4]), atol=1e-12)
+    assert len(twice.numbers) == len(graph.numbers)
+    assert [step.operation for step in twice.program.steps].count("cholesky") == 1
+
+
+@pytest.mark.parametrize("code", [everything, *CODE[2:]])
+def test_derivatives_match_finite_differences(code):
+    def outputs(tracer):
+        x = tracer.input("x", "n", 3)
+        y = code(x)
+        return {"forward": jvp(y, x, tracer.input("direction", "n", 3)), "back": vjp(y, weights, x)}
+
+    x, direction = X[:6], X[6:12] - 0.5
+    slope = (1.0 * code(x + 1e-6 * direction) - code(x - 1e-6 * direction)) / 2e-6
+    weights = np.random.default_rng(1).normal(size=slope.shape[1:])
+    forward, back = traced(outputs)("forward", "back", x=x, direction=direction)
+    np.testing.assert_allclose(forward, slope, rtol=1e-6, atol=1e-7)
+    np.testing.assert_allclose((back * direction).sum(1), (forward * weights).reshape(6, -1).sum(1), atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("code", "at", "slope"),
+    [
+        (lambda x: np.where(x > 0, np.log(x) * np.sqrt(x), 3 * x), -1, 3),
+        (lambda x: np.where(x != 0, 1 / x, x), 0, 1),
+        (lambda x: np.sqrt(np.maximum(x, 0)) + np.abs(x) + x**1.5 + x**0.3, 0, 0),
+        (lambda x: np.clip(x, 0, 1) + np.minimum(1, x) + np.maximum(x, x), 1, 3),
+        (lambda x: np.clip(x, 0, 1), 2, 0),
+        (lambda x: np.nan_to_num(x @ np.array([[2, np.nan]])).sum(1, keepdims=True), 1, 2),
+        (lambda x: np.log(x), -1, np.nan),
+        (lambda x: np.floor(x), 0.5, 0),
+    ],
+)
+def test_derivatives_at_awkward_places(code, at, slope):
+    def outputs(tracer):
+        x = tracer.input("x", "n", 1)
+        return {"forward": jvp(code(x), x, 1), "back": vjp(code(x), 1, x)}
+
+    np.testing.assert_array_equal(traced(outputs)("forward", "back", x=np.full((1, 1), float(at))), [[[slope]]] * 2)
+
+
+@pytest.mark.parametrize("shape", ["matern32", "matern52"])
+@pytest.mark.parametrize("gap", [0, 1e-16, 1e-12, 1e-8])
+def test_a_matern_kernel_has_its_slope_on_a_run_and_beside_it(shape, gap):
+    def outputs(tracer):
+        x = tracer.input("x", "n", 3)
+        return {"slope": vjp(evaluate(shape, x, RUNS), 1, x)}
+
+    gaps = (RUNS + gap)[:, None] - RUNS
+    exact = (2 * gaps * profile(shape, (gaps**2).sum(2))[1][..., None]).sum(1)
+    np.testing.assert_allclose(traced(outputs)("slope", x=RUNS + gap)[0], exact, atol=1e-14)
+
+
 def test_only_what_is_asked_for_is_run_and_a_value_can_be_replaced():
     def outputs(tracer):
         x, z = tracer.input("x", "n", 3), tracer.input("z", "n", 3)
@@ -56,11 +151,13 @@ def test_only_what_is_asked_for_is_run_and_a_value_can_be_replaced():
     assert [step.operation for step in graph.plan(["a"], ["x"]).steps.values()] == ["exp", "add"]
     np.testing.assert_array_equal(graph("a", x=x)[0], 2 * np.exp(x))
     np.testing.assert_array_equal(graph("a", x=x, middle=x)[0], x + np.exp(x))
+    inlined = traced(lambda tracer: {"a": graph("a", x=tracer.input("x", "n", 3), middle=X[:1])[0]})
+    np.testing.assert_array_equal(inlined("a", x=x)[0], X[:1] + np.exp(x))
 
 
 @pytest.mark.parametrize(
     "code",
-    [len, np.tanh, np.cumsum, lambda x: x[0], lambda x: x**3, lambda x: np.array([x, x]), lambda x: x if x else -x],
+    [len, np.tanh, np.median, lambda x: x[0], lambda x: x[:, x], lambda x: np.array([x, x]), lambda x: x if x else -x],
 )
 def test_code_that_cannot_be_traced_says_so(code):
     with pytest.raises(TypeError, match="cannot be traced"):
@@ -102,6 +199,9 @@ def test_large_steps_are_run_a_few_designs_at_a_time():
         (["reshape", [0], [3, "n"]], "reshape"),
         (["input", [], ["z", "n", 2**20, 2**20]], "too large"),
         (["sum", [0], [1.0]], "no known kind"),
+        (["gather", [0, 1], []], "do not broadcast"),
+        (["scatter", [0, 0], [2**31]], "too large"),
+        (["scatter", [0, 0], ["m"]], "wrong axis"),
         (["exp"], "unpack"),
     ],
 )

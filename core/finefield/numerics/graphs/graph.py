@@ -13,9 +13,10 @@ import numpy as np
 from finefield.errors import FinefieldError
 from finefield.numerics.graphs.operations import DESIGN_AXES, OPERATIONS, Shape, Step, need, size
 from finefield.numerics.graphs.plans import Plan, Program
+from finefield.numerics.graphs.symbols import Symbol
 from finefield.stored import stored
 
-VERSION = 1
+VERSION = 2
 _MOST_AXES = 4
 _MOST_NUMBERS = 2**30  # in one step's result for one design
 
@@ -64,6 +65,10 @@ class Graph:
         return self._plans[key]
 
     def __call__(self, *outputs: str, **inputs: np.ndarray) -> list[np.ndarray]:
+        """Those outputs. If an input is a symbol, so are they, and the steps to them join its trace."""
+        for value in inputs.values():
+            if isinstance(value, Symbol):
+                return value.tracer.inline(self.program, outputs, inputs)
         return self.plan(outputs, inputs).run(inputs)
 
 

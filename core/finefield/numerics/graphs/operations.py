@@ -4,11 +4,13 @@ Stored graphs depend on these meanings, so none may change. A new operation rais
 
 An axis has a fixed length, or is "n" or "m": the designs of the first or the second set. No operation mixes the
 entries along those, so a program may take designs one at a time.
+
+Every number is a double, truth values and indices too, and arithmetic is IEEE's: nothing raises or turns complex.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from itertools import zip_longest
 from math import prod
 from operator import itemgetter, methodcaller
@@ -116,6 +118,39 @@ def _reshape(a: Shape, *shape: Any) -> Shape:
     return shape
 
 
+def _along(a: Shape) -> Shape:
+    _fixed(a, len(a) - 1)
+    return a
+
+
+def _gather(a: Shape, indices: Shape) -> Shape:
+    need(len(_along(a)) == len(_along(indices)), "indices that do not fit")
+    return (*_broadcast(a[:-1], indices[:-1]), indices[-1])
+
+
+def _scatter(values: Shape, indices: Shape, length: int) -> Shape:
+    need(len(_along(values)) == len(indices) and _broadcast(values, indices) == values, "indices that do not fit")
+    return _along((*values[:-1], length))
+
+
+def _places(indices: np.ndarray, *shape: int) -> np.ndarray:
+    """Where indices along the last axis point in a flat array of that shape."""
+    within = np.fmin(np.fmax(indices, 0), shape[-1] - 1).astype(np.intp)
+    return within + np.arange(0, prod(shape), shape[-1]).reshape(*shape[:-1], 1)
+
+
+def _gathered(a: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    if indices.size == indices.shape[-1]:  # the same for every row
+        return a.take(_places(indices.ravel(), a.shape[-1]), axis=-1)
+    return a.take(_places(indices, *a.shape))
+
+
+def _scattered(values: np.ndarray, indices: np.ndarray, length: int) -> np.ndarray:
+    shape = (*values.shape[:-1], length)
+    places = np.broadcast_to(_places(indices, *shape), values.shape)
+    return np.bincount(places.ravel(), values.ravel(), prod(shape)).reshape(shape).astype(float, copy=False)
+
+
 VIEWS = ("slice", "transpose", "reshape")  # here, their results share memory with their arguments
 UNARY = {
     "abs": np.absolute,
@@ -129,13 +164,15 @@ UNARY = {
     "sinh": np.sinh,
     "cosh": np.cosh,
     "asinh": np.arcsinh,
+    "floor": np.floor,
 }
 BINARY = {
     "add": np.add,
     "subtract": np.subtract,
     "multiply": np.multiply,
     "divide": np.divide,
-    "min": np.minimum,
+    "power": np.power,  # as C's pow
+    "min": np.minimum,  # these two give NaN if either number is
     "max": np.maximum,
 }
 
@@ -147,9 +184,13 @@ def _always(function: Callable[..., np.ndarray]) -> Callable[[], Callable[..., n
 OPERATIONS = {
     **{name: Operation(1, lambda a: a, _always(function)) for name, function in UNARY.items()},
     **{name: Operation(2, _broadcast, _always(function)) for name, function in BINARY.items()},
+    "less": Operation(2, _broadcast, _always(lambda a, b: np.less(a, b).astype(float))),  # 1 or 0; 0 with NaN
+    "equal": Operation(2, _broadcast, _always(lambda a, b: np.equal(a, b).astype(float))),
+    "where": Operation(3, lambda *each: reduce(_broadcast, each), _always(np.where)),  # the third where the first is 0
     "matmul": Operation(2, _matmul, _always(np.matmul)),  # over the last two axes; any others broadcast
     "distances": Operation(2, _distances, _always(partial(cdist, metric="sqeuclidean"))),  # squared, between rows
     "solve": Operation(2, lambda a, b: _triangular(a, b), _always(solve), constants=1),  # L⁻¹B, for a lower L
+    "backsolve": Operation(2, lambda a, b: _triangular(a, b), _always(partial(solve, transposed=True)), constants=1),
     "sum": Operation(1, _sum, lambda axis: partial(np.add.reduce, axis=axis)),
     "slice": Operation(1, _slice, lambda axis, *ends: itemgetter((*[slice(None)] * axis, slice(*ends)))),
     "concatenate": Operation(2, _concatenate, lambda axis: lambda a, b: np.concatenate((a, b), axis)),
@@ -157,6 +198,13 @@ OPERATIONS = {
     "reshape": Operation(
         1, _reshape, lambda *shape: methodcaller("reshape", [-1 if k in DESIGN_AXES else k for k in shape])
     ),
+    # These work along the last axis. NaN counts as greater than any number, and of equals the first comes first.
+    "argmax": Operation(1, lambda a: (*_along(a)[:-1], 1), _always(lambda a: a.argmax(-1)[..., None].astype(float))),
+    "argsort": Operation(1, _along, _always(lambda a: a.argsort(-1, "stable").astype(float))),
+    "cumsum": Operation(1, _along, _always(methodcaller("cumsum", -1))),
+    # An index is rounded down and moved into range, and NaN is 0. The axes before the last broadcast.
+    "gather": Operation(2, _gather, _always(_gathered)),  # a[..., indices[..., k]]
+    "scatter": Operation(2, _scatter, lambda length: partial(_scattered, length=length)),  # summed at their indices
     # These take only constants. They keep large matrices out of files, and another program is given their results.
     "cholesky": Operation(2, lambda a, b: _triangular(a, b, 1), _always(lambda a, d: factorise(a, d)[0]), constants=2),
     "invert": Operation(1, lambda a: _triangular(a), _always(lambda a: solve(a, np.eye(len(a)))), constants=1),

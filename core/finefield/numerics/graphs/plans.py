@@ -25,6 +25,7 @@ class Program:
     numbers: np.ndarray
     known: dict[int, np.ndarray]  # the results of steps that do not vary, where they have been needed
 
+    @np.errstate(all="ignore")
     def constant(self, index: int) -> np.ndarray:
         if index not in self.known:
             values = dict(self.known)
@@ -87,6 +88,7 @@ class Plan:
     def constant(self, index: int) -> np.ndarray:
         return self._program.constant(index)
 
+    @np.errstate(all="ignore")  # both sides of a `where` are worked out
     def run(self, inputs: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         return self._machine.run([inputs[name] for name in self.inputs.values()])
 
@@ -115,7 +117,7 @@ class _Machine:
         slots = {index: slot for slot, index in enumerate([*inputs, *plan.constants])}
         last = {k: index for index in order for k in plan.steps[index].arguments if k not in slots}
         last |= dict.fromkeys(outputs, -1)
-        self._code: list[tuple[Callable[..., np.ndarray], int, int | None, int]] = []
+        self._code: list[tuple[Callable[..., np.ndarray], int, list[int], int]] = []
         views = [index for index in order if plan.steps[index].operation in VIEWS]
         shared = {*views, *(plan.steps[index].arguments[0] for index in views)}
         first, free, sizes = len(slots), list[int](), dict[int, int]()
@@ -124,12 +126,11 @@ class _Machine:
             free += [slots[k] for k in set(arguments) if last.get(k) == index]
             slots[index] = slot = free.pop() if free else first + len(sizes)
             sizes[slot] = max(sizes.get(slot, 0), size(plan.shapes[index]))
-            second = slots[arguments[1]] if arguments[1:] else None
             function, shape = OPERATIONS[name].function(*options), plan.shapes[index]
             spent = [k for k in arguments if last.get(k) == index and k not in shared and plan.shapes[k] == shape]
             if spent and isinstance(function, np.ufunc) and not function.signature and size(shape) >= _LARGE:
                 function = _overwriting(function, arguments.index(spent[0]))
-            self._code.append((function, slots[arguments[0]], second, slot))
+            self._code.append((function, slots[arguments[0]], [slots[k] for k in arguments[1:]], slot))
         self._slots: list[Any] = [*map(plan.constant, plan.constants), *[None] * len(sizes)]
         self._outputs, self._rest = [slots[index] for index in outputs], rest
         self._batched = ["n" in plan.shapes[index] for index in plan.outputs]
@@ -149,8 +150,13 @@ class _Machine:
 
     def _run(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
         slots = inputs + self._slots
-        for function, first, second, result in self._code:
-            slots[result] = function(slots[first]) if second is None else function(slots[first], slots[second])
+        for function, first, others, result in self._code:
+            if not others:  # most steps are so small that unpacking a list of arguments would show
+                slots[result] = function(slots[first])
+            elif len(others) == 1:
+                slots[result] = function(slots[first], slots[others[0]])
+            else:
+                slots[result] = function(slots[first], *[slots[k] for k in others])
         slots = [slots[slot] for slot in self._outputs]
         return slots if self._rest is None else self._rest.run(slots)
 

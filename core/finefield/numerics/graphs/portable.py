@@ -7,9 +7,11 @@ import numpy as np
 from finefield.numerics.graphs import operations
 from finefield.numerics.graphs.plans import Plan
 
+_SOLVES = ("solve", 0), ("backsolve", 0)
+
 
 def listing(plan: Plan) -> dict[str, Any]:
-    """Steps, renumbered, each with its result's shape. A matrix that only `solve` takes is just its lower triangle.
+    """Steps, renumbered, each with its result's shape. A matrix only solved with is just its lower triangle.
 
     Constants are worked out here, so that both programs start from the same digits.
     """
@@ -39,4 +41,4 @@ def size(plan: Plan) -> int:
 def _triangles(plan: Plan) -> set[int]:
     """The constants that are only ever solved with."""
     uses = [(k, (step.operation, place)) for step in plan.steps.values() for place, k in enumerate(step.arguments)]
-    return set(plan.constants) - {k for k, use in uses if use != ("solve", 0)} - set(plan.outputs)
+    return set(plan.constants) - {k for k, use in uses if use not in _SOLVES} - set(plan.outputs)

@@ -1,98 +1,126 @@
-"""The part of NumPy that can be traced, in terms of a graph's operations."""
+"""Arrays that record what is done to them. `functions` lists the NumPy functions that they take."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from finefield.numerics.graphs.functions import COMPOSED, refuse
 from finefield.numerics.graphs.operations import BINARY, DESIGN_AXES, UNARY, Shape, size
 
 if TYPE_CHECKING:
     from finefield.numerics.graphs.tracing import Tracer
 
 _NAMES: dict[Any, str] = {function: name for name, function in (UNARY | BINARY).items()}
+_NAMES |= {np.less: "less", np.equal: "equal"}
 
 
-def _refuse(what: str) -> NoReturn:
-    raise TypeError(f"{what} cannot be traced. See finefield.numerics.graphs.symbols for what can.")
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *arguments, **options: COMPOSED[function](*arguments, **options)
 
 
 class Symbol(NDArrayOperatorsMixin):
-    """An array whose values are not known yet, nor its number of designs."""
+    """An array whose values are not known yet, nor its number of designs.
+
+    A truth value is the number 0 or 1, so the sum of two is a count, where NumPy would give their "or".
+    """
 
     __slots__ = ("index", "shape", "tracer")
 
     def __init__(self, tracer: "Tracer", index: int, shape: Shape) -> None:
         self.tracer, self.index, self.shape = tracer, index, shape
 
+    sum, mean, cumsum, any, all = map(_method, (np.sum, np.mean, np.cumsum, np.any, np.all))
+    max, min, argmax, argmin, argsort = map(_method, (np.max, np.min, np.argmax, np.argmin, np.argsort))
+    clip, take, swapaxes = map(_method, (np.clip, np.take, np.swapaxes))
+
     @property
     def ndim(self) -> int:
         return len(self.shape)
 
-    def _step(self, operation: str, *options: Any) -> "Symbol":
+    def step(self, operation: str, *options: Any) -> "Symbol":
         return self.tracer.record(operation, self, options=options)
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        _refuse("Making an array of symbols")
+        refuse("Making an array of symbols")
 
     def __bool__(self) -> NoReturn:
-        _refuse("A choice that depends on the design")
+        refuse("A choice that depends on the design")
 
     def __len__(self) -> int:
-        return _refuse("The number of designs") if self.shape[0] in DESIGN_AXES else self.shape[0]
+        return refuse("The number of designs") if self.shape[0] in DESIGN_AXES else self.shape[0]
 
     def __iter__(self) -> Iterator["Symbol"]:
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, key: Any) -> "Symbol":
-        result, shape, axis = self, list[Any](), 0
-        for part in key if isinstance(key, tuple) else (key,):
+        """By numbers, slices, `None` and `...`, or by one array of indices among slices."""
+        parts = list(key) if isinstance(key, tuple) else [key]
+        named = sum(part is not None and part is not ... for part in parts)
+        parts = [k for part in parts for k in ([slice(None)] * (self.ndim - named) if part is ... else [part])]
+        picks = [part for part in parts if part is not None and not isinstance(part, slice)]
+        if len(picks) > 1 and not all(isinstance(part, int | np.integer) for part in picks):
+            refuse("An array of indices with other indices")
+        result, axis = self, 0
+        for part in parts:
+            before, later = result.shape[:axis], result.shape[axis + 1 :]
             if part is None:
-                shape.append(1)
-                continue
-            if not isinstance(part, int | slice) or (isinstance(part, slice) and part.step is not None):
-                _refuse(f"The index {part}")
-            if part != slice(None):
-                if self.shape[axis] in DESIGN_AXES:
-                    _refuse("Picking designs")
-                kept = range(self.shape[axis])[part]
-                ends = (kept, kept + 1) if isinstance(kept, int) else (kept.start, kept.start + len(kept))
-                result = result if ends == (0, self.shape[axis]) else result._step("slice", axis, *ends)
-            shape += [] if isinstance(part, int) else [result.shape[axis]]
+                result = result.reshape(*before, 1, *result.shape[axis:])
+            elif not (isinstance(part, slice) and part == slice(None)):
+                if result.shape[axis] in DESIGN_AXES:
+                    refuse("Picking designs")
+                result = result._pick(axis, part)
+                axis = result.ndim - len(later) - 1
             axis += 1
-        return result.reshape(*shape, *self.shape[axis:])
+        return result
+
+    def _pick(self, axis: int, part: Any) -> "Symbol":
+        if not isinstance(part, int | np.integer | slice):
+            mask = not isinstance(part, Symbol) and np.asarray(part).dtype == bool
+            return self.take(np.arange(self.shape[axis])[part] if mask else part, axis)
+        kept = range(self.shape[axis])[part]
+        if isinstance(kept, int):
+            return self._pick(axis, slice(kept, kept + 1)).reshape(*self.shape[:axis], *self.shape[axis + 1 :])
+        if kept.step != 1:
+            return self.take(kept, axis)
+        return self if len(kept) == self.shape[axis] else self.step("slice", axis, kept.start, kept.start + len(kept))
 
     def reshape(self, *shape: Any) -> "Symbol":
-        """-1 stands for the designs, if there are any."""
+        """-1 stands for the designs, unless the shape names them, as in `a.reshape(a.shape[0], -1)`."""
+        shape = tuple(k if isinstance(k, str) else int(k) for k in (shape[0] if _packed(shape) else shape))
         if -1 in shape:
-            free = next((length for length in self.shape if length in DESIGN_AXES), size(self.shape) // -size(shape))
-            shape = tuple(free if length == -1 else length for length in shape)
-        return self if shape == self.shape else self._step("reshape", *shape)
+            free = [length for length in self.shape if length in DESIGN_AXES and length not in shape]
+            shape = tuple([*free, size(self.shape) // -size(shape)][0] if length == -1 else length for length in shape)
+        return self if shape == self.shape else self.step("reshape", *shape)
 
-    def transpose(self, *axes: int) -> "Symbol":
-        return self if axes == tuple(range(self.ndim)) else self._step("transpose", *axes)
+    def transpose(self, *axes: Any) -> "Symbol":
+        axes = tuple(int(axis) % self.ndim for axis in (axes[0] if _packed(axes) else axes))
+        return self if axes == tuple(range(self.ndim)) else self.step("transpose", *axes)
 
     @property
     def T(self) -> "Symbol":
         return self.transpose(*reversed(range(self.ndim)))
 
-    def sum(self, axis: int) -> "Symbol":
-        axis %= self.ndim
-        return self[(*[slice(None)] * axis, 0)] if self.shape[axis] == 1 else self._step("sum", axis)
+    def copy(self) -> "Symbol":
+        return self
 
-    def mean(self, axis: int) -> "Symbol":
-        return self.sum(axis) / self.shape[axis]
+    def astype(self, kind: Any) -> Any:
+        """Whole numbers are doubles too, so NaN stays NaN."""
+        if np.dtype(kind) == bool:
+            return self != 0
+        if np.dtype(kind).kind == "i":
+            return np.trunc(self)
+        return self if np.dtype(kind) == float else refuse(f"The type {np.dtype(kind)}")
 
     def __array_ufunc__(self, function: np.ufunc, method: str, *arguments: Any, **options: Any) -> Any:
         # `a += b` may make a new symbol, since no other name can be meant to see the change.
         if method != "__call__" or set(options) - {"out"} or not isinstance(options.get("out", [self])[0], Symbol):
-            _refuse(f"This use of numpy.{function.__name__}")
-        if function in _COMPOSED:
-            return _COMPOSED[function](*arguments)
+            refuse(f"This use of numpy.{function.__name__}")
+        if function in COMPOSED:
+            return COMPOSED[function](*arguments)
         if function not in _NAMES:
-            _refuse(f"numpy.{function.__name__}")
+            refuse(f"numpy.{function.__name__}")
         if function in (np.add, np.multiply):
             other = arguments[arguments[0] is self]
             if isinstance(other, int | float) and other == function.identity:
@@ -100,42 +128,10 @@ class Symbol(NDArrayOperatorsMixin):
         return self.tracer.record(_NAMES[function], *arguments)
 
     def __array_function__(self, function: Callable[..., Any], _: Any, arguments: Any, options: Any) -> Any:
-        if function not in _COMPOSED:
-            _refuse(f"numpy.{function.__name__}")
-        return _COMPOSED[function](*arguments, **options)
+        if function not in COMPOSED:
+            refuse(f"numpy.{function.__name__}")
+        return COMPOSED[function](*arguments, **options)
 
 
-def _matmul(a: Any, b: Any) -> Symbol:
-    if isinstance(b, np.ndarray) and b.shape == (a.shape[-1],) * 2 and b.size:
-        diagonal = b.diagonal()
-        if np.count_nonzero(b) == np.count_nonzero(diagonal):
-            return a if (diagonal == 1).all() else a * diagonal
-    tracer = (a if isinstance(a, Symbol) else b).tracer
-    product = tracer.record("matmul", a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b)
-    *outer, rows, columns = product.shape
-    return product.reshape(*outer, *[rows] * (a.ndim > 1), *[columns] * (b.ndim > 1))
-
-
-def _concatenate(parts: Sequence[Any], axis: int = 0) -> Symbol:
-    tracer = next(part.tracer for part in parts if isinstance(part, Symbol))
-    filled = [part for part in parts if part.shape[axis]] or parts[:1]
-    return reduce(lambda a, b: tracer.record("concatenate", a, b, options=(axis % a.ndim,)), filled)
-
-
-def _power(base: Any, exponent: Any) -> Symbol:
-    return base * base if isinstance(exponent, int) and exponent == 2 else _refuse("A power other than a square")
-
-
-_COMPOSED: dict[Any, Callable[..., Any]] = {
-    np.matmul: _matmul,
-    np.power: _power,
-    np.square: lambda a: a * a,
-    np.negative: lambda a: a * -1,
-    np.clip: lambda a, low, high: np.minimum(np.maximum(a, low), high),
-    np.outer: lambda a, b: a[:, None] * b,
-    np.ones_like: lambda a: a * 0 + 1,
-    np.linalg.norm: lambda a, axis: np.sqrt((a * a).sum(axis)),
-    np.concatenate: _concatenate,
-    np.hstack: lambda parts: _concatenate(parts, min(parts[0].ndim - 1, 1)),
-    np.column_stack: lambda parts: _concatenate([part[:, None] if part.ndim == 1 else part for part in parts], 1),
-}
+def _packed(arguments: tuple[Any, ...]) -> bool:
+    return len(arguments) == 1 and isinstance(arguments[0], tuple | list)

@@ -3,15 +3,15 @@
 Whatever involves no symbol is simply computed, and becomes a constant.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from finefield.numerics.graphs.graph import Graph, shape_of
-from finefield.numerics.graphs.operations import OPERATIONS, Shape, Step
-from finefield.numerics.graphs.plans import leading_to
+from finefield.numerics.graphs.operations import DESIGN_AXES, OPERATIONS, VIEWS, Shape, Step, need
+from finefield.numerics.graphs.plans import Program, leading_to
 from finefield.numerics.graphs.symbols import Symbol
 
 _ACTIVE: ContextVar["Tracer | None"] = ContextVar("tracer", default=None)
@@ -45,7 +45,7 @@ class Tracer:
         # The order in memory decides how BLAS rounds, and a variance beside a run is all round-off.
         turned = array.flags.fnc
         array = array.T if turned else array
-        if (key := (turned, array.shape, array.tobytes())) not in self._symbols:
+        if (key := (array.shape, array.tobytes())) not in self._symbols:
             self._arrays[self._add(key, Step("constant", (), (0, *array.shape))).index] = array
         return self._symbols[key].T if turned else self._symbols[key]
 
@@ -55,6 +55,56 @@ class Tracer:
             if name in vars(owner):
                 self._known[self._symbols[key].index] = vars(owner)[name]
         return self._symbols[key]
+
+    def inline(self, program: Program, outputs: Sequence[str], inputs: Mapping[str, Any]) -> list[Any]:
+        """Repeats the steps that lead from those inputs to those outputs. An array of one row serves every design.
+
+        A replaceable input that is not given takes its own value for good, as several graphs may use one name.
+        """
+        need(all(name in program.outputs for name in outputs), "none of the outputs asked for")
+        steps, ends = program.steps, [program.outputs[name] for name in outputs]
+        given = {k: s.options[0] for k, s in enumerate(steps) if s.operation == "input" and s.options[0] in inputs}
+        made = {index: self.symbol(inputs[name]) for index, name in given.items()}
+        rows = {program.shapes[k][0]: value for k, value in made.items()}
+        rows |= {program.shapes[k][0]: value for k, value in made.items() if value.shape[0] in DESIGN_AXES}
+        for index, value in made.items():
+            axis, *lengths = program.shapes[index]
+            if value.shape[0] != rows[axis].shape[0]:
+                column = rows[axis][(slice(None), *[0] * (rows[axis].ndim - 1), *[None] * len(lengths))]
+                made[index] = value = self.record("where", column, value, value)
+            need(value.shape[1:] == tuple(lengths), f"an input '{given[index]}' of another shape")
+        for index in leading_to(ends, steps, given):
+            name, arguments, options = steps[index]
+            if index in given:
+                continue
+            if name == "input":
+                need(arguments, "an input that is not given")
+                made[index] = made[arguments[0]]
+            elif name == "constant":
+                made[index] = self.symbol(program.constant(index))
+            else:
+                options = tuple(rows[k].shape[0] if k in rows else k for k in options)
+                made[index] = self.record(name, *[made[k] for k in arguments], options=options)
+                if index in program.known:
+                    self._known[made[index].index] = program.known[index]
+        return [made[index] for index in ends]
+
+    def between(self, start: Symbol, ends: Sequence[Symbol]) -> list[tuple[Symbol, Step, list[Symbol]]]:
+        """In order, the results after `start` that the `ends` need, each with its step and arguments."""
+        found = []
+        for index in leading_to([end.index for end in ends], self._steps, range(start.index + 1)):
+            if index > start.index:
+                step = self._steps[index]
+                result, *arguments = (Symbol(self, k, self._shapes[k]) for k in (index, *step.arguments))
+                found.append((result, step, arguments))
+        return found
+
+    def numbers(self, symbol: Symbol) -> np.ndarray | None:
+        """The constant that a symbol is, or is a view of."""
+        index = symbol.index
+        while self._steps[index].operation in VIEWS:
+            index = self._steps[index].arguments[0]
+        return self._arrays.get(index)
 
     def _add(self, key: Any, step: Step) -> Symbol:
         self._shapes.append(shape_of(step, self._shapes))
@@ -89,11 +139,12 @@ def traced(function: Callable[[Tracer], Mapping[str, Any]]) -> Graph:
         vars(tracer).clear()  # its symbols refer back to it, which would hold its arrays until the next collection
 
 
-def apply(operation: str, *arguments: Any) -> np.ndarray:
+def apply(operation: str, *arguments: Any, options: tuple[Any, ...] = ()) -> np.ndarray:
     """One of `OPERATIONS` that NumPy has no function for, on arrays or symbols."""
-    if any(isinstance(each, Symbol) for each in arguments) and (tracer := _ACTIVE.get()):
-        return tracer.record(operation, *arguments)  # type: ignore[return-value]
-    return OPERATIONS[operation].function()(*arguments)
+    for each in arguments:
+        if isinstance(each, Symbol):
+            return each.tracer.record(operation, *arguments, options=options)  # type: ignore[return-value]
+    return OPERATIONS[operation].function(*options)(*arguments)
 
 
 def unfolded(array: np.ndarray) -> np.ndarray:
