@@ -17,6 +17,7 @@ _ALIASES = {"mil": "thou", "MM": "mm", "Ohm": "ohm", "kOhm": "kohm", "mOhm": "mo
 _FUSED = re.compile(r"([mkM]?N)([cm]?m)|(m?Pa)(s)")
 _FUSED_BELOW = re.compile(r"([cm]?m|k?g|k?mol)(K|°C)")
 _DEGREES = {"C": "°C", "F": "°F"}
+_BASE = {"gram": "kg", "meter": "m", "second": "s", "ampere": "A", "kelvin": "K", "mole": "mol", "radian": "rad"}
 _IN_COMSOL = {"°": "deg", "μ": "u", "Ω": "ohm", "Ohm": "ohm", "micron": "um", "coulomb": "C", "farad": "F"}
 
 
@@ -34,6 +35,18 @@ def factor(unit: str, target: str) -> float | None:
     if one is None or other is None or one[1] != other[1]:
         return None
     return float(f"{one[0] / other[0]:.15g}")
+
+
+def in_base_units(unit: str) -> tuple[float, Powers] | None:
+    """The unit's size in SI base units, and their powers; None if that is not sure, as for °C."""
+    worth = _worth(unit) if unit else None
+    if worth is None or isinstance(worth[1], str) or not set(worth[1]) <= set(_BASE):
+        return None
+    powers = {_BASE[name]: power for name, power in worth[1].items()}
+    if any(power % 1 for power in powers.values()):
+        return None
+    # Pint's own unit of mass is the gram.
+    return float(f"{worth[0] / 1000.0 ** powers.get('kg', 0):.15g}"), {k: int(power) for k, power in powers.items()}
 
 
 def is_length(unit: str) -> bool:
