@@ -10,9 +10,10 @@ from math import comb
 
 import numpy as np
 from scipy import linalg, special
-from scipy.spatial.distance import cdist
 
+from finefield.numerics.graphs import apply
 from finefield.numerics.kernels import profile
+from finefield.numerics.traceable import normal_below
 
 _CENTRES = 128  # up to this many outcomes, the basis is exact
 _LENGTHS = 0.125, 0.35, 1.0  # times the root of the number of columns
@@ -44,7 +45,7 @@ class Classifier:
         """Of a plane or a ball: 1, the columns and their sum of squares, each kind with unit variance over the cube."""
         z, used = (u - 0.5) * self.view * np.sqrt(12), np.count_nonzero(self.view)
         square = ((z**2).sum(axis=1) - 1) * np.sqrt(1.25 * used)
-        return self.amplitude * np.column_stack([np.ones(len(u)), z, (self.bowl or 0) * square])
+        return self.amplitude * np.column_stack([np.ones_like(square), z, (self.bowl or 0) * square])
 
     def variance(self, u: np.ndarray) -> np.ndarray | float:
         return 1 + (self.amplitude**2 if self.bowl is None else (self._terms(u) ** 2).sum(axis=1))
@@ -53,14 +54,14 @@ class Classifier:
         """A constant, for the overall rate, and a Matérn 5/2 or the terms of a plane or ball."""
         if self.bowl is not None:
             return 1 + self._terms(u) @ self._terms(self.centres).T
-        squared = cdist(u * self.view, self.centres * self.view, "sqeuclidean")
+        squared = apply("distances", u * self.view, self.centres * self.view)
         return 1 + self.amplitude**2 * profile("matern52", squared)[0]
 
     def chance(self, u: np.ndarray) -> np.ndarray:
         """(points,)."""
         k = self.kernel(u)
         spread = np.maximum(self.variance(u) - ((k @ self.explained) ** 2).sum(axis=1), 0)
-        own = self.stray + (1 - self.stray) * special.ndtr(k @ self.weights / np.sqrt(1 + spread))
+        own = self.stray + (1 - self.stray) * normal_below(k @ self.weights / np.sqrt(1 + spread))
         return self.belief * own + (1 - self.belief) * self.rate
 
 

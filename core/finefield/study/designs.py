@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
+
+from finefield.numerics.traceable import nearest
 
 _CLOSE = 0.2  # of the widest gap between an input's values
 
@@ -80,12 +81,18 @@ class Coverage:
         switches[list(swept_values(seen))] = False
         return cls(low, high, slack, varies, seen, centre, thin, reach, gap, switches)
 
+    def beyond(self, designs: np.ndarray) -> np.ndarray:
+        """(designs, columns): whether each coordinate is past the runs' range."""
+        return (designs < self.low - self.slack) | (designs > self.high + self.slack)
+
     def outside(self, designs: np.ndarray) -> np.ndarray:
         """Whether each design is beyond the runs' range, off the line or plane that they keep to, or in a gap."""
-        beyond = ((designs < self.low - self.slack) | (designs > self.high + self.slack)).any(axis=1)
-        if not self.varies.any():
-            return beyond
-        asked = (designs.clip(self.low, self.high) - self.low)[:, self.varies] / (self.high - self.low)[self.varies]
-        astray = (np.abs((asked - self.centre) @ self.thin) > self.reach).any(axis=1)
-        halfway = (self.switches & (np.abs(asked - 0.5) < 0.45)).any(axis=1)
-        return beyond | astray | halfway | (KDTree(self.seen).query(asked)[0] > self.gap)
+        found, varies = self.beyond(designs).any(axis=1), np.flatnonzero(self.varies)
+        if not len(varies):
+            return found
+        asked = (np.clip(designs, self.low, self.high) - self.low)[:, varies] / (self.high - self.low)[varies]
+        if len(self.reach):
+            found = found | (np.abs((asked - self.centre) @ self.thin) > self.reach).any(axis=1)
+        if self.switches.any():
+            found = found | ((np.abs(asked - 0.5) < 0.45) & self.switches).any(axis=1)
+        return found | (nearest(asked, self.seen) > self.gap)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from finefield.numerics.classifier import Classifier, classify
+from finefield.numerics.traceable import nearest
 from finefield.study.inputs import InputSpace
 from finefield.study.record import Run
 from finefield.study.screening import Standing
@@ -33,7 +33,7 @@ class Pattern:
     limit: float  # the chance above which a design is avoided; 1 if the failures may well be random
 
     def chance(self, u: np.ndarray) -> np.ndarray:
-        return self.classifier.chance((u.clip(-FAR, FAR) - self.origin) / self.span)
+        return self.classifier.chance((np.clip(u, -FAR, FAR) - self.origin) / self.span)
 
     def risk(self, u: np.ndarray) -> np.ndarray:
         if self.limit == 1:
@@ -95,8 +95,11 @@ class Failures:
 
     def chance(self, x: Any, level: int | None = None) -> np.ndarray:
         """(designs,): the chance of no result, at whichever of `level` and those below is the likeliest to fail."""
-        u = self.space.to_unit(x)
-        return np.max([np.zeros(len(u)), *(each.chance(u) for each in self._up_to(level))], axis=0)
+        return self.chance_at(self.space.to_unit(x), level)
+
+    def chance_at(self, u: np.ndarray, level: int | None = None) -> np.ndarray:
+        """`chance`, in the unit cube. This can be traced."""
+        return reduce(np.maximum, (each.chance(u) for each in self._up_to(level)), np.zeros_like(u[:, 0]))
 
     def risk(self, x: Any, level: int | None = None) -> np.ndarray:
         """(designs,): the chance that the design itself makes a run fail. It is nil if failures may well be random."""
@@ -109,12 +112,15 @@ class Failures:
 
     def beside(self, x: Any, level: int | None = None) -> np.ndarray:
         """(designs,): whether a run that failed is closer than any result at its level or a finer one."""
-        u = self.space.to_unit(x)
-        close = np.zeros(len(u), dtype=bool)
+        return self.beside_at(self.space.to_unit(x), level)
+
+    def beside_at(self, u: np.ndarray, level: int | None = None) -> np.ndarray:
+        """`beside`, in the unit cube. This can be traced."""
+        close = np.zeros_like(u[:, 0]) > 0
         for own in np.unique(self.levels[self.failed & (level is None or self.levels <= level)]):
             sets = self.failed & (self.levels == own), ~self.failed & (self.levels >= own)
-            bad, good = (KDTree(self.space.to_unit(self.designs)[rows]).query(u)[0] for rows in sets)
-            close |= bad <= good
+            bad, good = (nearest(u, self.space.to_unit(self.designs)[rows]) for rows in sets)
+            close = close | (bad <= good)
         return close
 
     def prospect(self, x: Any, level: int | None = None) -> np.ndarray:

@@ -1,9 +1,10 @@
 """The inputs: their kinds and ranges, the unit cube, and the test for "the same design"."""
 
+import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -112,10 +113,10 @@ class Input:
     def allows(self, x: np.ndarray) -> np.ndarray:
         """Whether each value is of its kind, wherever it lies."""
         if self.is_choice:
-            return np.isin(x, self.values)
+            return (x[:, None] == np.array(self.values)).any(axis=1)
         if self.values:
             return np.abs(x - self.range.nearest(x)) <= _LABEL * np.abs(x)
-        return np.abs(x - np.round(x)) <= 1e-9 if self.kind == "integer" else np.ones(len(x), dtype=bool)
+        return np.abs(x - np.floor(x + 0.5)) <= 1e-9 if self.kind == "integer" else np.ones(len(x), dtype=bool)
 
     def filled_by(self, x: np.ndarray) -> bool:
         """Whether these values leave out no allowed one between their ends."""
@@ -286,14 +287,14 @@ class InputSpace:
         """(designs, columns), with each choice spread over its own."""
         if not self._choices:
             return x
-        pairs = zip(self.inputs, x.T, strict=True)
-        return np.column_stack([np.equal.outer(at, each.slots) if each.is_choice else at for each, at in pairs]) + 0.0
+        slots = np.array([slot for each in self.inputs for slot in (each.slots if each.is_choice else [np.nan])])
+        spread = np.take(x, self.owners, axis=1)
+        return np.where(np.isnan(slots), spread, spread == slots)
 
     def coordinates(self, x: np.ndarray) -> np.ndarray:
         """Designs as distances are measured between them. On a logarithmic scale, zero and less are merely far away."""
         if len(self._logs):
-            x = x.copy()
-            x[:, self._logs] = np.log(np.maximum(x[:, self._logs], _NOTHING))
+            x = np.where(np.isin(np.arange(len(self.inputs)), self._logs), np.log(np.maximum(x, _NOTHING)), x)
         return self.indicators(x)
 
     def designs(self, x: Any) -> np.ndarray:
@@ -337,7 +338,7 @@ class InputSpace:
     def possible(self, x: np.ndarray) -> np.ndarray:
         """Whether each design keeps the rules, and has whole counts and known choices. A listed size may be inexact."""
         whole = (each.allows(x[:, j]) for j, each in enumerate(self.inputs) if not each.scatters)
-        return np.logical_and.reduce([self.obeyed(x), *whole])
+        return reduce(operator.and_, [*(rule.holds(x) for rule in self.rules), *whole], np.isfinite(x).all(axis=1))
 
     def discrete(self, x: np.ndarray) -> tuple[int, ...]:
         """The columns of the unit cube in which no allowed value lies between those of these designs."""
@@ -345,8 +346,12 @@ class InputSpace:
         return tuple(place for place, owner in enumerate(self.owners) if filled[owner])
 
     def to_unit(self, x: Any) -> np.ndarray:
+        return self.scaled(self._read(x)[0])
+
+    def scaled(self, x: np.ndarray) -> np.ndarray:
+        """`to_unit`, of `designs`. This can be traced."""
         low, span = self.frame
-        return (self.coordinates(self.unrounded(self._read(x)[0])) - low) / span
+        return (self.coordinates(self.unrounded(x)) - low) / span
 
     def from_unit(self, u: np.ndarray) -> np.ndarray:
         at = self._corners[0] * (1 - u) + self._corners[1] * u
@@ -366,6 +371,13 @@ class InputSpace:
             return np.array([distance.argmin() if distance.min() < 1 + 1e-9 else -1])
         distance, index = KDTree(among).query(steps, p=np.inf, distance_upper_bound=1 + 1e-9)
         return np.where(np.isfinite(distance), index, -1)
+
+    def is_among(self, x: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """Whether each design has a `match`. This can be traced."""
+        if isinstance(x, np.ndarray):
+            return self.match(x, others) >= 0
+        gaps = np.abs(self._steps(x, True)[:, None] - self._steps(others, True))
+        return (gaps.max(axis=2) < 1 + 1e-9).any(axis=1)
 
     def firsts(self, x: np.ndarray, rounded: bool = True) -> np.ndarray:
         """For each design, the first row that is the same design."""
@@ -393,6 +405,7 @@ class InputSpace:
         with np.errstate(over="ignore"):
             relative = np.arcsinh(np.clip(x * of_value / (_ZERO * size + 1e-300), -1e300, 1e300)) / of_value
             absolute = (x - self.ends[0]) / np.where(varied, of_range * span, np.inf)
-        for column in self._choices:
-            relative[:, column], absolute[:, column] = 0, 1e3 * x[:, column]
+        if self._choices:
+            chosen = np.array([each.is_choice for each in self.inputs])
+            relative, absolute = np.where(chosen, 0, relative), np.where(chosen, 1e3 * x, absolute)
         return np.hstack([relative, np.clip(absolute, -1e100, 1e100)])

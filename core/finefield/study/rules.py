@@ -133,10 +133,10 @@ def _columns(tree: Tree) -> frozenset[int]:
     return frozenset().union(*map(_columns, tree[1:]))
 
 
-def _evaluate(tree: Tree, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _evaluate(tree: Tree, x: np.ndarray) -> tuple[Any, Any]:
     """The value, and the size of the terms that were added up to give it."""
     if tree[0] in ("number", "input"):
-        value = x[:, tree[1]] if tree[0] == "input" else np.full(len(x), tree[1])
+        value = x[:, tree[1]] if tree[0] == "input" else np.float64(tree[1])
         return value, np.abs(value)
     values, sizes = zip(*(_evaluate(operand, x) for operand in tree[1:]), strict=True)
     with np.errstate(all="ignore"):

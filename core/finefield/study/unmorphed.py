@@ -54,8 +54,11 @@ class Unmorphed:
 
     def among(self, x: np.ndarray) -> np.ndarray:
         """(designs,): whether each lies among those runs. The design of a run that was morphed does not."""
-        if not self or not len(x):
-            return np.zeros(len(x), dtype=bool)
-        runs = self.failures
-        doubtful = (runs.chance(x) >= self.limit) | (runs.beside(x) & self.other_topology)
-        return doubtful & (runs.space.match(x, runs.designs[~runs.failed]) < 0)
+        if not self or not x.shape[0]:
+            return np.zeros_like(x[:, 0]) > 0
+        runs, u = self.failures, self.failures.space.scaled(x)
+        doubtful = runs.chance_at(u) >= self.limit
+        if self.other_topology:
+            doubtful = doubtful | runs.beside_at(u)
+        morphed = runs.designs[~runs.failed]
+        return doubtful & ~runs.space.is_among(x, morphed) if len(morphed) else doubtful
