@@ -1,12 +1,14 @@
-"""Reductions computed from an output's basis coefficients, without building its field."""
+"""Reductions computed from an output's basis coefficients, without building its field. All can be traced."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from finefield.emulators.latent import Latent
+from finefield.numerics.graphs import is_symbol
 
 if TYPE_CHECKING:
     from finefield.emulators.model import OutputModel
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 REACH = 2.0  # deviations; errors are linearised over this distance, the one that intervals and limits depend on
 _FEW_POINTS = 512  # an extreme over no more points than this is as quick as one over a shortlist
 _BLOCK = 65_536  # values built at a time, few enough to stay in the processor's cache
+
+_Peak = tuple[np.ndarray, ...]  # its height and its point, at each design
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,12 @@ class Reading:
         cls, model: "OutputModel", latent: Latent, value: np.ndarray, gradient: np.ndarray, extra: np.ndarray
     ) -> "Reading":
         """From the value's gradient (n, r) in the model's coefficients."""
-        stages = zip(model.shapes, latent.parts.T, strict=True)
-        return cls(value, np.hstack([np.sqrt(part)[:, None] * (gradient @ shape.T) for shape, part in stages]), extra)
+        return cls(value, model.through_shapes(latent, gradient), extra)
 
     @property
     def reach(self) -> np.ndarray:
         """(n,): the distance over which to linearise a function of the value."""
-        return REACH * np.sqrt(np.sum(self.loadings**2, axis=1) + self.extra)
+        return REACH * np.sqrt((self.loadings**2).sum(axis=1) + self.extra)
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,8 @@ class Linear(Reducer):
         return self.offset + latent.mean @ self.direction
 
     def read(self, latent: Latent) -> Reading:
-        return Reading.of(self.model, latent, self.value(latent), self.direction, np.zeros(len(latent)))
+        value = self.value(latent)
+        return Reading.of(self.model, latent, value, self.direction, np.zeros_like(value))
 
     def portable(self) -> dict[str, Any]:
         return {"offset": self.offset, "direction": self.direction}
@@ -103,14 +107,14 @@ class Spread(Reducer):
         return cls(model, gram, np.array([np.sum(shape @ gram[1:, 1:] * shape) for shape in model.shapes]))
 
     def value(self, latent: Latent) -> np.ndarray:
-        square = self.gram[0, 0] + np.sum((2 * self.gram[0, 1:] + latent.mean @ self.gram[1:, 1:]) * latent.mean, 1)
-        return np.sqrt(square.clip(min=0))
+        square = self.gram[0, 0] + ((2 * self.gram[0, 1:] + latent.mean @ self.gram[1:, 1:]) * latent.mean).sum(axis=1)
+        return np.sqrt(np.maximum(square, 0))
 
     def read(self, latent: Latent) -> Reading:
         value = self.value(latent)
         gradient = (self.gram[0, 1:] + latent.mean @ self.gram[1:, 1:]) / np.where(value > 0, value, np.inf)[:, None]
         # Any error roughens a nearly even field, though the gradient there shows none of it.
-        rise = (np.sqrt(value**2 + REACH**2 * (latent.parts @ self.noise).clip(min=0)) - value) / REACH
+        rise = (np.sqrt(value**2 + REACH**2 * np.maximum(latent.parts @ self.noise, 0)) - value) / REACH
         return Reading.of(self.model, latent, value, gradient, rise**2)
 
 
@@ -128,7 +132,7 @@ class Extreme(Reducer):
         return len(self.offset) > _FEW_POINTS
 
     def shortlist(self, latent: Latent) -> np.ndarray:
-        return np.unique(self._peaks(latent)[1])
+        return np.unique([places for _, places in self._peaks(latent)])
 
     def among(self, points: np.ndarray) -> "Extreme":
         return replace(
@@ -136,47 +140,66 @@ class Extreme(Reducer):
         )
 
     def value(self, latent: Latent) -> np.ndarray:
-        best = np.full(len(latent), -np.inf)
-        for rows, _, values in self._blocks(latent.mean):
-            best[rows] = np.maximum(best[rows], values.max(axis=1))
-        return self.sign * best
+        batches = _batches(latent, max(64, _BLOCK // len(self.offset)))
+        tops = [reduce(np.maximum, (values.max(axis=1) for _, values in self._blocks(rows))) for rows in batches]
+        return self.sign * np.concatenate(tops)
 
     def read(self, latent: Latent) -> Reading:
-        (peak, threat), (where, _) = self._peaks(latent)
-        own = np.sum(latent.parts * self.variance[:, where].T, axis=1)
+        (peak, where), (threat, _) = self._peaks(latent)
+        own = (latent.parts * _columns(self.variance, where)).sum(axis=1)
         # A point just short of the peak, but less certain, may turn out to be the extreme.
-        extra = (((threat - peak) / REACH) ** 2 - own).clip(min=0)
-        return Reading.of(self.model, latent, self.sign * peak, self.vectors[:, where].T, extra)
+        extra = np.maximum(((threat - peak) / REACH) ** 2 - own, 0)
+        return Reading.of(self.model, latent, self.sign * peak, _columns(self.vectors, where), extra)
 
     def portable(self) -> dict[str, Any] | None:
         whole = len(self.offset) == np.isfinite(self.model.offset).sum()
         return {"sign": self.sign, "points": len(self.offset)} if whole else None
 
-    def _peaks(self, latent: Latent) -> tuple[np.ndarray, np.ndarray]:
-        """Heights and points, each (2, n), of the peak of the signed field and of the top of its band."""
-        heights, where = np.full((2, len(latent.mean)), -np.inf), np.zeros((2, len(latent.mean)), dtype=np.intp)
-        for rows, points, values in self._blocks(latent.mean):
-            band = REACH**2 * latent.parts[rows] @ self.variance[:, points]
-            np.sqrt(band, out=band)
-            band += values
-            for height, place, block in zip(heights[:, rows], where[:, rows], (values, band), strict=True):
-                top = block.argmax(axis=1)
-                found = block[np.arange(len(top)), top]
-                np.copyto(place, points.start + top, where=found > height)
-                np.maximum(height, found, out=height)
-        return heights, where
+    def _peaks(self, latent: Latent) -> list[_Peak]:
+        """Of the signed field, and of the top of its band."""
+        fields, bands = [], []
+        for rows in _batches(latent, max(64, _BLOCK // len(self.offset))):
+            field = band = None
+            for points, values in self._blocks(rows):
+                tops = np.sqrt(rows.parts @ self.variance[:, points])
+                tops *= REACH
+                tops += values
+                field, band = _higher(field, values, points.start), _higher(band, tops, points.start)
+            fields.append(field)
+            bands.append(band)
+        return [tuple(map(np.concatenate, zip(*peaks, strict=True))) for peaks in (fields, bands)]
 
-    def _blocks(self, coefficients: np.ndarray) -> Iterator[tuple[slice, slice, np.ndarray]]:
-        """The field times its sign, a few designs and points at a time."""
-        step = max(64, _BLOCK // len(self.offset))
-        for first in range(0, len(coefficients), step):
-            signed = self.sign * coefficients[first : first + step]
-            width = _BLOCK // len(signed)
-            for start in range(0, len(self.offset), width):
-                points = slice(start, start + width)
-                values = signed @ self.vectors[:, points]
-                values += self.sign * self.offset[points]
-                yield slice(first, first + step), points, values
+    def _blocks(self, latent: Latent) -> Iterator[tuple[slice, np.ndarray]]:
+        """The field times its sign, a few points at a time."""
+        width = len(self.offset) if is_symbol(latent.mean) else _BLOCK // max(len(latent), 1)
+        for start in range(0, len(self.offset), width):
+            points = slice(start, start + width)
+            values = latent.mean @ self.vectors[:, points]
+            values += self.offset[points]
+            if self.sign < 0:
+                values *= -1
+            yield points, values
+
+
+def _batches(latent: Latent, most: int) -> list[Latent]:
+    """Of at most so many designs. A graph sees to that by itself."""
+    if is_symbol(latent.mean) or len(latent) <= most:
+        return [latent]
+    return [latent[first : first + most] for first in range(0, len(latent), most)]
+
+
+def _higher(known: _Peak | None, values: np.ndarray, start: int) -> _Peak:
+    """The peak of `values` (n, points), whose points count from `start`, unless the `known` one is as high."""
+    place = values.argmax(axis=1)
+    height = values.max(axis=1) if is_symbol(values) else values[np.arange(len(place)), place]
+    if known is None:
+        return height, start + place
+    return np.maximum(height, known[0]), np.where(height > known[0], start + place, known[1])
+
+
+def _columns(matrix: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(n, rows): one column for each design. As a product, a graph needs no second copy of the matrix."""
+    return (matrix @ (places == np.arange(matrix.shape[1])[:, None]) if is_symbol(places) else matrix[:, places]).T
 
 
 @dataclass(frozen=True)
@@ -186,7 +209,7 @@ class Rising(Reducer):
     inner: Reducer
 
     def _mapped(self, value: np.ndarray) -> np.ndarray:
-        return exponential(value.copy()) if self.model.in_logarithms else np.maximum(value, 0)
+        return exponential(1.0 * value) if self.model.in_logarithms else np.maximum(value, 0)
 
     def value(self, latent: Latent) -> np.ndarray:
         return self._mapped(self.inner.value(latent))
@@ -194,7 +217,7 @@ class Rising(Reducer):
     def read(self, latent: Latent) -> Reading:
         reading = self.inner.read(latent)
         value = self._mapped(reading.value)
-        slope = value if self.model.in_logarithms else np.ones(len(value))
+        slope = value if self.model.in_logarithms else np.ones_like(value)
         return Reading(value, slope[:, None] * reading.loadings, slope**2 * reading.extra)
 
     @property
@@ -225,12 +248,13 @@ class Built(Reducer):
 
     def read(self, latent: Latent) -> Reading:
         values, gradients = zip(*((value, pull @ self.vectors.T) for value, pull in self._rows(latent)), strict=True)
-        return Reading.of(self.model, latent, np.concatenate(values), np.vstack(gradients), np.zeros(len(latent)))
+        value = np.concatenate(values)
+        return Reading.of(self.model, latent, value, np.concatenate(gradients), np.zeros_like(value))
 
     def _rows(self, latent: Latent) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A few designs' values, and their derivatives in the logarithm at each point."""
-        for coefficients in np.array_split(latent.mean, 1 + len(latent) // max(8, _BLOCK // len(self.offset))):
-            fields = exponential(coefficients @ self.vectors + self.offset)
+        for rows in _batches(latent, max(8, _BLOCK // len(self.offset))):
+            fields = exponential(rows.mean @ self.vectors + self.offset)
             value, pull = fields @ self.weights, fields * self.weights
             if self.spread:
                 fields -= value[:, None]
@@ -241,7 +265,8 @@ class Built(Reducer):
 
 def exponential(logarithms: np.ndarray) -> np.ndarray:
     """In place, and with a square that is finite and above zero."""
-    return np.exp(np.clip(logarithms, -300, 300, out=logarithms), out=logarithms)
+    out: dict[str, Any] = {} if is_symbol(logarithms) else {"out": logarithms}
+    return np.exp(np.clip(logarithms, -300, 300, **out), **out)
 
 
 def reducer(model: "OutputModel", kind: str, weights: np.ndarray) -> Reducer:

@@ -88,7 +88,8 @@ class Estimator:
         return list(dict.fromkeys(model for gauge in self.gauges.values() for model in gauge.models))
 
     def latents(self, x: np.ndarray, variance: bool = True) -> Latents:
-        u = self.emulator.study.to_unit(x)
+        """At `designs`. This and the methods that take its result can be traced."""
+        u = self.emulator.study.space.scaled(x)
         return {model: model.latent(u, variance) for model in self.models}
 
     def mean(self, x: Any) -> np.ndarray:
@@ -112,7 +113,7 @@ class Estimator:
     def _unless_withheld(self, leaf: tree.Reduction, x: np.ndarray, values: np.ndarray) -> np.ndarray:
         if not self.sources[leaf].withholds:
             return values
-        return np.where(self.emulator.withheld(leaf.output, x), np.nan, values)
+        return np.where(self.emulator.study.unmorphed(leaf.output).among(x), np.nan, values)
 
     def missing(self, x: Any) -> np.ndarray:
         """(n,): where it has no value because a probe or a box lies outside the part, or the field is withheld."""
@@ -178,14 +179,14 @@ class Estimator:
         readings = {leaf: gauge.read(latents) for leaf, gauge in self.gauges.items()}
         values = {leaf: self._unless_withheld(leaf, x, reading.value) for leaf, reading in readings.items()}
         mean = tree.evaluate(self.quantity.root, x, values)
-        variance = np.zeros(len(x))
+        variance = np.zeros_like(mean)
         loadings: dict[OutputModel, np.ndarray] = {}
         for leaf, reading in readings.items():
             model, bias = self.gauges[leaf].model, self.sources[leaf].bias
             slope = self._slope(x, values, mean, leaf, reading.reach + 2 * bias)
             loadings[model] = loadings.get(model, 0) + slope[:, None] * reading.loadings
             variance += slope**2 * (reading.extra + bias**2)
-        variance += sum(np.sum(loading**2, axis=1) for loading in loadings.values())
+        variance += sum((loading**2).sum(axis=1) for loading in loadings.values())
         return mean, np.where(np.isnan(mean), np.nan, np.sqrt(variance))
 
     def _slope(

@@ -14,7 +14,7 @@ _TRIALS = 64  # shapes that are disturbed, to see what the shape's error does to
 
 
 class Gauge:
-    """Its readings are NaN where they are missing."""
+    """Its readings are NaN where they are missing. `value` and `read` can be traced."""
 
     @property
     def models(self) -> tuple[OutputModel, ...]:
@@ -98,7 +98,7 @@ class Average(Gauge):
 
     def read(self, latents: Latents) -> Reading:
         first, second, rest = self.first.read(latents), self.second.read(latents), 1 - self.share
-        extra = self.share**2 * first.extra + rest**2 * (np.sum(second.loadings**2, axis=1) + second.extra)
+        extra = self.share**2 * first.extra + rest**2 * ((second.loadings**2).sum(axis=1) + second.extra)
         return Reading(self.share * first.value + rest * second.value, self.share * first.loadings, extra)
 
     @property
