@@ -9,7 +9,9 @@ import numpy as np
 from finefield.emulators.latent import Latent
 from finefield.emulators.model import OutputModel
 from finefield.emulators.reducers import REACH, Reading, exponential
+from finefield.numerics import windows
 from finefield.numerics.clipping import Window
+from finefield.numerics.graphs import Symbol, vjp
 from finefield.study import Mesh
 
 _AT_ONCE = 100_000  # cells times designs, few enough to stay in the processor's cache
@@ -19,7 +21,10 @@ _WITNESSES = 16
 
 @dataclass(frozen=True, eq=False)
 class MovingField:
-    """Designs are taken in groups of like shapes, and only the cells that may meet the window are built for each."""
+    """Designs are taken in groups of like shapes, and only the cells that may meet the window are built for each.
+
+    A graph cannot choose its cells, and takes them all.
+    """
 
     model: OutputModel
     shape: OutputModel  # of the nodes' coordinates
@@ -28,6 +33,8 @@ class MovingField:
 
     def value(self, field: Latent, shape: Latent) -> np.ndarray:
         """(n,); missing, or a sum of nothing, where the part does not meet the window."""
+        if isinstance(field.mean, Symbol):
+            return self._on_every_cell(self.window, shape, self.model.mean(field))
         found = np.full(len(field), self.window.empty)
         for rows, nodes, cells, points in self._groups(shape):
             found[rows] = self.window.reduce(points, cells, self._values(field[rows], nodes))[0]
@@ -35,6 +42,8 @@ class MovingField:
 
     def read(self, field: Latent, shape: Latent) -> Reading:
         """The values, with the errors that the field causes on the predicted shapes."""
+        if isinstance(field.mean, Symbol):
+            return self._traced(field, shape)
         model, window = self.model, self.window
         found, extra, gradient = np.full(len(field), window.empty), np.zeros(len(field)), np.zeros(field.mean.shape)
         for rows, nodes, cells, points in self._groups(shape):
@@ -43,18 +52,37 @@ class MovingField:
             slope = values if model.in_logarithms else 1.0
             gradient[rows] = (pull * slope).T @ model.vectors[:, nodes].T
             if window.kind in ("min", "max"):
-                # A place just short of the peak, but less certain, may turn out to be the extreme.
                 deviation = slope * np.sqrt(np.nan_to_num(field.parts[rows] @ model.point_variance[:, nodes])).T
-                band = values + (REACH if window.kind == "max" else -REACH) * deviation
-                threat = (window.reduce(points, cells, band)[0] - found[rows]) / REACH
-                extra[rows] = (threat**2 - (pull * deviation).sum(axis=0) ** 2).clip(min=0)
+                band = window.reduce(points, cells, self._band(values, deviation))[0]
+                extra[rows] = _threat(band - found[rows], (pull * deviation).sum(axis=0))
         return Reading.of(model, field, found, gradient, extra)
+
+    def _traced(self, field: Latent, shape: Latent) -> Reading:
+        values = self.model.mean(field)
+        found = self._on_every_cell(self.window, shape, values)
+        pull, extra = vjp(found, np.ones_like(found), values), np.zeros_like(found)
+        if self.window.kind in ("min", "max"):
+            deviation = np.sqrt(np.where(self.mesh.present, self.model.variance(field), 0))
+            band = self._on_every_cell(self.window, shape, self._band(values, deviation))
+            extra = _threat(band - found, (pull * deviation).sum(axis=1))
+        return Reading(found, self.model.loadings(field, pull), extra)
+
+    def _band(self, values: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+        return values + (REACH if self.window.kind == "max" else -REACH) * deviation
+
+    def _on_every_cell(self, window: Window, shape: Latent, values: np.ndarray | None = None) -> np.ndarray:
+        points = self.shape.mean(shape).reshape(-1, *self.mesh.points.shape)
+        axes = [points[:, :, axis] for axis in range(len(self.mesh.axes))]
+        return windows.reduced(window, axes, self._cells, np.zeros_like(axes[0]) if values is None else values)
 
     def meets(self, shape: Latent) -> np.ndarray:
         """(n,): whether any of the part is in the window. One of a few nodes usually shows that it is."""
+        window = replace(self.window, kind="at" if self.window.kind == "at" else "max")
+        if isinstance(shape.mean, Symbol):
+            return np.isfinite(self._on_every_cell(window, shape))
         points = self._points(shape.mean, self._witnesses)
         met = (self.window.beyond(points, points) == 0).any(axis=0) & (self.window.kind != "at")
-        unsure, window = np.flatnonzero(~met), replace(self.window, kind="at" if self.window.kind == "at" else "max")
+        unsure = np.flatnonzero(~met)
         for rows, _, cells, points in self._groups(shape[unsure]):
             met[unsure[rows]] = np.isfinite(window.reduce(points, cells, np.zeros(points.shape[::2]))[0])
         return met
@@ -114,6 +142,11 @@ class MovingField:
         values = _built(self.model, field.mean, nodes)
         values[~self.mesh.present[nodes]] = 0
         return values
+
+
+def _threat(lead: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """The variance for a place just short of the peak, but less certain, whose band has this `lead` over the peak."""
+    return np.maximum((lead / REACH) ** 2 - own**2, 0)
 
 
 def _ends(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from finefield.emulators.latent import Latent
-from finefield.numerics.graphs import is_symbol
+from finefield.numerics.graphs import Symbol
 
 if TYPE_CHECKING:
     from finefield.emulators.model import OutputModel
@@ -171,7 +171,7 @@ class Extreme(Reducer):
 
     def _blocks(self, latent: Latent) -> Iterator[tuple[slice, np.ndarray]]:
         """The field times its sign, a few points at a time."""
-        width = len(self.offset) if is_symbol(latent.mean) else _BLOCK // max(len(latent), 1)
+        width = len(self.offset) if isinstance(latent.mean, Symbol) else _BLOCK // max(len(latent), 1)
         for start in range(0, len(self.offset), width):
             points = slice(start, start + width)
             values = latent.mean @ self.vectors[:, points]
@@ -183,7 +183,7 @@ class Extreme(Reducer):
 
 def _batches(latent: Latent, most: int) -> list[Latent]:
     """Of at most so many designs. A graph sees to that by itself."""
-    if is_symbol(latent.mean) or len(latent) <= most:
+    if isinstance(latent.mean, Symbol) or len(latent) <= most:
         return [latent]
     return [latent[first : first + most] for first in range(0, len(latent), most)]
 
@@ -191,7 +191,7 @@ def _batches(latent: Latent, most: int) -> list[Latent]:
 def _higher(known: _Peak | None, values: np.ndarray, start: int) -> _Peak:
     """The peak of `values` (n, points), whose points count from `start`, unless the `known` one is as high."""
     place = values.argmax(axis=1)
-    height = values.max(axis=1) if is_symbol(values) else values[np.arange(len(place)), place]
+    height = values.max(axis=1) if isinstance(values, Symbol) else values[np.arange(len(place)), place]
     if known is None:
         return height, start + place
     return np.maximum(height, known[0]), np.where(height > known[0], start + place, known[1])
@@ -199,7 +199,7 @@ def _higher(known: _Peak | None, values: np.ndarray, start: int) -> _Peak:
 
 def _columns(matrix: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(n, rows): one column for each design. As a product, a graph needs no second copy of the matrix."""
-    return (matrix @ (places == np.arange(matrix.shape[1])[:, None]) if is_symbol(places) else matrix[:, places]).T
+    return (matrix @ (places == np.arange(matrix.shape[1])[:, None]) if isinstance(places, Symbol) else matrix[:, places]).T
 
 
 @dataclass(frozen=True)
@@ -265,7 +265,7 @@ class Built(Reducer):
 
 def exponential(logarithms: np.ndarray) -> np.ndarray:
     """In place, and with a square that is finite and above zero."""
-    out: dict[str, Any] = {} if is_symbol(logarithms) else {"out": logarithms}
+    out: dict[str, Any] = {} if isinstance(logarithms, Symbol) else {"out": logarithms}
     return np.exp(np.clip(logarithms, -300, 300, **out), **out)
 
 

@@ -6,6 +6,7 @@ Cells are cut at the box's faces, so that a result changes continuously as the n
 
 from dataclasses import dataclass
 from math import factorial
+from typing import Any
 
 import numpy as np
 
@@ -138,12 +139,16 @@ def _cut(
 def _sizes(points: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """(c, n): each cell's length, area or volume."""
     origin = points[cells[:, 0]]
-    first, *rest = ((points[corner] - origin).swapaxes(0, 1) for corner in cells.T[1:])
+    return simplex_size(*((points[corner] - origin).swapaxes(0, 1) for corner in cells.T[1:]))
+
+
+def simplex_size(first: Any, *rest: Any) -> np.ndarray:
+    """From the edges at one corner, each with an array for every axis."""
     if rest:
         planes = ((1, 2), (2, 0), (0, 1)) if len(first) == 3 else ((0, 1),)
         first = [first[i] * rest[0][j] - first[j] * rest[0][i] for i, j in planes]
     size = sum(a * b for a, b in zip(first, rest[1] if rest[1:] else first, strict=True))
-    return (np.abs(size) if rest[1:] else np.sqrt(size)) / factorial(cells.shape[1] - 1)
+    return (np.abs(size) if rest[1:] else np.sqrt(size)) / factorial(1 + len(rest))
 
 
 def _barycentric(corners: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
