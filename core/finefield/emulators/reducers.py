@@ -199,7 +199,9 @@ def _higher(known: _Peak | None, values: np.ndarray, start: int) -> _Peak:
 
 def _columns(matrix: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(n, rows): one column for each design. As a product, a graph needs no second copy of the matrix."""
-    return (matrix @ (places == np.arange(matrix.shape[1])[:, None]) if isinstance(places, Symbol) else matrix[:, places]).T
+    return (
+        matrix @ (places == np.arange(matrix.shape[1])[:, None]) if isinstance(places, Symbol) else matrix[:, places]
+    ).T
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,10 @@ def _shares(edges: Sequence[Columns], offset: Columns) -> tuple[Columns, Any]:
 
 def _probe(window: Window, shape: Columns, cells: np.ndarray, values: np.ndarray) -> np.ndarray:
     corners = _corners(shape, cells)
-    edges, offset = _edges(corners), [at - own for at, own in zip((window.low + window.high) / 2, corners[0], strict=True)]
+    edges, offset = (
+        _edges(corners),
+        [at - own for at, own in zip((window.low + window.high) / 2, corners[0], strict=True)],
+    )
     if len(edges) < len(shape):
         shares, near = _shares([[_dot(a, b) for b in edges] for a in edges], [_dot(a, offset) for a in edges])
         off = [_dot(shares[1:], along) - own for *along, own in zip(*edges, offset, strict=True)]

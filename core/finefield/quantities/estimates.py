@@ -66,7 +66,10 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """Evaluates one quantity from an emulator's models. Designs `x` are in the user's units."""
+    """Evaluates one quantity from an emulator's models. Designs `x` are in the user's units.
+
+    `mean` and `estimate` can be traced.
+    """
 
     quantity: Quantity
     emulator: "Emulator"
@@ -88,8 +91,7 @@ class Estimator:
         return list(dict.fromkeys(model for gauge in self.gauges.values() for model in gauge.models))
 
     def latents(self, x: np.ndarray, variance: bool = True) -> Latents:
-        """At `designs`. This and the methods that take its result can be traced."""
-        u = self.emulator.study.space.scaled(x)
+        u = self.emulator.study.to_unit(x)
         return {model: model.latent(u, variance) for model in self.models}
 
     def mean(self, x: Any) -> np.ndarray:
@@ -113,7 +115,7 @@ class Estimator:
     def _unless_withheld(self, leaf: tree.Reduction, x: np.ndarray, values: np.ndarray) -> np.ndarray:
         if not self.sources[leaf].withholds:
             return values
-        return np.where(self.emulator.study.unmorphed(leaf.output).among(x), np.nan, values)
+        return np.where(self.emulator.withheld(leaf.output, x), np.nan, values)
 
     def missing(self, x: Any) -> np.ndarray:
         """(n,): where it has no value because a probe or a box lies outside the part, or the field is withheld."""

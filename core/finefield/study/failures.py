@@ -95,10 +95,7 @@ class Failures:
 
     def chance(self, x: Any, level: int | None = None) -> np.ndarray:
         """(designs,): the chance of no result, at whichever of `level` and those below is the likeliest to fail."""
-        return self.chance_at(self.space.to_unit(x), level)
-
-    def chance_at(self, u: np.ndarray, level: int | None = None) -> np.ndarray:
-        """`chance`, in the unit cube. This can be traced."""
+        u = self.space.to_unit(x)
         return reduce(np.maximum, (each.chance(u) for each in self._up_to(level)), np.zeros_like(u[:, 0]))
 
     def risk(self, x: Any, level: int | None = None) -> np.ndarray:
@@ -112,10 +109,7 @@ class Failures:
 
     def beside(self, x: Any, level: int | None = None) -> np.ndarray:
         """(designs,): whether a run that failed is closer than any result at its level or a finer one."""
-        return self.beside_at(self.space.to_unit(x), level)
-
-    def beside_at(self, u: np.ndarray, level: int | None = None) -> np.ndarray:
-        """`beside`, in the unit cube. This can be traced."""
+        u = self.space.to_unit(x)
         close = np.zeros_like(u[:, 0]) > 0
         for own in np.unique(self.levels[self.failed & (level is None or self.levels <= level)]):
             sets = self.failed & (self.levels == own), ~self.failed & (self.levels >= own)

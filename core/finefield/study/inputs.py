@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 
 from finefield.digits import DIGITS, exact, shown
 from finefield.errors import FinefieldError
+from finefield.numerics.graphs import Symbol
 from finefield.stored import stored
 from finefield.study import choices
 from finefield.study.arrays import design_matrix, listing
@@ -300,7 +301,7 @@ class InputSpace:
     def designs(self, x: Any) -> np.ndarray:
         """Designs, from an array, a DataFrame or a dict. A choice must be one that the study has."""
         matrix, words = self._read(x)
-        for column in self._choices:
+        for column in () if isinstance(x, Symbol) else self._choices:
             each = self.inputs[column]
             known = {*each.values, *map(choices.code_of, each.words)}
             if strange := sorted(set(matrix[:, column].tolist()) - known):
@@ -315,6 +316,8 @@ class InputSpace:
         return all(each.knows(cell) for each in self.inputs for cell in set(np.ravel(table[each.name]).tolist()))
 
     def _read(self, x: Any) -> tuple[np.ndarray, dict[str, list[str]]]:
+        if isinstance(x, Symbol):  # it has no values to check yet: see `exports.whole`
+            return cast(np.ndarray, x), {}
         names = [each.name for each in self.inputs]
         table, words = choices.as_numbers(x, names, self.words)
         matrix = design_matrix(table, names, "The designs")
@@ -346,12 +349,8 @@ class InputSpace:
         return tuple(place for place, owner in enumerate(self.owners) if filled[owner])
 
     def to_unit(self, x: Any) -> np.ndarray:
-        return self.scaled(self._read(x)[0])
-
-    def scaled(self, x: np.ndarray) -> np.ndarray:
-        """`to_unit`, of `designs`. This can be traced."""
         low, span = self.frame
-        return (self.coordinates(self.unrounded(x)) - low) / span
+        return (self.coordinates(self.unrounded(self._read(x)[0])) - low) / span
 
     def from_unit(self, u: np.ndarray) -> np.ndarray:
         at = self._corners[0] * (1 - u) + self._corners[1] * u
@@ -374,7 +373,7 @@ class InputSpace:
 
     def is_among(self, x: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Whether each design has a `match`. This can be traced."""
-        if isinstance(x, np.ndarray):
+        if not isinstance(x, Symbol):
             return self.match(x, others) >= 0
         gaps = np.abs(self._steps(x, True)[:, None] - self._steps(others, True))
         return (gaps.max(axis=2) < 1 + 1e-9).any(axis=1)

@@ -235,10 +235,8 @@ class Study:
     def outside(self, x: Any) -> np.ndarray:
         """Whether a prediction at each design would be an extrapolation, as it is at one that breaks a rule."""
         x = self.designs(x)
-        return self.extrapolates(x) if len(self._all_runs) else np.ones(len(x), dtype=bool)
-
-    def extrapolates(self, x: np.ndarray) -> np.ndarray:
-        """`outside`, of `designs`, for a study that has runs. This can be traced."""
+        if not len(self._all_runs):
+            return np.ones(len(x), dtype=bool)
         return self.coverage.outside(self.space.coordinates(x)) | ~self.space.possible(x)
 
     def match(self, x: Any, level: int) -> np.ndarray:

@@ -56,9 +56,9 @@ class Unmorphed:
         """(designs,): whether each lies among those runs. The design of a run that was morphed does not."""
         if not self or not x.shape[0]:
             return np.zeros_like(x[:, 0]) > 0
-        runs, u = self.failures, self.failures.space.scaled(x)
-        doubtful = runs.chance_at(u) >= self.limit
+        runs = self.failures
+        doubtful = runs.chance(x) >= self.limit
         if self.other_topology:
-            doubtful = doubtful | runs.beside_at(u)
+            doubtful = doubtful | runs.beside(x)
         morphed = runs.designs[~runs.failed]
         return doubtful & ~runs.space.is_among(x, morphed) if len(morphed) else doubtful
