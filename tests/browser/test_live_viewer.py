@@ -16,14 +16,14 @@ from finefield.analysis.learning import LearningCurves
 from finefield.emulators import METHODS, Setup
 from finefield.io.formats.typed import read_number
 from finefield.io.project import Project
-from finefield.numerics.graphs import portable, traced
+from finefield.numerics.graphs import portable
 from finefield.plots.validation import learning_figure
 from finefield.quantities import Quantity
 from finefield.report import Opening, render, scene
 from finefield.report.document import live, page
 from finefield.report.markup import Markup, chart, tag
 from finefield.report.packing import asset, pack, script
-from tests.emulators.test_graphs import everything
+from tests.exports import random_graphs
 from tests.shaped import shaped_study
 
 DESIGNS = 1 + 2 * qmc.Sobol(2, seed=1).random(32)
@@ -100,13 +100,14 @@ def pixel(tab, across, up, panel="prediction"):
 
 
 def test_the_browser_runs_every_operation(show):
-    graph, x = traced(lambda tracer: {"y": everything(tracer.input("x", "n", 3))}), np.array([[0.2, 0.9, 0.5]])
-    data = list(pack(portable.listing(graph.plan(["y"], ["x"]))))
-    run = "return [...compile(unpack(Uint8Array.from(data)))({ x })[0]];"
-    y = show("<p>").evaluate(
-        f"([data, x]) => {{ {script('unpack.js')} {script('graph.js')} {run} }}", [data, list(x[0])]
-    )
-    np.testing.assert_allclose(y, everything(x)[0], rtol=1e-12)
+    graph, x = random_graphs.random_graph(2), random_graphs.designs(2)
+    names = list(graph.program.outputs)
+    data = list(pack(portable.listing(graph.plan(names, ["x"])) | {"designs": x}))
+    run = """const listed = unpack(Uint8Array.from(data)), run = compile(listed);
+        return listed.designs.map((x) => run({ x }).flatMap((y) => [...y]));"""
+    found = show("<p>").evaluate(f"(data) => {{ {script('unpack.js')} {script('graph.js')} {run} }}", data)
+    expected = np.hstack([each.reshape(len(x), -1) for each in graph(*names, x=x)])
+    np.testing.assert_allclose(np.array(found, dtype=float), expected, rtol=1e-12, atol=1e-14)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ _SLOPES: dict[str, Sequence[Callable[..., Any]]] = {
     "multiply": [lambda y, a, b: b, lambda y, a, b: a],
     "divide": [lambda y, a, b: 1 / b, lambda y, a, b: -y / b],
     "power": [
-        lambda y, a, b: np.where(a, b * a ** (b - 1), b == 1),
+        lambda y, a, b: np.where(a, _times(a ** (b - 1), b), b == 1),
         lambda y, a, b: np.where(y, y * np.log(a), 0),
     ],
 }

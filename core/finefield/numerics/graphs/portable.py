@@ -16,7 +16,7 @@ def listing(plan: Plan) -> dict[str, Any]:
     Constants are worked out here, so that both programs start from the same digits.
     """
     places = {index: place for place, index in enumerate([*plan.inputs, *plan.constants, *plan.steps])}
-    triangles, steps = _triangles(plan), []
+    triangles, steps = solved_with(plan), []
     for index in places:
         step: dict[str, Any]
         if index in plan.inputs:
@@ -34,11 +34,11 @@ def listing(plan: Plan) -> dict[str, Any]:
 
 def size(plan: Plan) -> int:
     """The bytes of the listing's constants, counted without working them out."""
-    triangles = _triangles(plan)
+    triangles = solved_with(plan)
     return sum((4 if index in triangles else 8) * operations.size(plan.shapes[index]) for index in plan.constants)
 
 
-def _triangles(plan: Plan) -> set[int]:
+def solved_with(plan: Plan) -> set[int]:
     """The constants that are only ever solved with."""
     uses = [(k, (step.operation, place)) for step in plan.steps.values() for place, k in enumerate(step.arguments)]
     return set(plan.constants) - {k for k, use in uses if use not in _SOLVES} - set(plan.outputs)
