@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse, special
-from scipy.spatial import KDTree
 
 from finefield.analysis import outlines, scores
 from finefield.emulators import KERNELS, Emulator, Setup, fit_steps
@@ -65,12 +64,12 @@ class Placement:
     @cached_property
     def nearest(self) -> np.ndarray:
         """The part's node that is nearest to each of the run's."""
-        return KDTree(self.part.points).query(self.own.points)[1]
+        return self.part.nearest(self.own)
 
     @cached_property
     def gap(self) -> float:
         """Between their outlines, as a share of the run's size."""
-        return outlines.gap(self.part, self.own) / outlines.size(self.own)
+        return outlines.gap(self.part.space, self.own.space) / outlines.size(self.own.space)
 
 
 Placements = dict[tuple[int, str], Placement]  # by a run's row and its mesh's digest, for outputs with one shape
@@ -140,7 +139,7 @@ def beside_truth(
     """Each of `rows` of `runs` as the solver wrote it, with the predicted mean and deviation at its own nodes; and, if
     the part moves, its placement. Those nodes are looked for in the predicted part, so its error counts too.
     """
-    model, moves = emulator.models[output], output in emulator.shapes
+    model, moves = emulator.models[output], emulator.study.moves(output)
     level = emulator.study.levels[model.levels[-1]]
     for batch in np.array_split(rows, min(len(rows), 1 + len(rows) * model.width // _VALUES_AT_ONCE)):
         latent = model.latent(emulator.study.to_unit(runs.inputs[batch]))
@@ -154,9 +153,14 @@ def beside_truth(
                 mean, deviation = placement.matrix @ mean, placement.matrix @ deviation
             elif own.mesh is not None:
                 mean, deviation = level.alignment(output).to_run(
-                    own, mean, deviation, points=part.points if part else None
+                    own, mean, deviation, points=part.space.points if part else None
                 )
             yield own, mean, deviation.clip(min=0), placement  # round-off in the weights can take it below zero
+
+
+def has_outline(emulator: Emulator, output: str) -> bool:
+    """Whether a part's outline is predicted. A duration is scored as a number of its own."""
+    return output in emulator.shapes and not (emulator.study.stretches(output) and output not in emulator.times)
 
 
 def predictable(emulator: Emulator, output: str, runs: Level, rows: np.ndarray) -> np.ndarray:
@@ -174,7 +178,7 @@ def score_runs(
     )
     limits = special.stdtrit(model.dof, (1 + np.array(CONFIDENCES)) / 2)
     # The runs of a part that moves may have no place on the reference, as those that were trained on have.
-    source = emulator.study.levels[model.levels[-1]] if output in emulator.shapes else runs
+    source = emulator.study.levels[model.levels[-1]] if emulator.study.moves(output) else runs
     varies, found = (
         _varying(source, output),
         beside_truth(emulator, output, runs, rows[kept], placed) if kept.size else (),
@@ -182,7 +186,7 @@ def score_runs(
     for row, (own, mean, deviation, placement) in zip(kept, found, strict=True):
         true, moving = own.values, varies
         if placement:
-            moving, gaps[row] = varies[placement.nearest], placement.gap
+            moving, gaps[row] = varies[placement.nearest], placement.gap if has_outline(emulator, output) else np.nan
         elif own.mesh is not None:
             moving = source.alignment(output).to_run(own, varies)[0] > 0.5
         if own.mesh is not None and own.mesh.count < len(true):

@@ -220,8 +220,15 @@ class Validation:
         predicted, own = emulator.predict(runs.inputs[[row]])[output], runs.field(output, row)
         if predicted.withheld[0]:
             raise FinefieldError(f"'{run}' lies among runs that could not be morphed, so its field is not predicted.")
-        part, points = (predicted.meshes[0], predicted.points[0]) if output in emulator.shapes else (None, None)
+        part = predicted.meshes[0] if emulator.study.moves(output) else None
         curves = [np.ravel(each) for each in (predicted.mean, *predicted.interval(0.95))]
-        mean, low, high = emulator.study.levels[-1].alignment(output).to_run(own, *curves, points=points)
+        if part and own.mesh and emulator.study.stretches(output):
+            mean, low, high = (part.interpolation(own.mesh) @ each for each in curves)
+        else:
+            mean, low, high = (
+                emulator.study.levels[-1].alignment(output).to_run(own, *curves, points=part and part.space.points)
+            )
         true = own.values if own.mesh is None else np.where(own.mesh.present, own.values, np.nan)
-        return HeldOut(mean, true, low, high, own.mesh, outlines.gap(part, own.mesh) if part and own.mesh else np.nan)
+        outlined = holdout.has_outline(emulator, output)
+        gap = outlines.gap(part.space, own.mesh.space) if part and own.mesh and outlined else np.nan
+        return HeldOut(mean, true, low, high, own.mesh, gap)

@@ -56,7 +56,8 @@ def _emulator(emulator: Emulator, old: Study, new: Study, names: Mapping[str, st
         renames |= dict(zip(summary_names(output), summary_names(renames[output]), strict=True))
     models = {renames.get(name, name): model for name, model in emulator.models.items()}
     shapes = {renames.get(name, name): model for name, model in emulator.shapes.items()}
-    return replace(emulator, study=study, models=models, shapes=shapes)
+    times = {renames.get(name, name): model for name, model in emulator.times.items()}
+    return replace(emulator, study=study, models=models, shapes=shapes, times=times)
 
 
 def _recipe(recipe: Recipe, old: Study, new: Study, names: Mapping[str, str]) -> Recipe:

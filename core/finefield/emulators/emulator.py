@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class OutputPrediction:
-    """One output at some designs: (designs, points) for a field and (designs,) for a scalar. Built when asked for."""
+    """One output at some designs: (designs, points) for a field, (designs, steps, points) for a series on a mesh, and
+    (designs,) for a scalar. Built when asked for.
+    """
 
     model: OutputModel
     u: np.ndarray
@@ -31,6 +33,7 @@ class OutputPrediction:
     coarse: np.ndarray | None = None
     shape: OutputModel | None = None  # of the nodes' coordinates, if they move
     gaps: Callable[[], np.ndarray] | None = None  # gives `withheld`
+    steps: OutputModel | None = None  # of a series' times, if they stretch
 
     @cached_property
     def withheld(self) -> np.ndarray:
@@ -41,6 +44,9 @@ class OutputPrediction:
         values[self.withheld] = np.nan
         return values
 
+    def _shaped(self, values: np.ndarray) -> np.ndarray:
+        return values[:, 0] if self.mesh is None else self._blanked(values).reshape(len(values), *self.mesh.shape)
+
     @property
     def scalar(self) -> bool:
         return self.mesh is None
@@ -48,33 +54,45 @@ class OutputPrediction:
     @cached_property
     def points(self) -> np.ndarray:
         """(designs, points, axes): where a field's values lie at each design."""
-        fixed = np.empty((1, 0)) if self.mesh is None else self.mesh.points
+        fixed = np.empty((1, 0)) if self.mesh is None else self.mesh.space.points
         if self.shape is None or self.mesh is None:
             return np.broadcast_to(fixed, (len(self.u), *fixed.shape))
         points = self.shape.mean(self.shape.latent(self.u, variance=False)).reshape(len(self.u), *fixed.shape)
         for own in self._blanked(points):
-            if folds(self.mesh, own):
-                own[:] = unfolded(self.mesh, own)
+            if folds(self.mesh.space, own):
+                own[:] = unfolded(self.mesh.space, own)
         return points
+
+    @cached_property
+    def times(self) -> np.ndarray | None:
+        """(designs, steps) for a series on a mesh. A plain curve has its times in `points`."""
+        if self.mesh is None or (times := self.mesh.times) is None:
+            return None
+        if self.steps is None:
+            return np.broadcast_to(times, (len(self.u), len(times)))
+        return self.steps.mean(self.steps.latent(self.u, variance=False))
 
     @cached_property
     def folded(self) -> np.ndarray:
         """(designs,): how many cells are inside out, though mending was tried. Such a part may well be impossible."""
         if self.mesh is None or self.shape is None:
             return np.zeros(len(self.u), dtype=int)
-        return np.array([folds(self.mesh, own) for own in self.points], dtype=int)
+        return np.array([folds(self.mesh.space, own) for own in self.points], dtype=int)
 
     @property
     def cells(self) -> np.ndarray:
         """(cells, 2 to 4): simplices, the same for every design. There are none if the points do not say."""
-        return np.empty((0, 2), dtype=int) if self.mesh is None else self.mesh.simplices
+        return np.empty((0, 2), dtype=int) if self.mesh is None else self.mesh.space.simplices
 
     @property
     def meshes(self) -> list[Mesh | None]:
         """Each design's own; None for a scalar."""
-        if self.mesh is None or self.shape is None:
-            return [self.mesh] * len(self.u)
-        return [self.mesh.moved(own) for own in self.points]
+        if (mesh := self.mesh) is None:
+            return [None] * len(self.u)
+        meshes = [mesh] * len(self.u) if self.shape is None else [mesh.moved(own) for own in self.points]
+        if self.steps is None or self.times is None:
+            return [*meshes]
+        return [each.retimed(times) for each, times in zip(meshes, self.times, strict=True)]
 
     @cached_property
     def latent(self) -> Latent:
@@ -83,13 +101,12 @@ class OutputPrediction:
     @cached_property
     def mean(self) -> np.ndarray:
         field = self.model.mean(self.model.latent(self.u, variance=False) if self.coarse is None else self.latent)
-        return field[:, 0] if self.scalar else self._blanked(field)
+        return self._shaped(field)
 
     @cached_property
     def std(self) -> np.ndarray:
         """The root-mean-square error to expect."""
-        deviation = np.sqrt(self.model.variance(self.latent))
-        return deviation[:, 0] if self.scalar else self._blanked(deviation)
+        return self._shaped(np.sqrt(self.model.variance(self.latent)))
 
     @property
     def dof(self) -> float:
@@ -190,6 +207,7 @@ class Emulator:
     kernel: str | None = None
     shapes: dict[str, OutputModel] = field(default_factory=dict)  # where the nodes stand, if the region moves
     frame: tuple[Input, ...] = ()  # the inputs as the models take them; none if all are on a plain scale
+    times: dict[str, OutputModel] = field(default_factory=dict)  # of a series' steps, if they stretch
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "study", self.study.framed(self.frame))
@@ -223,7 +241,7 @@ class Emulator:
         for output, model in self.models.items():
             gaps = partial(self.withheld, output, designs) if output in self.shapes else None
             mesh, shape = self.study.mesh(output), self.shapes.get(output)
-            outputs[output] = OutputPrediction(model, u, mesh, known.get(output), shape, gaps)
+            outputs[output] = OutputPrediction(model, u, mesh, known.get(output), shape, gaps, self.times.get(output))
         return Prediction(self.study, designs, outputs)
 
     def withheld(self, output: str, x: Any) -> np.ndarray:
@@ -269,7 +287,9 @@ class Emulator:
         if alignment and isinstance(fields, list | tuple) and any(isinstance(each, Field) for each in fields):
             fields = _on_reference(alignment, fields, designs, what)
         values, shape = numbers(fields, what), (len(designs), runs.shape[1])
-        if values.shape != shape and alignment and alignment.kind == "morphed":
+        if alignment and alignment.mesh and values.shape == (len(designs), *alignment.mesh.shape):
+            values = values.reshape(shape)
+        if values.shape != shape and alignment and (alignment.kind == "morphed" or alignment.stretches):
             raise FinefieldError(
                 f"{what} each have their own mesh. Give a list of `Field(values, mesh)`, one a design."
             )

@@ -1,8 +1,8 @@
-"""Training on a part whose shape changes: the nodes' places as a field, and what their error does to other fields."""
+"""Training on a region that moves: the nodes' places and the steps' times as fields, and what their errors do."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -12,11 +12,13 @@ from finefield.emulators.model import OutputModel
 from finefield.numerics import morphing
 from finefield.study import Mesh, Study
 from finefield.study.arrays import freeze
+from finefield.study.timing import ends_of, steps_of
 
 Given = Mapping[int, tuple[np.ndarray, Mesh | None]]  # some levels' values (rows, points), with their mesh
 
 _FLAT = 1e-7  # of a box with the same edges
 _MOST_RUNS = 20  # on which the effect of the shape's error is measured
+_SAME_START = 1e-6  # of the duration
 _MOST_TO_POSE = 200  # runs, nearest first
 
 
@@ -40,6 +42,20 @@ def _solid_cells(mesh: Mesh) -> morphing.Shape:
             cells = cells[np.abs(np.linalg.det(edges)) > _FLAT * np.linalg.norm(edges, axis=2).prod(axis=1)]
         vars(mesh)["_solid_cells"] = morphing.Shape(mesh.points, cells)
     return vars(mesh)["_solid_cells"]
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """The models of where a region's points stand."""
+
+    shape: OutputModel | None = None  # of the nodes of space, or of a plain curve's own axis
+    times: OutputModel | None = None  # of the steps of a series
+    duration: OutputModel | None = None
+
+    def placed(self, mesh: Mesh, read: Callable[[OutputModel], np.ndarray]) -> Mesh:
+        """The reference, where `read` says that each model has it."""
+        mesh = mesh if self.times is None else mesh.retimed(read(self.times))
+        return mesh if self.shape is None else mesh.moved(read(self.shape).reshape(mesh.space.points.shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,11 +90,38 @@ class Part:
     def fields(self, output: str) -> Given:
         return {index: (self.study.levels[index].values[output], mesh) for index, mesh in self.meshes.items()}
 
-    def positions(self) -> Given:
+    def motion(self, train: Callable[[Given, bool], OutputModel]) -> Motion:
+        """`train` is told whether the values are sizes, which are positive, or else coordinates."""
+        finest = self.meshes[max(self.meshes)]
+        own = self.study.levels[max(self.meshes)].alignment(self.output)
+        shape = train(self._positions(), False) if self._reshaped or not own.stretches else None
+        if not own.stretches:
+            return Motion(shape)
+        levels = {index: self.study.levels[index] for index in self.meshes}
+        ends = {
+            index: np.array([ends_of(level.field(self.output, row).mesh or finest) for row in range(len(level))])
+            for index, level in levels.items()
+        }
+        duration = train({i: (level.values[f"duration({self.output})"], None) for i, level in levels.items()}, True)
+        steps, starts = steps_of(finest).points[:, 0], ends[max(ends)][:, 0]
+        shares = (steps - steps[0]) / np.ptp(steps)
+        if np.ptp(starts) <= _SAME_START * np.ptp(steps):
+            offset, vectors = steps[0] + duration.offset * shares, duration.vectors * shares
+            times = replace(duration, offset=offset, vectors=vectors, logarithmic=False, positive=False)
+        else:
+            numbered = Mesh.numbered(len(steps))
+            times = train({i: (own[:, :1] + np.diff(own) * shares, numbered) for i, own in ends.items()}, False)
+        return Motion(times, None, duration) if finest.clock is None else Motion(shape, times, duration)
+
+    @property
+    def _reshaped(self) -> bool:
+        return any(self.study.levels[index].alignment(self.output).space.moves for index in self.meshes)
+
+    def _positions(self) -> Given:
         """The coordinates of the finest reference's nodes, as each level whose runs move has them."""
-        finest, given = self.meshes[max(self.meshes)], {}
-        for index, mesh in self.meshes.items():
-            if mesh is finest or self.study.levels[index].alignment(self.output).moves:
+        finest, given = self.meshes[max(self.meshes)].space, {}
+        for index, mesh in ((index, mesh.space) for index, mesh in self.meshes.items()):
+            if mesh is finest or self.study.levels[index].alignment(self.output).space.moves:
                 nodes = self.study.levels[index].nodes(self.output)
                 if mesh is not finest and len(mesh.axes) == len(finest.axes):
                     matrix = mesh.interpolation(finest)
@@ -86,26 +129,30 @@ class Part:
                 given[index] = nodes.reshape(len(nodes), -1), Mesh.numbered(nodes[0].size)
         return given
 
-    def blurred(self, model: OutputModel, shape: OutputModel, output: str) -> OutputModel:
+    def blurred(self, model: OutputModel, motion: Motion, output: str) -> OutputModel:
         """`model`, allowing for the error of a field that is right at each node, when the nodes are misplaced."""
         values = self.study.levels[max(self.meshes)].values[output]
         values = np.log(values) if model.logarithmic else values
         if (known := vars(self).get("_misplacements")) is None:
-            known = vars(self)["_misplacements"] = self._misplaced(shape)
+            known = vars(self)["_misplacements"] = self._misplaced(motion)
         squares = sum(np.square(matrix @ values[row] - values[row]) for row, matrix in known.items())
         return model.blurred(np.nan_to_num(squares) / len(known))
 
-    def _misplaced(self, shape: OutputModel) -> dict[int, sparse.csr_array]:
+    def _misplaced(self, motion: Motion) -> dict[int, sparse.csr_array]:
         """For some of the finest runs, the matrix that reads the part as predicted without it at the true nodes."""
-        index, held = max(self.meshes), shape.held_out
+        index, models = max(self.meshes), [each for each in (motion.shape, motion.times) if each is not None]
         level, reference, matrices = self.study.levels[index], self.meshes[index], {}
-        rows = self.study.space.match(self.study.from_unit(held.u), level.inputs)
-        for run in range(0, len(rows), -(-len(rows) // _MOST_RUNS)):
+        held = {each: self.study.space.match(level.inputs, self.study.from_unit(each.held_out.u)) for each in models}
+        rows = self.study.space.match(self.study.from_unit(models[0].held_out.u), level.inputs)
+
+        def read(model: OutputModel, row: int, which: str) -> np.ndarray:
+            return model.mean(getattr(model.held_out, which)[[held[model][row]]])[0]
+
+        for row in rows[:: -(-len(rows) // _MOST_RUNS)]:
             predicted, true = (
-                reference.moved(shape.mean(each[[run]]).reshape(reference.points.shape))
-                for each in (held.predicted, held.truth)
+                motion.placed(reference, partial(read, row=row, which=which)) for which in ("predicted", "truth")
             )
-            matrices[rows[run]] = predicted.interpolation(true)
+            matrices[row] = predicted.interpolation(true)
         return matrices
 
     def _designs(self, index: int) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +164,7 @@ class Part:
     def _posed(self, index: int, design: np.ndarray) -> Mesh:
         """A level's reference at a design: as its run there has it, or else by a cubic spline through the nearest."""
         level, (rows, u) = self.study.levels[index], self._designs(index)
-        if not level.alignment(self.output).moves:
+        if not level.alignment(self.output).space.moves:
             return self._references[index]
         near = np.lexsort([*u.T, cdist(u, design[None])[:, 0]])[:_MOST_TO_POSE]
         u, trend = u[near] - design, np.column_stack([np.ones(len(near)), u[near] - design])

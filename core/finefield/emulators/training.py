@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from typing import Literal
 
@@ -14,7 +14,7 @@ from finefield.emulators import auto, autoregressive, collocation, fine_only, na
 from finefield.emulators.emulator import Emulator
 from finefield.emulators.model import OutputModel, fit_output
 from finefield.emulators.samples import Samples
-from finefield.emulators.shapes import Given, Part
+from finefield.emulators.shapes import Given, Motion, Part
 from finefield.emulators.stages import Fitted, Task
 from finefield.errors import FinefieldError
 from finefield.progress import Progress, finish
@@ -146,28 +146,31 @@ def fit_steps(
         yield Progress(0, 1, f"{step.message}: {step.fraction:.0%}", None)
     names, shape = study.targets if only is None else only, kernel or chosen.kernels[0]
     models, shapes, made = {}, {}, dict[tuple[bytes, ...], OutputModel]()
-    parts: dict[Hashable, tuple[Part, OutputModel]] = {}
+    parts: dict[Hashable, tuple[Part, Motion]] = {}
+    times: dict[str, OutputModel] = {}
     for done, name in enumerate(names):
         yield Progress(done, len(names), f"Training on {name}", None)
         levels = {index: study.levels[index] for index in study.levels_with(name)}
-        if max(map(len, levels.values())) < 2:
+        if name in models or max(map(len, levels.values())) < 2:
             continue
         if study.moves(name):
             if not study.has_field(name):
                 raise FinefieldError(f"Too few of the finest runs of '{name}' could be morphed to learn its field.")
             if (part := Part(study, name)).key not in parts:
-                parts[part.key] = part, _shape(part, method, seed)
-            part, shapes[name] = parts[part.key]
-            models[name] = part.blurred(
-                _trained(study, part.fields(name), chosen, shape, seed, name), shapes[name], name
-            )
+                parts[part.key] = part, part.motion(partial(_geometric, study, method, seed))
+            part, motion = parts[part.key]
+            models[name] = part.blurred(_trained(study, part.fields(name), chosen, shape, seed, name), motion, name)
+            shapes |= {name: motion.shape} if motion.shape else {}
+            times |= {name: motion.times} if motion.times else {}
+            if motion.duration and f"duration({name})" in study.summaries:
+                models[f"duration({name})"] = motion.duration
             continue
         given = {index: (level.values[name], level.meshes[name]) for index, level in levels.items()}
         # Fields on one mesh have one volume.
         key = tuple(values.tobytes() for values, _ in given.values()) if name in study.summaries else (name.encode(),)
         models[name] = made[key] = made.get(key) or _trained(study, given, chosen, shape, seed, name)
     notes = tuple(_notes(study, method, models))
-    emulator = Emulator(study.pinned(), method, int(seed), models, notes, kernel, shapes, study.inputs)
+    emulator = Emulator(study.pinned(), method, int(seed), models, notes, kernel, shapes, study.inputs, times)
     yield Progress(len(names), len(names), f"Trained {method}", emulator)
 
 
@@ -189,10 +192,10 @@ def _for_numbers(method: str) -> str:
     return method if method == "fine-only" else "auto"
 
 
-def _shape(part: Part, method: str, seed: int) -> OutputModel:
-    """Coordinates have no natural zero, so they are neither taken in logarithms nor kept positive."""
-    plain = replace(METHODS[_for_numbers(method)], logarithms=False)
-    return replace(_trained(part.study, part.positions(), plain, "sqexp", seed), positive=False)
+def _geometric(study: Study, method: str, seed: int, given: Given, sizes: bool) -> OutputModel:
+    """Coordinates have no natural zero, so unlike `sizes` they are neither taken in logarithms nor kept positive."""
+    model = _trained(study, given, replace(METHODS[_for_numbers(method)], logarithms=sizes), "sqexp", seed)
+    return model if sizes else replace(model, positive=False)
 
 
 _threads = cache(ThreadpoolController)

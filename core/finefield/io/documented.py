@@ -11,7 +11,7 @@ import numpy as np
 
 from finefield.emulators import Emulator
 from finefield.io import parts
-from finefield.study import Level, Run, Study
+from finefield.study import Level, Mesh, Run, Study
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,10 @@ def groups(
     for path, level in _levels(study):
         for output in level.outputs:
             if f"{path}/values/{_name(output)}" in tables and (mesh := level.meshes[output]) is not None:
-                points = {"points": mesh.points}
-                found[f"{path}/meshes/{_name(output)}"] = Group(parts.array_key(mesh.points), points.items)
+                places = _places(mesh)
+                found[f"{path}/meshes/{_name(output)}"] = Group(
+                    " ".join(map(parts.array_key, places.values())), places.items
+                )
         apart = [output for output in level.outputs if f"{path}/values/{_name(output)}" not in tables]
         for row, (run, *_) in enumerate(level.repeats if apart else ()):
             found[f"{path}/runs/{row}"] = Group(parts.text_key(repr((run.digest, apart))), partial(_own, run, apart))
@@ -90,15 +92,19 @@ def _designs(level: Level, start: int) -> list[np.ndarray]:
     return [level.inputs[row] if runs[1:] else runs[0].design for row, runs in rows]
 
 
+def _places(mesh: Mesh) -> dict[str, np.ndarray]:
+    return {"points": mesh.space.points} | ({} if mesh.clock is None else {"times": mesh.clock.points})
+
+
 def _own(run: Run, outputs: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
     for output in outputs:
         own = run.outputs[output]
-        arrays = {"values": own.values} | ({"points": own.mesh.points, "cells": own.mesh.cells} if own.mesh else {})
+        arrays = {"values": own.values} | (_places(own.mesh) | {"cells": own.mesh.space.cells} if own.mesh else {})
         yield from ((f"{_name(output)}/{name}", array) for name, array in arrays.items() if array is not None)
 
 
 def _bases(emulator: Emulator) -> Iterator[tuple[str, np.ndarray]]:
-    for group, models in ("models", emulator.models), ("shapes", emulator.shapes):
+    for group, models in ("models", emulator.models), ("shapes", emulator.shapes), ("times", emulator.times):
         for output, model in models.items():
             for name, array in model.documented.items():
                 yield f"{group}/{_name(output)}/{name}", array

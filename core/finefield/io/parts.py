@@ -21,7 +21,7 @@ from finefield.study import Mesh
 
 KEY_LENGTH = 24
 # These have a part each. Other records lie in their owner's.
-_APART = ("Study", "Mesh", "Morph", "Emulator", "Predictor", "Result")
+_APART = ("Study", "Mesh", "Series", "Morph", "Emulator", "Predictor", "Result")
 _PAGE = 32  # a longer tuple of records is kept in parts of this many, so that adding to it changes only the last
 
 _dumps = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode

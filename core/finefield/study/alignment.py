@@ -17,7 +17,7 @@ from finefield.study.morphs import Fit, Morph
 from finefield.study.record import Field
 from finefield.study.reference import reference
 
-Kind = Literal["shared", "remeshed", "deformed", "morphed", "moving"]
+Kind = Literal["shared", "remeshed", "deformed", "morphed", "stretched", "moving"]
 
 _AT_ONCE = 500_000  # points that are looked for in one search
 _SAMPLED, _NEIGHBOURS = 2000, 8  # of bare points: how many are compared, and the fewest that can be
@@ -35,6 +35,7 @@ class Alignment:
     | remeshed | cover one region                 | is fine wherever any run is                     |
     | deformed | share cells, with nodes moved    | has their cells, and their nodes' mean places   |
     | morphed  | change shape, and are remeshed   | is moved onto each run                          |
+    | stretched| end at different times           | has steps at equal shares of each duration      |
     | moving   | cover regions with no such match | is one run's mesh, and has no values            |
 
     A shared or deformed reference has the named parts on which the runs agree. A remeshed one has none.
@@ -47,10 +48,21 @@ class Alignment:
     morph: Morph | None = None
     designs: Mapping[str, np.ndarray] | None = None  # of the test runs, by their meshes' digests
     too_large: bool = False  # the runs could be morphed, but for the memory that it would take
+    stretches: bool = False  # whether the steps keep to equal shares of each run's duration
 
     @property
     def moves(self) -> bool:
-        return self.kind in ("deformed", "morphed", "moving")
+        return self.kind in ("deformed", "morphed", "stretched", "moving")
+
+    @property
+    def derived(self) -> bool:
+        """Whether the reference was made for these runs, other than by a morph."""
+        return self.kind in ("remeshed", "stretched")
+
+    @property
+    def space(self) -> "Alignment":
+        """Without time: see `Timed`."""
+        return self
 
     def fit(self, field: Field, design: np.ndarray | None = None) -> Fit | None:
         """The morph onto any run, with its misfit. A `design` helps with a run that the study does not have."""
@@ -74,15 +86,22 @@ class Alignment:
         mesh, own = self.mesh, field.mesh
         if mesh is None or own is None:
             return field.values if mesh is own else None
+        return self.read(own, field.values, design)
+
+    def read(self, own: Mesh, values: np.ndarray, design: np.ndarray | None = None) -> np.ndarray | None:
+        """`sample`, for values (points,) or (points, steps) on a run's mesh."""
+        mesh, field = self.mesh, Field(values, own)
+        if mesh is None:
+            return None
         if self.morph is not None and (fit := self.fit(field, design)) is not None:
             return None if fit.fault else self.morph.sample(field, fit)
         if self.moves:
-            return None if self.nodes(field) is None else _masked(field.values, mesh)
+            return None if self.nodes(field) is None else _masked(values, mesh)
         order = regions.pairing(own, mesh)
         if order is not None and (own is mesh or own.present[order][mesh.present].all()):
-            return _masked(field.values if isinstance(order, slice) else field.values[order], mesh)
+            return _masked(values if isinstance(order, slice) else values[order], mesh)
         if own.located and mesh.located and len(own.axes) == len(mesh.axes):
-            return _masked(own.interpolation(mesh) @ field.values, mesh)
+            return _masked(own.interpolation(mesh) @ values, mesh)
         return None
 
     def to_run(self, field: Field, *arrays: np.ndarray, points: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
@@ -250,4 +269,4 @@ def _same_neighbours(mesh: Mesh, other: Mesh) -> bool:
 def _masked(values: np.ndarray, mesh: Mesh) -> np.ndarray:
     if mesh.count == len(mesh) or np.isnan(values[mesh.absent]).all():
         return values
-    return np.where(mesh.present, values, np.nan)
+    return np.where(mesh.present, values.T, np.nan).T

@@ -1,6 +1,7 @@
 """From users' arrays to runs, with checks on the arguments that make or extend a study."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,31 @@ from finefield.study.arrays import column_names, design_matrix, listing, numbers
 from finefield.study.inputs import Input
 from finefield.study.mesh import Mesh
 from finefield.study.record import Fidelity, Field, Run
+from finefield.study.series import TIME, Series, clock_of
 
 _LEVEL_NAMES = {1: ["fine"], 2: ["coarse", "fine"], 3: ["coarse", "middle", "fine"]}
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where and when the user says that the values lie, each by output."""
+
+    points: Mapping[str, Any] | None = None
+    weights: Mapping[str, Any] | None = None
+    times: Mapping[str, Any] | None = None
+    time_unit: str = ""
+
+    def by_level(self, outputs: Collection[str], count: int) -> list["Places"]:
+        given = {"points": self.points, "weights": self.weights, "times": self.times}
+        lists = [
+            {o: _per_level(own, count, f"The {what} of '{o}'") for o, own in keyed(each, outputs, what).items()}
+            for what, each in given.items()
+        ]
+        levels = ([{output: own[index] for output, own in each.items()} for each in lists] for index in range(count))
+        return [Places(points, weights, times, self.time_unit) for points, weights, times in levels]
+
+    def of(self, output: str) -> tuple[Any, ...]:
+        return tuple((each or {}).get(output) for each in (self.points, self.weights, self.times))
 
 
 def input_names(inputs: Sequence[Any], given: Sequence[str] | None) -> list[str]:
@@ -60,8 +84,7 @@ def levels(
     inputs: Sequence[Any],
     names: Sequence[str],
     fields: Mapping[str, Sequence[Any]],
-    points: Mapping[str, Any] | None,
-    weights: Mapping[str, Any] | None,
+    places: Places,
     costs: Sequence[float] | None,
     level_names: Sequence[str] | None,
     run_names: Sequence[Sequence[str] | None] | None,
@@ -70,19 +93,17 @@ def levels(
     count = len(inputs)
     if not isinstance(fields, Mapping) or not all(isinstance(output, str) for output in fields):
         raise FinefieldError("`fields` must be a dict from each output's name to a list with one array per level.")
-    points, weights = keyed(points, fields, "points"), keyed(weights, fields, "weights")
+    where = places.by_level(fields, count)
     values = {output: _per_level(arrays, count, f"'{output}'") for output, arrays in fields.items()}
-    where = {output: _per_level(points.get(output), count, f"The points of '{output}'") for output in fields}
-    sizes = {output: _per_level(weights.get(output), count, f"The weights of '{output}'") for output in fields}
     titles = _per_level(level_names or _LEVEL_NAMES.get(count), count, "`level_names`")
     prices, labels = _per_level(costs, count, "`costs`"), _per_level(run_names, count, "`run_names`")
     fidelities, runs = [], []
     for index, table in enumerate(inputs):
         title = str(titles[index] or f"level {index}")
         x = design_matrix(table, names, f"The inputs of level '{title}'")
-        own, places, shares = ({output: each[index] for output, each in of.items()} for of in (values, where, sizes))
-        runs += runs_of(index, title, x, own, places, shares, labels[index])
-        waiting = {} if len(x) else {o: _mesh(each, shares[o], 0) for o, each in places.items() if each is not None}
+        own = {output: each[index] for output, each in values.items()}
+        runs += runs_of(index, title, x, own, where[index], labels[index])
+        waiting = {} if len(x) else {output: _waiting(where[index], output) for output in fields}
         price = cost(10.0**index if prices[index] is None else prices[index])
         fidelities.append(Fidelity(title, price, {output: mesh for output, mesh in waiting.items() if mesh}))
     return tuple(fidelities), runs
@@ -93,8 +114,7 @@ def runs_of(
     title: str,
     designs: np.ndarray,
     fields: Mapping[str, Any],
-    points: Mapping[str, Any],
-    weights: Mapping[str, Any],
+    places: Places,
     names: Sequence[str] | None,
     first: int = 1,
 ) -> list[Run]:
@@ -104,7 +124,7 @@ def runs_of(
     if names is not None and len(names) != count:
         raise FinefieldError(f"Level '{title}' has {count} runs but {len(names)} run names. Give one name per run.")
     columns = {
-        output: _fields(data, points.get(output), weights.get(output), count, f"'{output}' at level '{title}'")
+        output: _output(data, places, output, count, f"'{output}' at level '{title}'")
         for output, data in fields.items()
         if data is not None
     }
@@ -120,6 +140,47 @@ def check_count(count: int, level: str) -> None:
         raise FinefieldError(f"A level may have {MAX_RUNS:,} runs, but '{level}' would have {count:,}. Use a subset.")
 
 
+def _waiting(places: Places, output: str) -> Mesh | None:
+    """The mesh for the first runs of a level that has none."""
+    points, weights, times = places.of(output)
+    space = None if points is None else _mesh(points, weights, 0)
+    return space if times is None else _over(space, clock_of(times, TIME, places.time_unit))
+
+
+def _over(space: Mesh | None, clock: Mesh) -> Mesh:
+    return (clock if space is None else Series.over(space.space, clock)).shared()
+
+
+def for_each_run(times: Any) -> bool:
+    return np.iterable(times) and any(isinstance(each, Mesh) or np.ndim(each) for each in times)
+
+
+def _output(data: Any, places: Places, output: str, count: int, what: str) -> list[Field]:
+    points, weights, times = places.of(output)
+    if times is None:
+        return _fields(data, points, weights, count, what)
+    listed = isinstance(data, list | tuple)
+    tables = [numbers(each, what) for each in data] if listed else list(np.atleast_1d(numbers(data, what)))
+    if len(tables) != count or any(table.ndim not in (1, 2) or not table.size for table in tables):
+        found = f"{len(tables)} entries of shape {tables[0].shape}" if tables else "none"
+        raise FinefieldError(f"{what} should have (steps, points) for each of {count} runs, but has {found}.")
+    firsts = _fields([table[0] for table in tables], points, weights, count, what) if count else []
+    if len(steps := list(times) if for_each_run(times) else [times] * count) != count:
+        raise FinefieldError(
+            f"{what} has {count} runs, but times for {len(steps)}. Give one list, or one for each run."
+        )
+    clocks = {id(each): clock_of(each, TIME, places.time_unit) for each in {id(t): t for t in steps}.values()}
+    fields = []
+    for number, (table, first, own) in enumerate(zip(tables, firsts, steps, strict=True), 1):
+        if len(table) != len(clock := clocks[id(own)]):
+            raise FinefieldError(
+                f"{what} has {len(table):,} steps in run {number}, but {len(clock):,} times. "
+                "Give each run as (steps, points)."
+            )
+        fields.append(Field(table.ravel(), _over(first.mesh, clock)))
+    return fields
+
+
 def _fields(data: Any, points: Any, weights: Any, count: int, what: str) -> list[Field]:
     """One output of `count` runs. Values, points and weights are each one array, or a list with an entry a run."""
     if isinstance(data, list | tuple) and len(data) == count and len({np.size(row) for row in data}) > 1:
@@ -130,8 +191,11 @@ def _fields(data: Any, points: Any, weights: Any, count: int, what: str) -> list
             return []
         if array.ndim < 2:
             array = array.reshape(1, -1) if count == 1 else array.reshape(-1, 1)
+        if array.ndim == 3 and isinstance(points, Mesh) and array.shape[1:] == points.shape:
+            array = array.reshape(len(array), -1)
         if array.ndim != 2 or len(array) != count or not array.shape[1]:
             hint = "Transpose it." if array.ndim == 2 and array.shape[1] == count else "Give one row per run."
+            hint += " If it is (runs, steps, points), give its `times`." * (array.ndim == 3)
             raise FinefieldError(f"{what} should have shape ({count} runs, points), but has {array.shape}. {hint}")
         rows = list(array)
     places, shares = _per_run(points, rows), _per_run(weights, rows)

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from finefield.errors import FinefieldError
-from finefield.study.alignment import Alignment, align, same_points
+from finefield.study.alignment import Alignment, same_points
 from finefield.study.arrays import freeze
 from finefield.study.mesh import Mesh
 from finefield.study.record import SUMMARIES, Field, Run
+from finefield.study.timing import aligned
 
 T = TypeVar("T")
 
@@ -83,9 +84,9 @@ class Level:
         if output not in known and self.aligner is not None:
             known[output] = self.aligner(output)
         elif output not in known and self._alike and output not in self.references:
-            known[output] = align([self.field(output, 0)])
+            known[output] = aligned([self.field(output, 0)])
         elif output not in known:
-            known[output] = align(self.fields(output), self.references.get(output))
+            known[output] = aligned(self.fields(output), self.references.get(output))
         return known[output]
 
     def fields(self, output: str) -> list[Field]:
@@ -100,9 +101,9 @@ class Level:
         return np.array([bool(self._nodes(name, row)) for row in range(len(self))], dtype=bool)
 
     def nodes(self, output: str) -> np.ndarray:
-        """(rows, points, axes): where the reference's nodes stand in each run; NaN in one that is not `placed`."""
+        """(rows, points, axes): where the nodes of space stand in each run; NaN in one that is not `placed`."""
         mesh = self.meshes[output]
-        nodes = np.full((len(self), *((1, 0) if mesh is None else mesh.points.shape)), np.nan)
+        nodes = np.full((len(self), *((1, 0) if mesh is None else mesh.space.points.shape)), np.nan)
         for row in range(len(self)):
             if own := self._nodes(output, row):
                 nodes[row] = np.median(own, axis=0) if own[1:] else own[0]

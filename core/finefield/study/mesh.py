@@ -130,6 +130,10 @@ class Mesh:
         cells = self.simplices if len(self.simplices) else None
         return replace(self, points=points, cells=cells, given_weights=None, support=None)
 
+    def retimed(self, times: np.ndarray) -> "Mesh":
+        """This curve, or series, with its steps at other `times`."""
+        return replace(self, points=times[:, None], given_weights=None, support=None)
+
     def shared(self) -> "Mesh":
         """The one object that stands for this mesh and any equal to it."""
         return _KNOWN.setdefault(self.digest, self)
@@ -152,6 +156,26 @@ class Mesh:
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @property
+    def space(self) -> "Mesh":
+        """The mesh of one step of a `Series`. Any other mesh is its own."""
+        return self
+
+    @property
+    def clock(self) -> "Mesh | None":
+        """The steps of a `Series`, as a mesh of one axis."""
+        return None
+
+    @property
+    def times(self) -> np.ndarray | None:
+        """(steps,) for a `Series`."""
+        return None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one run's values, as users give and get them: (points,), or (steps, points) for a `Series`."""
+        return (len(self),)
 
     @cached_property
     def digest(self) -> str:
@@ -321,9 +345,13 @@ class Mesh:
         found, shares, outside = interpolation.locate(own, self.simplices, targets, sides)
         return geometry.gather(self.simplices[found], shares, len(self)), outside
 
+    def nearest(self, other: "Mesh") -> np.ndarray:
+        """The number of the point that is nearest to each of another mesh's."""
+        return KDTree(self.points).query(other.points)[1]
+
     def same_as(self, other: "Mesh") -> bool:
         """Whether the two have the same points in the same order, up to round-off."""
-        if self.points.shape != other.points.shape:
+        if other.clock is not None or self.points.shape != other.points.shape:
             return False
         if self.points is other.points:
             return True

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -94,7 +94,8 @@ class Morph:
             mesh, values = field.mesh.unmasked, field.values[field.mesh.present]
             if fit.key not in matrices:
                 matrices[fit.key] = mesh.interpolation(self.reference.moved(fit.points))
-            row = interpolation.curved(matrices[fit.key], mesh.points, mesh.simplices, values, fit.points)
+            curved = partial(interpolation.curved, matrices[fit.key], mesh.points, mesh.simplices, targets=fit.points)
+            row = np.apply_along_axis(curved, 0, values)  # each step of a series is a column
             rows[key] = freeze(row.clip(*field.ends).astype(values.dtype))
         return rows[key]
 

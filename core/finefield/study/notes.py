@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from finefield.digits import counted
+from finefield.digits import counted, span
 from finefield.limits import MAX_MORPHED
 from finefield.numerics.morphing.checks import Topology
 from finefield.study.arrays import listing
@@ -13,6 +13,8 @@ from finefield.study.level import Level
 from finefield.study.morphs import shape_of
 from finefield.study.noise import described
 from finefield.study.record import Note, Run
+from finefield.study.regions import pairing
+from finefield.study.timing import Timed, is_transient, steps_of
 
 if TYPE_CHECKING:
     from finefield.study.study import Study
@@ -84,6 +86,11 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
     levels = [level for level in study.levels if output in level.outputs]
     why = next(filter(None, ((level.alone or level).alignment(output).why for level in levels)), "")
     text = f"The region{_OUTPUTS} moves{': ' * bool(why)}{why}."
+    if study.stretches(output) and is_transient(levels[-1].field(output, 0).mesh):
+        how = "The steps stretch with each run's duration, which is predicted too."
+        yield Note("moves", f"The runs{_OUTPUTS} end at different times. {how}")
+        if not study.reshapes(output):
+            return
     if study.has_field(output):
         yield Note("moves", f"{text} The shape is predicted with the field.")
     else:
@@ -93,7 +100,7 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
         yield recovered
     for level in (*levels, *(each for each in [study.test] if each and output in each.outputs)):
         alignment, where = level.alignment(output), f"Level '{level.name}'"
-        if alignment.kind == "deformed" and level is not study.test:
+        if alignment.space.kind == "deformed" and level is not study.test:
             yield Note("deformed", f"{where}: the runs{_OUTPUTS} share their cells, and are taken node for node.")
         elif alignment.kind == "moving" and study.has_field(output):
             text = f"the runs{_OUTPUTS} {_unmatched(level, output)}, and inform quantities only."
@@ -102,7 +109,9 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
         fits = [(run.name, fit) for run in runs if (fit := alignment.fit(run.outputs[output], run.design))]
         if sound := [(fit.misfit, name) for name, fit in fits if not fit.fault]:
             usual, (worst, name) = np.median([each[0] for each in sound]), max(sound)
-            text = f"{len(sound):,} of {len(fits):,} runs{_OUTPUTS} are morphed onto {len(alignment.mesh or ()):,}"
+            text = (
+                f"{len(sound):,} of {len(fits):,} runs{_OUTPUTS} are morphed onto {len(alignment.space.mesh or ()):,}"
+            )
             text += f" nodes. The misfit is usually {percent(usual)} of the part's size, and at most {percent(worst)}"
             yield Note("morphed", f"{where}: {text} ('{name}').")
         faults: dict[str, dict[str, list[str]]] = {}
@@ -120,7 +129,7 @@ def _shape(study: "Study", output: str) -> Iterator[Note]:
 
 def _recovered(study: "Study", level: Level, output: str) -> Note | None:
     """Bare points cannot show a narrow hole, so the user is told how many were found."""
-    mesh, part = level.fields(output)[0].mesh, study.mesh(output)
+    mesh, part = (each and each.space for each in (level.fields(output)[0].mesh, study.mesh(output)))
     if mesh is None or part is None or mesh.region.cells is not None or part.simplices.shape[1] != 3:
         return None
     holes = counted(Topology.of(shape_of(part)).holes, "hole")
@@ -143,6 +152,19 @@ def _alignments(levels: Sequence[Level], output: str) -> Iterator[Note]:
     for level in levels:
         alignment, where = level.alignment(output), f"Level '{level.name}'"
         if (mesh := alignment.mesh) is None:
+            continue
+        if isinstance(alignment, Timed) and not all(
+            pairing(steps_of(f.mesh or mesh), steps_of(mesh)) is not None for f in level.fields(output)
+        ):
+            steps = steps_of(mesh)
+            text = (
+                f"the runs of '{output}' have different steps, and are read at {len(steps):,} values of {steps.axes[0]}"
+            )
+            yield Note(
+                "steps",
+                f"{where}: {text} from {span(*steps.bounds[:, 0], steps.units[0], 6)}, which all of them cover.",
+            )
+        if isinstance(alignment, Timed) and (mesh := (alignment := alignment.space).mesh) is None:
             continue
         if alignment.kind == "remeshed":
             text = f"'{output}' is remeshed from run to run, and is interpolated onto {len(mesh):,} points to train on"

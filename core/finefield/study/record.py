@@ -13,7 +13,7 @@ from finefield.stored import stored
 from finefield.study.mesh import Mesh
 
 Status = Literal["done", "failed", "set aside", "kept", "replaced"]
-SUMMARIES = ("max", "min", "mean", "integral", "volume")
+SUMMARIES = ("max", "min", "mean", "integral", "volume", "duration")
 
 
 @stored("Field")
@@ -64,6 +64,8 @@ class Field:
         """One of `SUMMARIES`, over the whole of the run's own region."""
         if kind in ("min", "max") or self.mesh is None:
             return self.ends[kind == "max"]
+        if kind == "duration":
+            return float(np.ptp((self.mesh.clock or self.mesh).unmasked.bounds[:, -1]))
         volume = float(self.mesh.weights.sum())
         if kind == "volume":
             return volume

@@ -31,6 +31,11 @@ def pairing(mesh: Mesh, onto: Mesh) -> np.ndarray | slice | None:
 
 
 def _pairing(mesh: Mesh, onto: Mesh) -> np.ndarray | slice | None:
+    if mesh.clock is not None or onto.clock is not None:
+        if mesh.clock is None or onto.clock is None or pairing(mesh.clock, onto.clock) is None:
+            return None
+        across = pairing(mesh.space, onto.space)
+        return np.arange(len(mesh)).reshape(mesh.shape)[:, across].ravel() if isinstance(across, np.ndarray) else across
     if mesh.points is onto.points or not (mesh.located and onto.located):
         return slice(None) if len(mesh) == len(onto) else None
     scale, slack = _extent(onto), _rounding(onto)

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from finefield.study import outliers, regions
+from finefield.study import endings, outliers
 from finefield.study.codes import failure_codes, may_hold_code
 from finefield.study.inputs import InputSpace
 from finefield.study.mesh import Mesh
@@ -194,17 +194,19 @@ def _gaps(fields: dict[int, Field]) -> dict[int, int]:
 
 
 def _holes(mesh: Mesh) -> np.ndarray:
-    """The masked places, each as one item."""
+    """The masked places, each as one item. Those of a series that no step has are places of space."""
     if "_holes" not in vars(mesh):
-        places = np.pad(mesh.points[~mesh.present] + 0.0, [(0, 0), (0, 3 - len(mesh.axes))])
-        vars(mesh)["_holes"] = np.unique(np.ascontiguousarray(places).view("V24"))
+        own = mesh.space if len(mesh.absent) * len(mesh.space) == len(mesh.space.absent) * len(mesh) else mesh
+        places = np.pad(own.points[own.absent] + 0.0, [(0, 0), (0, 4 - len(own.axes))])
+        vars(mesh)["_holes"] = np.unique(np.ascontiguousarray(places).view("V32"))
     return vars(mesh)["_holes"]
 
 
 def _cut_short(found: Screened, runs: Sequence[Run], numbers: list[int], output: str) -> None:
     meshes = [found.fields[number][output].mesh for number in numbers]
     if len(set(map(id, meshes))) > 1:
-        for row, what in regions.cut_short(meshes, np.array([runs[number].design for number in numbers])).items():
+        fields, designs = [found.fields[n][output] for n in numbers], np.array([runs[n].design for n in numbers])
+        for row, what in endings.cut_short(fields, designs).items():
             if runs[numbers[row]].status != "kept":
                 found.leave_out(numbers[row], Standing("set aside", f"'{output}' {what}"))
 

@@ -9,10 +9,12 @@ import numpy as np
 from finefield.digits import counted
 from finefield.limits import MAX_MORPHED
 from finefield.progress import Progress, finish
+from finefield.study import timing
 from finefield.study.alignment import Alignment, node_for_node, same_points
 from finefield.study.level import Level
 from finefield.study.mesh import Mesh
 from finefield.study.morphs import Fit, Morph, Request, was_morphed
+from finefield.study.record import Field
 
 Morphs = tuple[Morph | None, ...]  # a level each; None where its runs need no morph, or can have none
 
@@ -29,6 +31,8 @@ class Shapes:
     - A cheaper level whose runs have one mesh keeps it.
     - The rest are morphed onto one reference. A level that will not take it, such as a model without the bolt holes,
       has a reference of its own.
+
+    That is of space. If the runs of any level end at different times, the steps stretch at every level.
     """
 
     levels: Sequence[Level]  # each aligned alone
@@ -37,16 +41,40 @@ class Shapes:
     pinned: Mapping[str, Morphs]  # by output, where they were found for these runs, or for more
 
     def moves(self, output: str) -> bool:
-        """This does not wait for a morph."""
+        """In space or in time. This does not wait for a morph."""
+        return self.reshapes(output) or self.stretches(output)
+
+    def reshapes(self, output: str) -> bool:
+        """Whether it moves in space."""
         if output not in (known := vars(self).setdefault("_moves", dict.fromkeys(self.pinned, True))):
             levels = self._having(output).values()
-            known[output] = any(level.alignment(output).moves or _grows(level, output) for level in levels)
+            known[output] = any(_space(level, output).moves or _grows(level, output) for level in levels)
         return known[output]
+
+    def stretches(self, output: str) -> bool:
+        levels = self._having(output).values()
+        if not any(level.alignment(output).stretches for level in levels):
+            return False
+        # Curves that are morphed follow their ends already.
+        return not self.reshapes(output) or any(_is_series(level, output) for level in levels)
 
     def alignment(self, index: int, output: str) -> Alignment:
         level = self.levels[index]
         if not self.moves(output):
             return level.alignment(output)
+        across, fields = self._in_space(index, output), level.fields(output)
+        steps = all(timing.has_steps(each.mesh) for each in fields)
+        if not steps or not (_is_series(level, output) or self.stretches(output)):
+            return across
+        # Every level's reference has the same ends, so that they overlie.
+        finest = self.levels[max(self._having(output))].fields(output)
+        ends = timing.usual_ends(finest if finest[0].mesh else fields) if self.stretches(output) else None
+        return timing.timed(fields, across if _is_series(level, output) else None, ends, level.references.get(output))
+
+    def _in_space(self, index: int, output: str) -> Alignment:
+        level = self.levels[index]
+        if not self.reshapes(output):
+            return _space(level, output)
         if (morph := self.morphs(output)[index]) is None:
             own = self._unmorphed(level, output)
             return replace(own, too_large=True) if own.kind == "moving" and index in self._to_morph(output) else own
@@ -89,14 +117,15 @@ class Shapes:
         return {index: level for index, level in enumerate(self.levels) if output in level.outputs}
 
     def _unmorphed(self, level: Level, output: str) -> Alignment:
-        fields = level.fields(output)
-        return (None if same_points(fields) else node_for_node(fields)) or level.alignment(output)
+        fields = _fields(level, output)
+        own = level.alignment(output).space if _is_series(level, output) else level.alignment(output)
+        return (None if same_points(fields) else node_for_node(fields)) or own
 
     def _morphing(self, output: str, recalling: bool = False) -> Iterator[Progress[Morphs | None]]:
         """If only `recalling`, this ends without a state where there would be work to do."""
         if (known := self.pinned.get(output) or self._known.get(output)) is None:
             morphs: list[Morph | None] = [None] * len(self.levels)
-            waiting = self._affordable(output) if self.moves(output) else []
+            waiting = self._affordable(output) if self.reshapes(output) else []
             while waiting:
                 request = self._request(output, waiting)
                 if recalling and request.known() is None:
@@ -124,11 +153,11 @@ class Shapes:
     def _to_morph(self, output: str) -> list[int]:
         having, needy, willing = self._having(output), list[int](), list[int]()
         for index, level in having.items():
-            fields = level.fields(output)
+            fields = _fields(level, output)
             if any(each.mesh is None or not each.mesh.located for each in fields):
                 continue
             if same_points(fields):  # if their masks differ, the outline is a staircase that no morph can follow
-                alone = level.alignment(output).kind == "shared" and (len(level) == 1 or index == max(having))
+                alone = _space(level, output).kind == "shared" and (len(level) == 1 or index == max(having))
                 willing += [index] * alone
             elif node_for_node(fields) is None:
                 needy.append(index)
@@ -148,10 +177,22 @@ class Shapes:
         return {mesh.digest: design for mesh, design in self._test_meshes(output)}
 
 
+def _space(level: Level, output: str) -> Alignment:
+    return level.alignment(output).space
+
+
+def _fields(level: Level, output: str) -> list[Field]:
+    return [timing.in_space(each) for each in level.fields(output)]
+
+
+def _is_series(level: Level, output: str) -> bool:
+    return all(each.mesh is not None and each.mesh.clock is not None for each in level.fields(output))
+
+
 def _meshes(level: Level, output: str, rows: int | None = None) -> list[tuple[Mesh, np.ndarray]]:
-    """Each run's mesh and design; or those of the first `rows`."""
+    """Each run's mesh of space, and its design; or those of the first `rows`."""
     return [
-        (mesh, design)
+        (mesh.space, design)
         for design, runs in zip(level.inputs[:rows], level.repeats[:rows], strict=True)
         for run in runs
         if (mesh := run.outputs[output].mesh) is not None
@@ -164,7 +205,7 @@ def _joined(mesh: Mesh) -> bool:
 
 def _grows(level: Level, output: str) -> bool:
     """Whether a region that moves by too little of a cell to be seen still has a size that follows the design."""
-    if level.alignment(output).kind != "remeshed":
+    if _space(level, output).kind != "remeshed":
         return False
     meshes, designs = zip(*_meshes(level, output), strict=True)
     if any(mesh.region.cells is None for mesh in meshes):

@@ -11,7 +11,7 @@ import numpy as np
 from finefield.errors import FinefieldError
 from finefield.progress import Progress
 from finefield.stored import stored
-from finefield.study import building, editing, extending, vectors, views
+from finefield.study import building, editing, extending, timing, vectors, views
 from finefield.study.arrays import design_matrix, listing
 from finefield.study.designs import Coverage
 from finefield.study.failures import Failures
@@ -26,6 +26,7 @@ from finefield.study.notes import findings
 from finefield.study.record import Fidelity, Note, Output, Run
 from finefield.study.rules import read as read_rule
 from finefield.study.screening import Standing
+from finefield.study.series import TIME
 from finefield.study.shapes import Morphs
 from finefield.study.unmorphed import Unmorphed
 from finefield.units import product
@@ -72,6 +73,7 @@ class Study:
         kinds: Mapping[str, Any] | None = None,
         rules: Sequence[str] | str = (),
         noise: Mapping[str, Any] | None = None,
+        times: Mapping[str, Any] | None = None,
     ) -> "Study":
         """Build a study from one entry per level, cheapest first.
 
@@ -81,14 +83,19 @@ class Study:
         run has its own mesh, give a level's fields, points and weights as lists with an entry a run. `units` is keyed
         by input or output name. Costs default to 1, 10, 100 and so on. See also `with_kinds`, `with_rules` and
         `with_noise`.
+
+        `times` makes an output a series. Like `points` it has an entry a level: (steps,), or a list with an entry a
+        run. The field is then (runs, steps, points), or (runs, steps) for a plain curve. `units` may have "time".
         """
-        fields, wholes = vectors.split(fields)
+        fields, wholes = vectors.split(fields, times or ())
         points, weights, units, noise = (vectors.shared_out(each, wholes) for each in (points, weights, units, noise))
+        times = vectors.shared_out(times, wholes)
         names = building.input_names(inputs, input_names)
         kinds = building.keyed(kinds, names, "kinds")
         inputs, words = building.with_codes(inputs, names, kinds)
-        fidelities, runs = building.levels(inputs, names, fields, points, weights, costs, level_names, run_names)
-        units = building.keyed(units, [*names, *fields], "units")
+        places = building.Places(points, weights, times, units.get(TIME, "") if isinstance(units, Mapping) else "")
+        fidelities, runs = building.levels(inputs, names, fields, places, costs, level_names, run_names)
+        units = building.keyed(units, [*names, *fields, *[TIME] * bool(times)], "units")
         declared = building.declared(names, units, building.keyed(bounds, names, "bounds"))
         outputs = tuple(Output(output, str(units.get(output) or "")) for output in fields)
         study = cls(declared, outputs, fidelities, (), tuple(notes), name, origin).with_words(words).adding(runs)
@@ -291,6 +298,14 @@ class Study:
         """Whether the output's region differs from run to run."""
         return self._view.shapes.moves(output)
 
+    def reshapes(self, output: str) -> bool:
+        """Whether it does so in space."""
+        return self._view.shapes.reshapes(output)
+
+    def stretches(self, output: str) -> bool:
+        """Whether the output's runs end at different times, so that its steps stretch with each run's duration."""
+        return self._view.shapes.stretches(output)
+
     def align_steps(self) -> Iterator[Progress[None]]:
         """Morph the runs now, with progress. Otherwise that is done when it is first needed."""
         for output in self.outputs:
@@ -324,7 +339,15 @@ class Study:
     def summaries(self) -> dict[str, tuple[str, str]]:
         """The kind and the output of each number, such as `max(S)`, that is learned because its region moves."""
         named = ((name, kind, o) for o in filter(self.moves, self.outputs) for name, kind in summary_names(o).items())
-        return {name: (kind, output) for name, kind, output in named if name not in self.units}
+        return {name: (kind, o) for name, kind, o in named if name not in self.units and self._learns(kind, o)}
+
+    def _learns(self, kind: str, output: str) -> bool:
+        """Over time, the duration takes the place of the volume."""
+        if kind not in ("volume", "duration"):
+            return True
+        if not timing.is_transient(self.levels[self.levels_with(output)[-1]].field(output, 0).mesh):
+            return kind == "volume"
+        return self.stretches(output) if kind == "duration" else self.reshapes(output)
 
     def has_field(self, output: str) -> bool:
         """Whether the output's runs can be put on one mesh: where its region moves, two of the finest at least."""
@@ -353,15 +376,18 @@ class Study:
 
     def unit_of(self, kind: str, output: str) -> str:
         """The unit of a reduction of an output, such as its "max" or "integral"."""
-        if kind not in ("integral", "volume"):
+        if kind not in ("integral", "volume", "duration"):
             return self.units[output]
         own = self.levels[self.levels_with(output)[-1]].field(output, 0) if self.moves(output) else None
         if (mesh := self.mesh(output) if own is None else own.mesh) is None:
             return self.units[output]
+        if kind == "duration":
+            return mesh.units[-1]
         lengths = [unit for unit, span in zip(mesh.units, np.ptp(mesh.bounds, axis=0), strict=True) if span]
         # A curved surface's area, or weights in the user's own measure, would not be this product.
-        measured = mesh.given_weights is None and (
-            mesh.grid is not None or (mesh.simplices.shape[1] == len(lengths) + 1 and len(mesh.simplices))
+        space, corners = mesh.space, np.count_nonzero(np.ptp(mesh.space.bounds, axis=0)) + 1
+        measured = space.given_weights is None and (
+            space.grid is not None or (space.simplices.shape[1] == corners and len(space.simplices))
         )
         return (
             product([(unit, 1) for unit in [self.units[output]] * (kind == "integral") + lengths]) if measured else ""
@@ -390,10 +416,11 @@ class Study:
         fields: Mapping[str, Any],
         points: Mapping[str, Any] | None = None,
         run_names: Sequence[str] | None = None,
+        times: Mapping[str, Any] | None = None,
     ) -> "Study":
-        """Add runs to a level. Without `points`, they are on the mesh that the level has."""
+        """Add runs to a level. Without `points` or `times`, they have the mesh or the steps that the level has."""
         study, inputs = extending.reading(self, inputs)
-        return study.adding(extending.runs_of(self, self._index(level), inputs, fields, points, run_names))
+        return study.adding(extending.runs_of(self, self._index(level), inputs, fields, points, run_names, times))
 
     def with_test(
         self,
@@ -401,6 +428,7 @@ class Study:
         fields: Mapping[str, Any],
         run_names: Sequence[str] | None = None,
         points: Mapping[str, Any] | None = None,
+        times: Mapping[str, Any] | None = None,
     ) -> "Study":
         """Set the test runs: fine runs that are never trained on. Without `points`, they are on the fine mesh."""
         if not len(self.levels[-1]):
@@ -408,7 +436,7 @@ class Study:
         study, inputs = extending.reading(self, inputs)
         count = len(design_matrix(inputs, self.input_names, "The inputs of the test runs"))
         names = [f"test {row + 1}" for row in range(count)] if run_names is None else run_names
-        runs = extending.runs_of(self, len(self.levels) - 1, inputs, fields, points, names)
+        runs = extending.runs_of(self, len(self.levels) - 1, inputs, fields, points, names, times)
         tests = [replace(run, test=True) for run in runs]
         others = (run for run in self.runs if not (run.test and run.level == len(self.levels) - 1))
         return study.with_record(others).adding(tests)
@@ -544,7 +572,7 @@ class Study:
         if like is not None:
             return replace(self, references=like.references, morphs=like.morphs)
         finest = {o: self.levels[having[-1]].alignment(o) for o in self.outputs if (having := self.levels_with(o))}
-        meshes = {o: each.mesh for o, each in finest.items() if each.kind == "remeshed" and each.mesh is not None}
+        meshes = {o: each.mesh for o, each in finest.items() if each.derived and each.mesh is not None}
         if (meshes, morphs := self.morphs_of(self.outputs)) == (self.references, self.morphs):
             return self
         study = replace(self, references=meshes, morphs=morphs)
