@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from finefield.emulators import fit as fit
     from finefield.errors import FinefieldError as FinefieldError
     from finefield.examples import example as example
+    from finefield.exports import export as export
     from finefield.io.importing import Recipe as Recipe
     from finefield.io.importing import add_runs as add_runs
     from finefield.io.importing import import_study as import_study
@@ -41,6 +42,7 @@ _HOMES = {
     "calibrate": "analysis.calibration",
     "define": "quantities",
     "example": "examples",
+    "export": "exports",
     "fit": "emulators",
     "import_study": "io.importing",
     "learning_curves": "analysis.learning",

@@ -10,6 +10,7 @@ from finefield.emulators.model import OutputModel
 from finefield.emulators.moving import MovingField
 from finefield.emulators.nargp import greedy_order
 from finefield.emulators.reducers import Reading, Reducer
+from finefield.emulators.shapes import traced_folds
 from finefield.emulators.training import (
     FEWEST_TO_JUDGE,
     KERNEL_TITLES,
@@ -50,4 +51,5 @@ __all__ = [
     "greedy_order",
     "method_named",
     "together",
+    "traced_folds",
 ]

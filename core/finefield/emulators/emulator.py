@@ -12,6 +12,7 @@ from finefield.emulators.latent import Latent
 from finefield.emulators.model import OutputModel
 from finefield.emulators.shapes import folds, unfolded
 from finefield.errors import FinefieldError
+from finefield.numerics.graphs import Symbol
 from finefield.stored import stored
 from finefield.study import Field, Input, Mesh, Study
 from finefield.study.alignment import Alignment
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class OutputPrediction:
     """One output at some designs: (designs, points) for a field, (designs, steps, points) for a series on a mesh, and
-    (designs,) for a scalar. Built when asked for.
+    (designs,) for a scalar. Built when asked for. Of symbols, `mean`, `std`, `interval`, `unmended` and stretching
+    `times` are traced.
     """
 
     model: OutputModel
@@ -41,11 +43,13 @@ class OutputPrediction:
         return np.zeros(len(self.u), dtype=bool) if self.gaps is None else self.gaps()
 
     def _blanked(self, values: np.ndarray) -> np.ndarray:
+        if isinstance(values, Symbol):
+            return np.where(self.gaps()[(..., *[None] * (values.ndim - 1))], np.nan, values) if self.gaps else values
         values[self.withheld] = np.nan
         return values
 
     def _shaped(self, values: np.ndarray) -> np.ndarray:
-        return values[:, 0] if self.mesh is None else self._blanked(values).reshape(len(values), *self.mesh.shape)
+        return values[:, 0] if self.mesh is None else self._blanked(values).reshape(values.shape[0], *self.mesh.shape)
 
     @property
     def scalar(self) -> bool:
@@ -54,14 +58,20 @@ class OutputPrediction:
     @cached_property
     def points(self) -> np.ndarray:
         """(designs, points, axes): where a field's values lie at each design."""
-        fixed = np.empty((1, 0)) if self.mesh is None else self.mesh.space.points
-        if self.shape is None or self.mesh is None:
-            return np.broadcast_to(fixed, (len(self.u), *fixed.shape))
-        points = self.shape.mean(self.shape.latent(self.u, variance=False)).reshape(len(self.u), *fixed.shape)
-        for own in self._blanked(points):
-            if folds(self.mesh.space, own):
-                own[:] = unfolded(self.mesh.space, own)
+        points = self.unmended()
+        if self.shape is not None and self.mesh is not None:
+            for own in points:
+                if folds(self.mesh.space, own):
+                    own[:] = unfolded(self.mesh.space, own)
         return points
+
+    def unmended(self) -> np.ndarray:
+        """`points` as predicted, before the nodes round any folded cells are moved to open them."""
+        fixed = np.empty((1, 0)) if self.mesh is None else self.mesh.space.points
+        if self.shape is None:
+            return np.broadcast_to(fixed, (len(self.u), *fixed.shape))
+        points = self.shape.mean(self.shape.latent(self.u, variance=False))
+        return self._blanked(points.reshape(points.shape[0], *fixed.shape))
 
     @cached_property
     def times(self) -> np.ndarray | None:
@@ -243,6 +253,31 @@ class Emulator:
             mesh, shape = self.study.mesh(output), self.shapes.get(output)
             outputs[output] = OutputPrediction(model, u, mesh, known.get(output), shape, gaps, self.times.get(output))
         return Prediction(self.study, designs, outputs)
+
+    def gradient(self, x: Any, quantity: str) -> np.ndarray:
+        """The exact derivatives of a predicted quantity.
+
+        Parameters
+        ----------
+        x
+            Designs, as for `predict`.
+        quantity
+            Such as "max(T)", or a name from `ff.define`.
+
+        Returns
+        -------
+        (designs, inputs), in the quantity's unit for each unit of the input. A count is taken as continuous. A choice
+        has no neighbouring values, and its column is 0. The effect of an input that no run varies is unknown, and its
+        column is NaN. Where the quantity has no value, nor has its slope.
+
+        >>> import finefield as ff
+        >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+        >>> emulator.gradient([[2.5]], "3 * y").round(1)
+        array([[6.]])
+        """
+        from finefield.quantities.tracing import gradient
+
+        return gradient(self, x, quantity)
 
     def withheld(self, output: str, x: Any) -> np.ndarray:
         """(designs,): True where a field is not predicted, since the runs nearby could not be morphed."""

@@ -71,8 +71,7 @@ class MovingField:
         return values + (REACH if self.window.kind == "max" else -REACH) * deviation
 
     def _on_every_cell(self, window: Window, shape: Latent, values: np.ndarray | None = None) -> np.ndarray:
-        points = self.shape.mean(shape).reshape(-1, *self.mesh.points.shape)
-        axes = [points[:, :, axis] for axis in range(len(self.mesh.axes))]
+        axes = windows.by_axis(self.shape.mean(shape).reshape(-1, *self.mesh.points.shape))
         return windows.reduced(window, axes, self._cells, np.zeros_like(axes[0]) if values is None else values)
 
     def meets(self, shape: Latent) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from finefield.emulators.model import OutputModel
-from finefield.numerics import morphing
+from finefield.numerics import morphing, windows
 from finefield.study import Mesh, Study
 from finefield.study.arrays import freeze
 from finefield.study.timing import ends_of, steps_of
@@ -26,6 +26,15 @@ def folds(reference: Mesh, points: np.ndarray) -> int:
     """How many of the reference's cells are inside out at `points`."""
     shape = _solid_cells(reference)
     return int(morphing.folded(shape, points).sum()) if len(shape.cells) and np.isfinite(points).all() else 0
+
+
+def traced_folds(reference: Mesh, points: np.ndarray) -> np.ndarray | None:
+    """(n,): `folds` at symbols (n, nodes, axes). None for a curve or a surface in more dimensions than its own."""
+    cells = _solid_cells(reference).cells
+    if not len(cells) or cells.shape[1] != len(reference.axes) + 1:
+        return None
+    before, after = (windows.orientations(windows.by_axis(each), cells) for each in (reference.points[None], points))
+    return (after * np.sign(before) <= 0).sum(axis=1)
 
 
 def unfolded(reference: Mesh, points: np.ndarray) -> np.ndarray:

@@ -62,5 +62,5 @@ class VectorPrediction(OutputPrediction):
         return np.stack([each.std for each in self.components.values()], axis=-1)
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        low, high = np.stack([each.interval(level) for each in self.components.values()], axis=-1)
-        return low, high
+        low, high = zip(*(each.interval(level) for each in self.components.values()), strict=True)
+        return np.stack(low, axis=-1), np.stack(high, axis=-1)

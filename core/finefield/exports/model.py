@@ -9,7 +9,7 @@ import numpy as np
 from finefield.numerics import graphs
 from finefield.numerics.graphs import Graph, Tracer
 
-Kind = Literal["value", "low", "high", "points", "times", "outside"]
+Kind = Literal["value", "low", "high", "points", "folded", "times", "outside"]
 
 
 @dataclass(frozen=True)

@@ -43,9 +43,14 @@ def reduced(window: Window, shape: Columns, cells: np.ndarray, values: np.ndarra
     return np.where(total > 0, result, window.empty)
 
 
-def sizes(shape: Columns, cells: np.ndarray) -> np.ndarray:
-    """(n, cells): lengths, areas or volumes."""
-    return simplex_size(*_edges(_corners(shape, cells)))
+def by_axis(points: np.ndarray) -> Columns:
+    """A shape, from (n, nodes, axes)."""
+    return [points[:, :, axis] for axis in range(points.shape[2])]
+
+
+def orientations(shape: Columns, cells: np.ndarray) -> np.ndarray:
+    """(n, cells): numbers whose sign changes as a cell, which fills its space, turns inside out."""
+    return _determinant(_edges(_corners(shape, cells)))
 
 
 def _bounded(window: Window) -> list[int]:
@@ -128,7 +133,8 @@ def _integral(window: Window, shape: Columns, cells: np.ndarray, values: np.ndar
     if len(cells) * (2 ** cells.shape[1] - 2) ** len(axes) > _MOST_PIECES and axes:
         raise TooManyPieces(f"its box would cut the {len(cells):,} cells of a moving part along {len(axes)} axes")
     corners = _corners([*(shape[axis] for axis in axes), values], cells)
-    return (sizes(shape, cells) * _within(corners, [(window.low[a], window.high[a]) for a in axes])).sum(axis=1)
+    means = _within(corners, [(window.low[axis], window.high[axis]) for axis in axes])
+    return (simplex_size(*_edges(_corners(shape, cells))) * means).sum(axis=1)
 
 
 def _within(corners: Sequence[Columns], ranges: Sequence[tuple[float, float]]) -> Any:

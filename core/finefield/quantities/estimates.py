@@ -91,7 +91,7 @@ class Estimator:
         return list(dict.fromkeys(model for gauge in self.gauges.values() for model in gauge.models))
 
     def latents(self, x: np.ndarray, variance: bool = True) -> Latents:
-        u = self.emulator.study.to_unit(x)
+        u = np.clip(self.emulator.study.to_unit(x), -1e6, 1e6)  # as in `predict`, so that a graph has each model once
         return {model: model.latent(u, variance) for model in self.models}
 
     def mean(self, x: Any) -> np.ndarray:
