@@ -50,10 +50,9 @@ def test_stretched_cells_are_taken_node_for_node():
 def test_the_steps_of_a_series_are_no_repeats():
     study = ff.import_study(CASES / "time-series")
     (level,) = study.levels
-    for time in (0, 5, 10, 20, 40):
-        x = study.mesh(f"T @ time={time}").points[:, 0]
-        np.testing.assert_allclose(level.values[f"T @ time={time}"], 300 + level.inputs * time * (1 + x) / 4)
-    assert len(study.notes) == 1
+    x, time = study.mesh("T").points[:, [0, -1]].T
+    np.testing.assert_allclose(level.values["T"], 300 + level.inputs * time * (1 + x) / 4)
+    assert (study.mesh("T").times.tolist(), study.notes) == ([0, 5, 10, 20, 40], ())
     last = ff.import_study(CASES / "time-series", ff.Recipe(times="last"))
     assert (true(last, "max(T)")[1], np.hypot(true(last, "max(U_x)"), true(last, "max(U_y)"))[1]) == (380, 10)
     assert true(last, "integral(part)")[1] == pytest.approx(1 * 4 + 2 * 8)

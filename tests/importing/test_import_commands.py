@@ -166,4 +166,5 @@ def test_close_times_in_a_volume_are_each_kept(run):
     corners = [f"{x},{y},{z}" for x in (0, 1) for y in (0, 1) for z in (0, 1)]
     rows = [f"{a},{t},{xyz},{a * (t - 3599)}\n" for a in (1, 2) for t in (3600.01, 3600.02) for xyz in corners]
     found = run("import", "p.h5", "a.csv", "--inputs", "a", files={"a.csv": "a,time,x,y,z,T\n" + "".join(rows)})
-    assert list(found["outputs"]) == ["T @ time=3600.01", "T @ time=3600.02"]
+    assert list(found["outputs"]) == ["T"]
+    assert ff.load("p.h5").mesh("T").times.tolist() == [3600.01, 3600.02]

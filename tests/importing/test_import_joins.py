@@ -165,9 +165,9 @@ def test_a_run_that_stops_early_is_left_out_and_the_last_time_can_be_chosen():
     np.testing.assert_allclose(load(transient(line, "x"), times="last").levels[0].values["u"][:, 0], [2, 4, 6, 8, 10])
 
 
-def test_each_time_of_a_volume_is_a_field():
+def test_a_volume_through_time_is_one_field():
     study = load(transient(np.random.default_rng(0).random((20, 3)), "xyz"))
-    assert study.outputs == ("u @ t=0", "u @ t=0.5", "u @ t=2")
+    assert (study.outputs, study.mesh("u").shape) == (("u",), (3, 20))
     assert len(study.levels[0]) == 5
 
 

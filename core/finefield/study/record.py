@@ -61,16 +61,15 @@ class Field:
         return known[key]
 
     def summary(self, kind: str) -> float:
-        """One of `SUMMARIES`, over the whole of the run's own region."""
+        """One of `SUMMARIES`, over the whole of the run's own region. The volume of a series is that of space."""
         if kind in ("min", "max") or self.mesh is None:
             return self.ends[kind == "max"]
         if kind == "duration":
             return float(np.ptp((self.mesh.clock or self.mesh).unmasked.bounds[:, -1]))
-        volume = float(self.mesh.weights.sum())
         if kind == "volume":
-            return volume
+            return float(self.mesh.space.weights.sum())
         integral = float(np.where(self.mesh.present, self.values, 0) @ self.mesh.weights)
-        return integral if kind == "integral" else integral / volume
+        return integral if kind == "integral" else integral / float(self.mesh.weights.sum())
 
 
 @stored("Run")

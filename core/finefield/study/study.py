@@ -383,6 +383,7 @@ class Study:
             return self.units[output]
         if kind == "duration":
             return mesh.units[-1]
+        mesh = mesh.space if kind == "volume" else mesh
         lengths = [unit for unit, span in zip(mesh.units, np.ptp(mesh.bounds, axis=0), strict=True) if span]
         # A curved surface's area, or weights in the user's own measure, would not be this product.
         space, corners = mesh.space, np.count_nonzero(np.ptp(mesh.space.bounds, axis=0)) + 1

@@ -32,7 +32,7 @@ def _settled(gathered: Gathered, recipe: Recipe, study: Study | None) -> tuple[l
     runs = [replace(run, outputs=dict(run.outputs)) for run in gathered.runs]
     runs = failures.marked(runs, recipe.answers.failed, study)
     runs = repeats.resolved(runs, recipe.answers.repeats, gathered.names, study)
-    return runs, [*gathered.notes, *settle_times(runs, recipe.times, gathered.names)]
+    return runs, [*gathered.notes, *settle_times(runs, recipe.times)]
 
 
 def _new_study(gathered: Gathered, recipe: Recipe) -> Study:

@@ -40,7 +40,7 @@ class Names:
         return self._units.get((kind, name), "")
 
     def derived(self, name: str, output: str) -> str:
-        """`name`, which is a mode or a time of `output`, and so has its unit and location."""
+        """`name`, which is a mode of `output`, and so has its unit and location."""
         self._units["output", name], self.locations[name] = self.unit("output", output), self.locations.get(output, "")
         return name
 
