@@ -59,8 +59,8 @@ def assert_matches(found, name, predicted):
     np.testing.assert_allclose(ends, predicted.interval(), rtol=1e-7, atol=1e-7 * size, err_msg=name)
 
 
-def differences(emulator, x, text, column):
-    step, predicted = 1e-3 * x * (np.arange(x.shape[1]) == column), estimator(emulator, text)
+def differences(emulator, x, text, column, share=1e-3):
+    step, predicted = share * x * (np.arange(x.shape[1]) == column), estimator(emulator, text)
     return (predicted.mean(x + step) - predicted.mean(x - step)) / (2 * step[:, column])
 
 
@@ -184,7 +184,7 @@ def test_a_moving_part_is_exported_with_its_points(monkeypatch):
     assert (found["S_folded"] > 0).tolist() == [False] * 12 + [True]
     for text in texts:
         assert_matches(found, text, estimator(emulator, text).estimate(x))
-        expected = np.column_stack([differences(emulator, x[:-1], text, column) for column in range(2)])
+        expected = np.column_stack([differences(emulator, x[:-1], text, column, 1e-4) for column in range(2)])
         np.testing.assert_allclose(emulator.gradient(x[:-1], text), expected, rtol=2e-3, atol=1e-3, err_msg=text)
     assert 0 < np.isnan(found[texts[3]]).sum() < len(x) - 1
     monkeypatch.setattr(windows, "_MOST_PIECES", 10)

@@ -17,7 +17,7 @@ import finefield
 from finefield.stored import TAGS, TYPES
 
 NUMERIC = "biufc"
-_STORE_NOTHING = ("cli", "ui", "plots", "report", "examples")
+_STORE_NOTHING = ("cli", "ui", "plots", "report", "examples", "exports")
 _COLUMN_TYPES = ("object", "str", "string", "boolean", "Int64", "Float64", "category")
 
 
