@@ -56,7 +56,7 @@ def test_results_from_other_data_are_marked(plate, emulator, monkeypatch):
 
 def test_a_run_of_its_own_optimum_does_not_put_an_optimisation_out_of_date(plate, emulator, monkeypatch):
     monkeypatch.setattr(sections, "MOST_TO_VALIDATE", 0)
-    result = ff.optimize(emulator, minimize=["max(F)"], evaluations=300)
+    result = ff.optimize(emulator, minimize=["max(F)"], subject_to=["a >= 1.3"], evaluations=300)
     project = Project().with_emulator(emulator).with_result("optimization", "1", result)
     for x, stale in (result.designs(), False), (result.designs() * 0.97 + 0.01, True):
         more = plate.with_runs(-1, x, {name: each.mean for name, each in emulator.predict(x).items()})
