@@ -6,6 +6,7 @@ const inner = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 
 export const SLENDER = 8; // a part this many times as long as it is thick may be stretched to fill its panel
 const UNREADABLE = 40; // a plane part or a box that is so slender starts out stretched
+const DEPTH = 0.125; // of the part's size, in the range of depths
 
 export function slenderness({ bounds }) {
   const spans = bounds.map(([low, high]) => high - low);
@@ -25,6 +26,16 @@ export class View {
 
   project(place) {
     return this.rows.map((row) => inner(row, place) + row[3]);
+  }
+
+  /** A vector's direction on screen, as long as the part of it that lies across the line of sight. */
+  seen([x, y, z = 0]) {
+    const [across, down, depth] = this.rows.map((row) => inner(row, [x, y, z]));
+    const flat = Math.hypot(across, down);
+    const length = this.toEye
+      ? (Math.hypot(x, y, z) * flat) / Math.hypot(flat, (depth * this.size) / DEPTH)
+      : Math.hypot(...[x, y, z].filter((_, a) => this.rows[0][a] || this.rows[1][a]));
+    return [across, down].map((part) => (flat ? (part * length) / flat : 0));
   }
 }
 
@@ -78,7 +89,7 @@ export class Camera {
   view(width, height, room) {
     const [{ factors }, ways, size] = [this, this.directions(), this.magnification(room, height)];
     const rows = ways.map((way, i) => {
-      const gain = [size, -size, -0.125][i];
+      const gain = [size, -size, -DEPTH][i];
       const row = way.map((along, a) => gain * along * factors[a]);
       const aside = i < 2 ? gain * inner(way, this.state.target) : 0;
       return [...row, [room / 2, height / 2, 0][i] - inner(row, this.centre) - aside];

@@ -1,5 +1,7 @@
 // Draws the report's Plotly figures, in the page's own text colour and font.
 
+import { runEmbedded } from "./unpack.js";
+
 function drawCharts() {
   const { color, fontFamily } = getComputedStyle(document.body);
   const config = {
@@ -14,5 +16,6 @@ function drawCharts() {
   }
 }
 
+await runEmbedded("ff-plotly");
 drawCharts();
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);

@@ -1,11 +1,6 @@
-// From a belief about an output's few coefficients to values at its points. This is the work of every frame.
+// A field's values on a curve or a plane, and between its nodes.
 
-/** The prediction at one point, with its 95% interval. */
-export function atPoint(output, belief, point) {
-  const mean = meanAt(output, belief.mean, point);
-  const [low, high] = interval(output, mean, marginAt(output, belief.parts, point, mean));
-  return { mean, low, high };
-}
+import { restored } from "./rounding.js";
 
 /** The ends of the 95% interval about a value. */
 export function interval({ logarithmic, positive }, mean, margin) {
@@ -14,43 +9,25 @@ export function interval({ logarithmic, positive }, mean, margin) {
   return [mean / ratio, mean * ratio];
 }
 
-export function meanAt({ offset, vectors, inLogarithms, positive }, coefficients, point) {
-  const rank = coefficients.length;
-  const start = point * rank;
-  // Four running sums, because each addition would otherwise wait for the one before.
-  let a = 0,
-    b = 0,
-    c = 0,
-    d = 0,
-    k = 0;
-  for (; k + 3 < rank; k += 4) {
-    a += coefficients[k] * vectors[start + k];
-    b += coefficients[k + 1] * vectors[start + k + 1];
-    c += coefficients[k + 2] * vectors[start + k + 2];
-    d += coefficients[k + 3] * vectors[start + k + 3];
-  }
-  for (; k < rank; k++) a += coefficients[k] * vectors[start + k];
-  const value = offset[point] + (a + b + c + d);
-  if (inLogarithms) return Math.exp(Math.min(Math.max(value, -300), 300));
-  return positive ? Math.max(value, 0) : value;
-}
-
-/** Half the width of the 95% interval about `mean`; to first order, if the errors are relative ones. */
-function marginAt({ variance, factor, inLogarithms }, parts, point, mean) {
-  let total = 0;
-  for (let j = 0; j < parts.length; j++) total += parts[j] * variance[point * parts.length + j];
-  return factor * Math.sqrt(total) * (inLogarithms ? mean : 1);
-}
-
-/** Work out a model's values at `points`, of which each has `width`. */
-export function fillMeans(model, coefficients, points, into, width = 1) {
-  for (let i = 0; i < points.length; i++) {
-    for (let at = points[i] * width, end = at + width; at < end; at++) into[at] = meanAt(model, coefficients, at);
-  }
-}
-
-export function fillMargins(output, { parts }, points, means, into) {
-  for (let i = 0; i < points.length; i++) into[points[i]] = marginAt(output, parts, points[i], means[points[i]]);
+/**
+ * A field's {offset, vectors, variance} as Python has them: in the mesh's order, a vector or a level at a time.
+ * It is null if some values were not sent, or if the field is no sum of vectors.
+ */
+export function basisOf(output) {
+  const { order, count, offset } = output;
+  if (!order || !offset) return null;
+  const size = (offset.length / count) * order.of;
+  const placed = (values, missing) => {
+    const rows = values.length / offset.length;
+    const found = new values.constructor(rows * size).fill(missing);
+    for (let i = 0; i < offset.length; i++) {
+      const column = Math.floor(i / count) * order.of + order.points[i % count];
+      for (let k = 0; k < rows; k++) found[k * size + column] = values[i * rows + k];
+    }
+    return found;
+  };
+  const { vectors, variance } = restored(output);
+  return (output.basis ??= { offset: placed(offset, NaN), vectors: placed(vectors, 0), variance: placed(variance, NaN) });
 }
 
 /** A curve or a plane as a regular array of nodes, x fastest. Each node is a weighted sum of a few mesh points. */
@@ -65,16 +42,14 @@ export class Sheet {
     this.size = nodes.length;
     this.corners = corners.map((corner) => nodes.map((node) => corner[node]));
     this.weights = weights.map((weight) => Float64Array.from(nodes, (node) => weight[node]));
-    this.points = Int32Array.from(output.offset.keys());
+    this.points = new Int32Array(output.count).map((_, i) => i);
     // The values last worked out, before they go to the nodes.
     [this.atPoints, this.pointMargins] = [0, 1].map(() => new Float64Array(this.points.length));
   }
 
-  /** Put a curve's nodes where the shape's model has them. Those with no value keep their place among the others. */
-  move(coefficients) {
-    const { shape } = this.output.lattice;
-    const coordinates = new Float64Array(this.points.length);
-    fillMeans(shape, coefficients.subarray(0, shape.rank), this.points, coordinates);
+  /** Put a curve's nodes where the belief about the `shape` has them. Those with no value keep their place among the others. */
+  move(shape) {
+    const coordinates = shape.fillMeans(this.points, new Float64Array(this.points.length));
     const nodes = this.gather(coordinates);
     for (let i = 0, last = nodes.find(Number.isFinite); i < nodes.length; i++)
       last = nodes[i] = nodes[i] >= last ? nodes[i] : last;
@@ -82,13 +57,13 @@ export class Sheet {
   }
 
   means(belief, into) {
-    fillMeans(this.output, belief.mean, this.points, this.atPoints);
+    belief.fillMeans(this.points, this.atPoints);
     return this.gather(this.atPoints, into);
   }
 
   /** Of the belief whose means were worked out last. */
   margins(belief, into) {
-    fillMargins(this.output, belief, this.points, this.atPoints, this.pointMargins);
+    belief.fillMargins(this.points, this.atPoints, this.pointMargins);
     return this.gather(this.pointMargins, into);
   }
 

@@ -1,22 +1,25 @@
 // One field's panels on a line or a plane: the prediction, its uncertainty, its change, and a line cut.
 
+import { Arrows, Flow, sitesOnSheet } from "./arrows.js";
 import { Curve } from "./curve.js";
-import { button, html } from "./dom.js";
-import { atPoint, sampleImage, Sheet } from "./field.js";
+import { button, html, setAttributes, svg } from "./dom.js";
+import { sampleImage, Sheet } from "./field.js";
 import { Heatmap } from "./heatmap.js";
+import { History } from "./history.js";
 import { LineCut } from "./linecut.js";
 import { changeText, estimate, extent, placeText, positionIn } from "./numbers.js";
+import { spotAt } from "./part.js";
 import { rangeText, scaleChoice, scalesFor, TITLES } from "./scales.js";
 
 export class FieldView {
   /**
-   * `look` is how the field was left, and is kept up to date: {line, fitted}, either of which may be missing.
-   * `believe(model, design)` runs a model's graph. `changed` is called after a change.
+   * `look` is how the field was left, and is kept up to date: {line, fitted, probe}, any of which may be missing.
+   * `setting` is what all fields share. `changed` is called after a change, and `seek(step)` to choose a time.
    */
-  constructor(output, colours, look, believe, changed) {
+  constructor(output, colours, look, setting, beliefs, { changed, seek }) {
     const { axes, note, shape, bounds } = output.lattice;
     look.line ??= [0, 1].map((across) => [across, 0.5]);
-    Object.assign(this, { output, look, believe });
+    Object.assign(this, { output, look, beliefs, changed });
     this.flat = axes.length === 1;
     this.zoom = null;
     this.sheet = new Sheet(output);
@@ -25,35 +28,61 @@ export class FieldView {
     this.plots = {};
     for (const [kind, title] of Object.entries(TITLES)) {
       const events = { hover: (x, y) => this.hover(kind, x, y), zoom: (ranges) => this.setZoom(ranges, kind) };
+      if (output.time) events.click = (x, y) => this.setProbe(this.nodeAt(x, y));
       this.plots[kind] = this.flat ? new Curve(kind, title, events) : new Heatmap(kind, title, colours[kind], events);
     }
     this.lineCut = this.flat
       ? null
       : new LineCut(this.plots.prediction, output, look.line, () => this.redraw(), changed);
     this.reset = button("Reset zoom", () => this.setZoom(null), { hidden: "" });
-    const scales = scaleChoice(look, () => {
-      this.settle();
-      changed();
-    });
+    this.history = output.time ? new History(output, beliefs, seek) : null;
     const { prediction, margin, difference } = this.plots;
-    const panels = [prediction, difference, margin, ...(this.flat ? [] : [this.lineCut.plot])];
+    this.marker = svg("g", { class: "ff-marker ff-probe" }, svg("circle", { r: 5 }), svg("circle", { r: 5 }));
+    if (this.history) prediction.marks.append(this.marker);
+    this.flow = output.arrows && !this.flat ? new Flow(output, beliefs, setting) : null;
+    this.arrows = this.flow && new Arrows(prediction);
+    const panels = [prediction, this.history?.plot, difference, margin, this.lineCut?.plot].filter(Boolean);
+    const hints = [
+      "Drag a box to zoom.",
+      this.flat ? "" : "Drag the white handles to move the line.",
+      this.history ? "Click to leave a probe, and on the probe to remove it." : "",
+      note,
+    ];
+    this.tools = html("div", { class: "ff-tools" });
     this.element = html(
       "div",
       { class: "ff-field" },
-      html("div", { class: "ff-tools" }, html("div", { class: "ff-tool" }, "Scale", scales), this.reset),
+      this.tools,
       html("div", { class: "ff-panels" }, ...panels.map((plot) => plot.element)),
-      html(
-        "p",
-        { class: "ff-hint" },
-        `Drag a box to zoom. ${this.flat ? "" : "Drag the white handles to move the line. "}${note}`,
-      ),
+      html("p", { class: "ff-hint" }, hints.join(" ")),
     );
+  }
+
+  /** Other fields may have changed what they share with this one, so the controls are made whenever it is opened. */
+  makeTools() {
+    const released = () => {
+      this.settle();
+      this.changed();
+    };
+    const scales = html("div", { class: "ff-tool" }, "Scale", scaleChoice(this.look, released));
+    this.tools.replaceChildren(scales, ...(this.flow ? [this.flow.tool(released)] : []), this.reset);
+  }
+
+  get probe() {
+    return this.look.probe?.of === this.output.count ? this.look.probe : null;
+  }
+
+  setProbe(node) {
+    const point = this.sheet.pointAt(node);
+    this.look.probe = point === null || point === this.probe?.a ? null : { ...spotAt(point), of: this.output.count };
+    this.redraw();
+    this.changed();
   }
 
   /** The nodes along x at a belief's design. */
   move({ design }) {
     const { shape } = this.output.lattice;
-    if (shape) this.sheet.move(this.believe(shape, design).mean);
+    if (shape) this.sheet.move(this.beliefs.about(shape, design));
     return this.sheet.x.nodes;
   }
 
@@ -70,6 +99,8 @@ export class FieldView {
   /** The work of one frame. */
   show(belief) {
     const { prediction, margin, difference } = this.images;
+    if (this.pinned && this.pinned.step !== belief.step)
+      this.sheet.means((this.pinned = this.pinned.atStep(belief.step)), this.pinnedImage);
     const pinned = this.pinnedImage;
     this.belief = belief;
     this.move(belief);
@@ -82,7 +113,11 @@ export class FieldView {
   }
 
   settle() {
-    this.scales = scalesFor(this.output, this.images, this.extremes, this.pinnedImage, this.look.fitted, this.flat);
+    const { output, belief, look } = this;
+    const whole = this.history?.survey(belief, this.pinned);
+    const images = whole ?? { ...this.images, pinned: this.pinnedImage };
+    this.scales = scalesFor(output, images, whole ? extent(whole.prediction) : this.extremes, look.fitted, this.flat);
+    this.flow?.settle(belief, look.fitted);
     this.redraw();
   }
 
@@ -104,6 +139,7 @@ export class FieldView {
       plot.arrange(sheet, this.flat && zoom?.kind !== kind ? { x: zoom?.x } : zoom, scales[kind]);
     }
     this.lineCut?.arrange(sheet, scales.cut);
+    this.history?.arrange(this.belief, this.pinned, this.probe, scales.cut);
     this.paint();
   }
 
@@ -118,6 +154,8 @@ export class FieldView {
       plot.note.textContent = rangeText(kind, extremes, output);
       plot.showTip();
     }
+    if (this.history) this.paintHistory();
+    if (this.flow) this.paintArrows();
     if (this.flat) return;
     const positions = this.lineCut.places.map(([x, y]) => [positionIn(sheet.x.nodes, x), positionIn(sheet.y.nodes, y)]);
     const sample = (image) =>
@@ -125,19 +163,46 @@ export class FieldView {
     this.lineCut.paint(...[images.prediction, images.margin, pinned].map(sample));
   }
 
+  paintHistory() {
+    const { sheet, belief, history } = this;
+    const { prediction } = this.plots;
+    const point = history.spot.a;
+    const up = this.flat ? belief.mean(point) : sheet.y.coordinates[point];
+    const [column, row] = [prediction.toColumn(sheet.x.coordinates[point]), prediction.toRow(up) || -9];
+    setAttributes(this.marker, { transform: `translate(${column} ${row})` });
+    history.paint(belief, this.placeOf(point));
+  }
+
+  paintArrows() {
+    const map = this.plots.prediction;
+    const seen = ([x, y]) => {
+      const [across, down] = [map.toColumn(x) - map.toColumn(0), map.toRow(y) - map.toRow(0)];
+      return [across, down].map((part) => (part * Math.hypot(x, y)) / Math.hypot(across, down));
+    };
+    this.arrows.draw(this.flow.at(this.belief), () => sitesOnSheet(map, this.sheet), seen);
+  }
+
+  nodeAt(x, y) {
+    const { sheet } = this;
+    const row = this.flat ? 0 : Math.round(positionIn(sheet.y.nodes, y));
+    return row * sheet.x.nodes.length + Math.round(positionIn(sheet.x.nodes, x));
+  }
+
+  placeOf(point) {
+    const { x, y } = this.sheet;
+    return (this.flat ? [x] : [x, y]).map((axis) => placeText(axis, axis.coordinates[point])).join(", ");
+  }
+
   /** The closest mesh point's own numbers, as Python would give them. */
   hover(kind, x, y) {
     const { sheet, output } = this;
-    const column = Math.round(positionIn(sheet.x.nodes, x));
-    const row = this.flat ? 0 : Math.round(positionIn(sheet.y.nodes, y));
-    const node = row * sheet.x.nodes.length + column;
+    const node = this.nodeAt(x, y);
     const point = sheet.pointAt(node);
     if (point === null) return null;
-    const predicted = atPoint(output, this.belief, point);
+    const predicted = this.belief.at(point);
     const { value, interval } = estimate(predicted, output);
-    const place = (this.flat ? [sheet.x] : [sheet.x, sheet.y]).map((axis) => placeText(axis, axis.coordinates[point]));
-    const against = this.pinned ? [changeText(predicted.mean - atPoint(output, this.pinned, point).mean, output)] : [];
+    const against = this.pinned ? [changeText(predicted.mean - this.pinned.mean(point), output)] : [];
     const spot = { x: sheet.x.coordinates[point], y: this.flat ? this.images[kind][node] : sheet.y.coordinates[point] };
-    return { ...spot, lines: [value, interval, ...against, place.join(", ")] };
+    return { ...spot, lines: [value, interval, ...against, this.placeOf(point)] };
   }
 }

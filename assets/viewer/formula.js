@@ -1,6 +1,7 @@
 // finefield.quantities.estimates.Estimator for one design, on what finefield.report.formulas gives.
 
-import { interval, meanAt } from "./field.js";
+import { interval } from "./field.js";
+import { restored } from "./rounding.js";
 import { ARITHMETIC } from "./space.js";
 
 const REACH = 2; // deviations, over which errors are linearised
@@ -14,7 +15,7 @@ export class Formula {
   /** `outputs` are the scene's, and `believe(model, design)` runs a model's graph. */
   constructor(given, outputs, believe) {
     Object.assign(this, { given, believe });
-    this.models = given.models.map((model) => outputs.find(({ name }) => name === model.output) ?? model);
+    this.models = given.models.map((model) => (model.output ? restored(outputs.find(({ name }) => name === model.output)) : model));
     const extremes = given.leaves.filter(({ sign }) => sign).map((leaf) => [leaf, this.models[leaf.model]]);
     // An extreme needs every point of its field.
     this.usable = extremes.every(([{ points }, { offset }]) => offset?.filter(Number.isFinite).length === points);
@@ -65,10 +66,9 @@ export class Formula {
 
 /** A point just short of the peak, but less certain, may turn out to be the extreme. */
 function extreme({ offset, vectors, variance }, sign, { mean, parts }) {
-  const basis = { offset, vectors, inLogarithms: false, positive: false };
   let [peak, threat, where, own] = [-Infinity, -Infinity, 0, 0];
   for (let point = 0; point < offset.length; point++) {
-    const value = sign * meanAt(basis, mean, point);
+    const value = sign * (offset[point] + dot(mean, vectors.subarray(point * mean.length)));
     let spread = 0;
     for (let j = 0; j < parts.length; j++) spread += parts[j] * variance[point * parts.length + j];
     if (value > peak) [peak, where, own] = [value, point, spread];

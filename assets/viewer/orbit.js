@@ -29,7 +29,8 @@ export class OrbitPlot {
       "aria-label": label,
     });
     this.arms = camera.axes.map(({ name }, axis) => this.arm(name, axis));
-    const parts = [this.bar.drawing, this.ruler, this.picture.markers, this.pointer, this.surface, ...this.arms];
+    this.marks = svg("svg", {}, this.picture.markers); // a nested drawing clips to the picture
+    const parts = [this.bar.drawing, this.ruler, this.marks, this.pointer, this.surface, ...this.arms];
     this.tip = html("div", { class: "ff-tip", role: "tooltip", hidden: "" });
     const drawing = svg("svg", { class: "ff-drawing" }, ...parts);
     this.body = html("div", { class: "ff-body" }, this.canvas, this.bar.canvas, drawing, this.tip, this.picture.notice);
@@ -136,6 +137,7 @@ export class OrbitPlot {
     const room = width - this.bar.set(scale, tall) - 4;
     this.box = { x: 0, y: 0, width: room, height, room };
     placeAt(this.canvas, this.box);
+    setAttributes(this.marks, { width: room + 6, height });
     this.bar.place(room + 8, (height - tall) / 2, tall);
   }
 

@@ -1,6 +1,6 @@
 // All the WebGL, through luma.gl, the engine of deck.gl. Browsers allow few contexts, so one serves every panel.
 
-import { fromBase64 } from "./unpack.js";
+import { runEmbedded } from "./unpack.js";
 
 const BRUSH = `layout(std140) uniform brush {
   mat4 toClip;
@@ -68,15 +68,10 @@ export function openPainter() {
 }
 
 /** A report holds the library, and the dashboard serves it. */
-async function loadLibrary() {
-  const [held, script] = [document.getElementById("ff-library"), document.createElement("script")];
-  if (!held) {
-    const src = "/finefield/deck.min.js";
-    return new Promise((onload, onerror) => document.head.append(Object.assign(script, { src, onload, onerror })));
-  }
-  const packed = new Blob([fromBase64(held.textContent)]).stream();
-  script.text = await new Response(packed.pipeThrough(new DecompressionStream("gzip"))).text();
-  return document.head.append(script);
+function loadLibrary() {
+  if (document.getElementById("ff-library")) return runEmbedded("ff-library");
+  const [script, src] = [document.createElement("script"), "/finefield/deck.min.js"];
+  return new Promise((onload, onerror) => document.head.append(Object.assign(script, { src, onload, onerror })));
 }
 
 class Painter {

@@ -1,7 +1,6 @@
 // A part at one design: where its points stand, and the layers that are drawn of it.
 // A spot is {a, b, t}: the place a share t of the way from point a to point b.
 
-import { fillMeans } from "./field.js";
 import { Layer, Patch } from "./layer.js";
 import { sectionOf } from "./section.js";
 
@@ -19,10 +18,9 @@ export class Part {
     this.moves = 0;
   }
 
-  /** Put `points` where the shape's model has them. */
-  move(coefficients, points) {
-    const { shape } = this.description;
-    fillMeans(shape, coefficients.subarray(0, shape.rank), points, this.places, this.width);
+  /** Put `points` where the belief about the `shape` has them. */
+  move(shape, points) {
+    shape.fillMeans(points, this.places, this.width);
     this.moves++;
   }
 

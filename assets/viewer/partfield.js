@@ -1,21 +1,19 @@
 // A field on its part at one design: where the points are, how they are displaced, and the values there.
 
-import { atPoint, fillMargins, fillMeans } from "./field.js";
 import { roundStep } from "./numbers.js";
 import { firstPoints, Part } from "./part.js";
 
 const QUICK_PRODUCTS = 2e6; // with more than this to multiply inside a solid, a drag computes only what is drawn
 
 export class PartField {
-  /** `outputs` has every output by its name, and `believe(model, design)` runs a model's graph. */
-  constructor(output, outputs, believe) {
-    Object.assign(this, { output, outputs, believe });
+  constructor(output, beliefs) {
+    Object.assign(this, { output, beliefs });
     this.part = new Part(output.part);
     const { count, width } = this.part;
     [this.every, this.outer] = [count, output.part.outer].map(firstPoints);
     [this.means, this.margins, this.component] = [0, 1, 2].map(() => new Float64Array(count));
     this.shift = new Float64Array(count * width);
-    const rank = output.vectors.length / count + width * (output.part.shape?.rank ?? 0);
+    const rank = output.rank + width * (output.part.shape?.rank ?? 0);
     this.large = (count - this.outer.length) * rank > QUICK_PRODUCTS;
   }
 
@@ -27,13 +25,13 @@ export class PartField {
     const probed = probe ? [probe.a, probe.b] : [];
     if (shape && (belief !== this.belief || !this.placed)) {
       this.placed = !some || Boolean(cut);
-      part.move(this.believe(shape, belief.design).mean, this.placed ? this.every : this.drawn(probed));
+      part.move(this.beliefs.about(shape, belief.design), this.placed ? this.every : this.drawn(probed));
     }
     part.slice(cut);
     if (belief !== this.belief || this.points !== this.every) {
       this.points = some ? this.drawn(probed, part.section.patch) : this.every;
-      fillMeans(output, belief.mean, this.points, this.means);
-      fillMargins(output, belief, this.points, this.means, this.margins);
+      belief.fillMeans(this.points, this.means);
+      belief.fillMargins(this.points, this.means, this.margins);
     }
     this.belief = belief;
     const vector = displacements.find(({ name }) => name === displacement?.name);
@@ -53,12 +51,11 @@ export class PartField {
   }
 
   displace({ components, factors }, scale) {
-    const { shift, points, component } = this;
+    const { shift, points, component, beliefs, belief } = this;
     shift.fill(0);
     components.forEach((name, axis) => {
       if (name === null) return;
-      const output = this.outputs.get(name);
-      fillMeans(output, this.believe(output, this.belief.design).mean, points, component);
+      beliefs.about(beliefs.outputs.get(name), belief.design, belief.step).fillMeans(points, component);
       for (const point of points) shift[point * components.length + axis] = scale * factors[axis] * component[point];
     });
     return shift;
@@ -67,15 +64,9 @@ export class PartField {
   /** A round scale at which the runs' largest displacement is about a tenth of the part. */
   usualScale({ components, factors }) {
     const reach = (name, axis) =>
-      name === null ? 0 : factors[axis] * Math.max(...this.outputs.get(name).typical.map(Math.abs));
+      name === null ? 0 : factors[axis] * Math.max(...this.beliefs.outputs.get(name).typical.map(Math.abs));
     const size = Math.hypot(...this.output.part.bounds.map(([low, high]) => high - low));
     const rough = (0.04 * size) / Math.hypot(...components.map(reach));
     return rough > 1 && rough < Infinity ? roundStep(rough) : 1;
-  }
-
-  /** {mean, low, high} at a spot. */
-  at({ a, b, t }) {
-    const [from, to] = [a, b].map((point) => atPoint(this.output, this.belief, point));
-    return Object.fromEntries(Object.keys(from).map((key) => [key, from[key] + t * (to[key] - from[key])]));
   }
 }

@@ -1,25 +1,17 @@
 // A flat part, or the section of a solid, on its own cells and with axes.
 
 import { View } from "./camera.js";
-import { setAttributes } from "./dom.js";
 import { MapPlot, rangesOf } from "./heatmap.js";
 import { PartCanvas } from "./partcanvas.js";
 
 export class PartMap extends MapPlot {
   /** `describe(spot)` gives a hover's lines, and `probe(spot)` is told of a click, with null off the part. */
   constructor(kind, title, colours, { describe, probe, zoom }) {
-    super(kind, title, colours, { zoom, hover: (x, y) => this.found(x, y, describe) });
+    const click = (x, y) => probe(this.picture.pick(this.toColumn(x), this.toRow(y))?.spot ?? null);
+    super(kind, title, colours, { zoom, click, hover: (x, y) => this.found(x, y, describe) });
     this.picture = new PartCanvas(this.canvas, this.bar);
     this.marks.append(this.picture.markers);
     this.body.append(this.picture.notice);
-    let pressed;
-    setAttributes(this.surface, {
-      onpointerdown: (event) => (pressed = event),
-      onclick: (event) => {
-        if (Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY) < 4)
-          probe(this.picture.pick(...this.pixelOf(event))?.spot ?? null);
-      },
-    });
   }
 
   found(x, y, describe) {

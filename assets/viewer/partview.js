@@ -1,7 +1,9 @@
 // One field's panels on its own part, whose shape may follow the sliders too.
 
+import { Arrows, Flow, sitesOnLayers } from "./arrows.js";
 import { Camera } from "./camera.js";
 import { button, choice, html } from "./dom.js";
+import { History } from "./history.js";
 import { Layer } from "./layer.js";
 import { LineCut } from "./linecut.js";
 import { extremeMarks, markAt, spotText } from "./marks.js";
@@ -17,12 +19,14 @@ import { lineSampler } from "./section.js";
 export class PartView {
   /**
    * `look` is how this field was left: {line, fitted, shown, probe}. `setting` is what all fields share: see parttools.js.
-   * `predictor()` makes a PartField. `changed` is called after a change.
+   * `changed` is called after a change, and `seek(step)` to choose a time.
    */
-  constructor(output, colours, look, setting, predictor, changed) {
-    Object.assign(this, { output, look, setting, predictor, changed });
+  constructor(output, colours, look, setting, beliefs, { changed, seek }) {
+    Object.assign(this, { output, look, setting, beliefs, changed });
     const { axes, box } = output.part;
-    this.field = predictor();
+    this.field = new PartField(output, beliefs);
+    this.history = output.time ? new History(output, beliefs, seek) : null;
+    this.flow = output.arrows ? new Flow(output, beliefs, setting) : null;
     this.spatial = axes.length === 3;
     this.camera = this.spatial ? new Camera(output.part, setting) : null;
     this.difference = new Float64Array(this.field.part.count);
@@ -60,11 +64,11 @@ export class PartView {
     };
     const filled = this.spatial ? this.output.part.solids : this.output.part.faces.length;
     this.lineCut = filled ? new LineCut(this.map, this.output, this.look.line, drawLine, this.changed) : null;
-    this.panels = [
-      ...Object.values(this.plots),
-      ...(this.spatial ? [this.map] : []),
-      ...(filled ? [this.lineCut.plot] : []),
-    ];
+    const { prediction, difference, margin } = this.plots;
+    const [history, line] = [this.history?.plot, this.lineCut?.plot];
+    const panels = this.spatial ? [difference, margin, history, this.map] : [history, difference, margin];
+    this.panels = [prediction, ...panels, line].filter(Boolean);
+    this.arrows = new Map(this.flow ? [...new Set([prediction, this.map])].map((plot) => [plot, new Arrows(plot)]) : []);
   }
 
   /** Other fields may have changed what they share with this one, so the controls are made whenever it is opened. */
@@ -91,6 +95,7 @@ export class PartView {
       ...(this.spatial ? [shown] : []),
       toolGroup("Scale", scaleChoice(look, released)),
       toolGroup(
+        ...(this.flow ? [this.flow.tool(released)] : []),
         ...lookTools(output.part, setting, released),
         button("Reset view", () => this.alter(reset)),
       ),
@@ -131,7 +136,7 @@ export class PartView {
   pin(belief) {
     const same = Boolean(belief) === Boolean(this.pinned);
     this.pinned = belief;
-    if (belief) this.before ??= this.predictor();
+    if (belief) this.before ??= new PartField(this.output, this.beliefs);
     if (!same) this.makeTools();
     this.element.classList.toggle("ff-comparing", Boolean(belief));
     this.scales = null; // nothing is painted until the panels are laid out again
@@ -140,6 +145,7 @@ export class PartView {
   /** The work of one frame. */
   show(belief) {
     this.belief = belief;
+    if (this.pinned && this.pinned.step !== belief.step) this.pinned = this.pinned.atStep(belief.step);
     this.compute(Boolean(this.scales));
     if (this.scales) this.paint();
   }
@@ -147,7 +153,7 @@ export class PartView {
   compute(quick = false) {
     const { field, before, difference, setting } = this;
     const cut = cutOf(this.output.part, setting);
-    field.predict(this.belief, cut, setting.displacement, quick, this.probe);
+    field.predict(this.belief, cut, setting.displacement, quick, this.probe ?? this.history?.spot);
     if (field.part.shift) this.undisplaced.place(null, cut);
     if (!this.pinned) return;
     before.predict(this.pinned, cut, null);
@@ -155,9 +161,10 @@ export class PartView {
   }
 
   settle() {
-    const { output, images } = this;
-    const pinned = this.pinned && this.before.means;
-    this.scales = scalesFor(output, images, extent(images.prediction), pinned, this.look.fitted, false);
+    const { output, belief, pinned, look } = this;
+    const images = this.history?.survey(belief, pinned) ?? { ...this.images, pinned: pinned && this.before.means };
+    this.scales = scalesFor(output, images, extent(images.prediction), look.fitted, false);
+    this.flow?.settle(belief, look.fitted);
     this.redraw();
   }
 
@@ -181,13 +188,14 @@ export class PartView {
     const plane = (this.plane = this.findPlane());
     if (String(plane?.axes) !== before) this.zoom = null;
     const shown = [...this.shown.map(([, plot]) => plot), ...(plane ? [this.map, this.lineCut?.plot] : [])];
-    for (const plot of this.panels) plot.element.hidden = !shown.includes(plot);
+    for (const plot of this.panels) plot.element.hidden = !shown.includes(plot) && plot !== this.history?.plot;
     for (const [kind, plot] of this.shown) {
       if (this.spatial) plot.arrange(this.scales[kind]);
       else plot.arrange(plane.frame, this.zoom, this.scales[kind]);
     }
     if (plane && this.spatial) this.map.arrange(plane.frame, this.zoom, this.scales.prediction);
     if (plane) this.lineCut?.arrange(plane, this.scales.cut);
+    this.history?.arrange(this.belief, this.pinned, this.probe, this.scales.cut);
     this.paint();
   }
 
@@ -198,7 +206,7 @@ export class PartView {
     const { part } = field;
     const moved = this.pinned && output.part.shape ? [this.before.part.skin] : [];
     const ghosts = [...moved, ...(part.shift ? [this.undisplaced] : [])];
-    const said = probe && this.describe(probe);
+    const [spot, said] = [probe ?? this.history?.spot, probe ? this.describe(probe) : []];
     for (const [kind, plot] of this.shown) {
       const values = this.images[kind];
       const points = extremePoints(values, field.points);
@@ -206,6 +214,7 @@ export class PartView {
       const say = (value) =>
         withUnit(kind === "margin" ? marginText(value, output) : valueText(value, extremes, output), output.unit);
       const marks = [
+        ...(spot && !probe ? [markAt(part, "peak", spot, [])] : []),
         ...extremeMarks(part, values, points, say),
         ...(probe ? [markAt(part, "probe", probe, said)] : []),
       ];
@@ -216,6 +225,13 @@ export class PartView {
     }
     if (this.plane && this.spatial) this.paintSection();
     if (this.plane) this.paintLine();
+    this.history?.paint(this.belief, spotText(part, spot));
+    for (const [plot, arrows] of this.arrows) {
+      if (plot.element.hidden) continue;
+      const { view, picture } = plot.picture;
+      const sites = () => sitesOnLayers(picture.layers, view);
+      arrows.draw(this.flow.at(this.belief), sites, (vector) => view.seen(vector));
+    }
   }
 
   paintSection() {
@@ -238,7 +254,7 @@ export class PartView {
 
   describe(spot) {
     const { field, output } = this;
-    const predicted = field.at(spot);
+    const predicted = field.belief.between(spot);
     const { value, interval } = estimate(predicted, output);
     const against = this.pinned ? [changeText(predicted.mean - valueAt(this.before.means, spot), output)] : [];
     return [value, interval, ...against, spotText(field.part, spot)];

@@ -8,8 +8,11 @@ const CHARACTER = 7; // pixels, in a tick label
 export const labelWidth = (marks) => CHARACTER * Math.max(4, ...marks.map(({ text }) => text.length));
 
 export class Plot {
-  /** `hover(x, y)` gives {lines, x, y} or null. `zoom({x, y})` is given the dragged ranges, or null to reset. */
-  constructor(kind, title, { hover, zoom }) {
+  /**
+   * `hover(x, y)` gives {lines, x, y} or null. `zoom({x, y})` is given the dragged ranges, or null to reset.
+   * `click(x, y)` is told of a press that did not become a drag.
+   */
+  constructor(kind, title, { hover, zoom, click }) {
     this.note = html("span", { class: "ff-note" });
     this.axes = svg("g", { class: "ff-axes" });
     this.marks = svg("svg", { class: "ff-marks" }); // a nested drawing clips to the plotting area
@@ -23,6 +26,7 @@ export class Plot {
     this.element = html("figure", { class: `ff-plot ff-${kind}` }, caption, this.body);
     this.hover = hover;
     this.listen(zoom);
+    if (click) this.listenForClicks(click);
   }
 
   /** Place the axes, each {name, unit, range}. `aspect` is the height over the width, if the shape must be kept. */
@@ -132,6 +136,18 @@ export class Plot {
         this.showTip();
       },
       ondblclick: () => zoom?.(null),
+    });
+  }
+
+  listenForClicks(click) {
+    let pressed;
+    setAttributes(this.surface, {
+      onpointerdown: (event) => (pressed = event),
+      onclick: (event) => {
+        const [column, row] = this.pixelOf(event);
+        const still = Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY) < 4;
+        if (still) click(this.toX(column), this.toY(row));
+      },
     });
   }
 

@@ -1,7 +1,6 @@
 // A scalar output: its value, and its interval drawn against the range of the runs.
 
 import { html } from "./dom.js";
-import { atPoint } from "./field.js";
 import { changeText, clamp, estimate, widened } from "./numbers.js";
 
 export class ScalarView {
@@ -22,11 +21,11 @@ export class ScalarView {
   }
 
   pin(belief) {
-    this.pinned = belief && atPoint(this.output, belief, 0).mean;
+    this.pinned = belief && belief.mean(0);
   }
 
   show(belief) {
-    const predicted = atPoint(this.output, belief, 0);
+    const predicted = belief.at(0);
     const { value, interval } = estimate(predicted, this.output);
     this.value.textContent = value;
     this.interval.textContent = interval;

@@ -6,8 +6,11 @@ import { cleaned, extent, marginText, spanText, widened, withUnit } from "./numb
 
 export const TITLES = { prediction: "Prediction", margin: "Uncertainty", difference: "Change from the pinned design" };
 
-/** `fitted` is whether they suit this design rather than typical runs, and `flat` whether the panels are curves. */
-export function scalesFor(output, { prediction, margin, difference }, extremes, pinnedImage, fitted, flat) {
+/**
+ * `images` are every value that the panels may show, with the `pinned` design's if there is one. `fitted` is whether
+ * the scales suit this design rather than typical runs, and `flat` whether the panels are curves.
+ */
+export function scalesFor(output, { prediction, margin, difference, pinned }, extremes, fitted, flat) {
   const { name, unit, typical, doubt, change } = output;
   const holding = (...parts) => extent(parts.flat().filter(Number.isFinite));
   const size = (value) => cleaned(value, output);
@@ -15,7 +18,7 @@ export function scalesFor(output, { prediction, margin, difference }, extremes, 
     size(holding(extent(image).map(Math.abs), fitted ? [] : usual)[1]) || size(usual) || 1;
   const values = holding(extremes, fitted ? [] : typical);
   const band = [0, 1].map((side) => extent(prediction.map((mean, i) => interval(output, mean, margin[i])[side])));
-  const curves = { name, unit, range: widened(holding(values, ...band, extent(pinnedImage ?? [])), 0.05) };
+  const curves = { name, unit, range: widened(holding(values, ...band, extent(pinned ?? [])), 0.05) };
   const room = flat ? 1.05 : 1;
   // On a map, more doubt than usual should look it. A curve would leave its panel instead.
   const mostDoubt = flat || fitted ? largest(margin, doubt) : size(doubt) || 1;

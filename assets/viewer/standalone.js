@@ -1,9 +1,9 @@
-// The viewer in a page of its own, such as the report. Its data is in the page, as base64.
+// The viewer in a page of its own, such as the report. Its data is in the page, compressed.
 
-import { fromBase64, unpack } from "./unpack.js";
+import { embedded, unpack } from "./unpack.js";
 import { Viewer } from "./viewer.js";
 
-const opening = unpack(fromBase64(document.getElementById("ff-scene").textContent));
+const opening = unpack(await embedded("ff-scene"));
 const host = document.getElementById("ff-live");
 host.viewer = new Viewer(host, opening.scene, opening.state);
 host.viewer.read(opening.state, opening.readings, true);

@@ -8,19 +8,38 @@ export function unpack(bytes) {
   const { buffer, byteOffset } = bytes.byteOffset % 8 ? new Uint8Array(bytes) : bytes;
   const length = new DataView(buffer, byteOffset).getUint32(0, true);
   const header = new TextDecoder().decode(new Uint8Array(buffer, byteOffset + 8, length));
+  const ordered = new Set(); // an array may be pointed to more than once
   return JSON.parse(header, (_, value) => {
     if (value?.$float) return Number(value.$float);
     if (!value?.$array) return value;
     const size = value.shape.reduce((a, b) => a * b, 1);
-    return nest(new ARRAY_TYPES[value.$array](buffer, byteOffset + 8 + length + value.start, size), value.shape);
+    const [Type, start] = [ARRAY_TYPES[value.$array], byteOffset + 8 + length + value.start];
+    if (value.shuffled && size && !ordered.has(start)) {
+      unshuffle(new Uint8Array(buffer, start, size * Type.BYTES_PER_ELEMENT), size);
+      ordered.add(start);
+    }
+    return nest(new Type(buffer, start, size), value.shape);
   });
 }
 
-export function fromBase64(text) {
-  const encoded = atob(text);
-  const decoded = new Uint8Array(encoded.length);
-  for (let i = 0; i < decoded.length; i++) decoded[i] = encoded.charCodeAt(i);
-  return decoded;
+/** Bring each of `size` numbers' bytes together again. */
+function unshuffle(bytes, size) {
+  const [planes, width] = [bytes.slice(), bytes.length / size];
+  for (let b = 0; b < width; b++) for (let i = 0; i < size; i++) bytes[i * width + b] = planes[b * size + i];
+}
+
+/** The bytes that finefield.report.markup put in the page under a name. */
+export async function embedded(name) {
+  const encoded = atob(document.getElementById(name).textContent);
+  const packed = new Uint8Array(encoded.length);
+  for (let i = 0; i < packed.length; i++) packed[i] = encoded.charCodeAt(i);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+export async function runEmbedded(name) {
+  const text = new TextDecoder().decode(await embedded(name));
+  document.head.append(Object.assign(document.createElement("script"), { text }));
 }
 
 function nest(flat, [rows, ...rest]) {

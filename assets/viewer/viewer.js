@@ -1,17 +1,17 @@
 // The viewer: sliders on one side, and what the emulator predicts at their design on the other.
 
+import { Beliefs } from "./beliefs.js";
 import { isBeyond, isOutside } from "./coverage.js";
 import { button, choice, html } from "./dom.js";
 import { isWithheld, mayFail } from "./failures.js";
 import { FieldView } from "./fieldview.js";
-import { compile } from "./graph.js";
 import { figure, withUnit } from "./numbers.js";
-import { PartField } from "./partfield.js";
 import { PartView } from "./partview.js";
 import { Readings } from "./readings.js";
 import { ScalarView } from "./scalar.js";
 import { inputControl } from "./sliders.js";
 import { choiceName, conformed, faultsOf, toUnit } from "./space.js";
+import { Timeline } from "./timeline.js";
 
 const WITHHELD =
   "No picture here: the runs near this design could not be matched to the others point for point, as when a hole closes. The Data page names them.";
@@ -29,7 +29,12 @@ export class Viewer {
     this.changed = changed;
     this.fields = [...scene.outputs.filter(isDrawn), ...scene.undrawn];
     this.scalars = this.cards(null);
-    this.models = new WeakMap(); // each output's graph, made ready when it is first shown
+    this.beliefs = new Beliefs(scene);
+    const turned = (step) => {
+      this.step = step;
+      this.show(true);
+    };
+    this.timeline = new Timeline(turned, () => this.update({}));
     this.built = new Map(); // a field keeps its zoom while another is looked at
     this.stage = html("div", { class: "ff-stage" });
     this.withholding = html("p", { class: "ff-warning ff-withheld", role: "status", hidden: "" }, WITHHELD);
@@ -61,19 +66,38 @@ export class Viewer {
     this.pinning = button("", () => this.update({ pinned: this.state.pinned ? null : [...this.state.design] }));
     this.pinNote = html("p", { class: "ff-hint" });
     const inputs = html("div", { class: "ff-inputs" }, ...this.controls.map((control) => control.element));
-    this.readings = new Readings(this.scene.outputs, this.belief.bind(this));
+    this.readings = new Readings(this.scene.outputs, (model, design) => {
+      const [mean, parts] = this.beliefs.run(model.graph, design);
+      return { mean, parts };
+    });
     // Warnings go below the sliders, so that nothing moves under the pointer when one appears.
     const below = [this.pinning, this.pinNote, this.failing, this.outside, this.unjudged, this.readings.element];
     return html("div", { class: "ff-side" }, inputs, html("div", { class: "ff-below" }, ...below));
   }
 
   main() {
-    const names = this.fields.map(({ name }) => name);
-    const tabs = choice("Field", names, Math.max(names.indexOf(this.state.field), 0), (index) => {
-      this.open(names[index]);
+    // A vector is one entry, and its components are chosen beneath it.
+    const entry = (field) => field.entry ?? field.name;
+    const names = [...new Set(this.fields.map(entry))];
+    const members = (name) => this.fields.filter((field) => entry(field) === name);
+    const chosen = this.fields.find(({ name }) => name === this.state.field) ?? this.fields[0];
+    const components = html("div", { class: "ff-components" });
+    const look = (field) => {
+      this.open(field.name);
       this.changed(this.state);
-    });
-    tabs.hidden = names.length < 2;
+    };
+    const offer = (field) => {
+      const own = members(entry(field));
+      const labels = own.map(({ label }) => label);
+      const buttons = choice("Component", labels, own.indexOf(field), (index) => look(own[index]));
+      components.replaceChildren(...(own.length > 1 ? [buttons] : []));
+      return field;
+    };
+    const at = chosen ? names.indexOf(entry(offer(chosen))) : 0;
+    const entries = choice("Field", names, at, (index) => look(offer(members(names[index])[0])));
+    entries.hidden = names.length < 2 && !chosen?.entry;
+    const tabs = html("div", { class: "ff-tabs" }, entries, components);
+    tabs.hidden = entries.hidden;
     const scalars = html("div", { class: "ff-scalars" }, ...this.scalars.map((view) => view.element));
     // Scalars have the stage to themselves only when there is no field.
     if (names.length) this.readings.element.before(scalars);
@@ -84,13 +108,14 @@ export class Viewer {
   open(name) {
     const output = this.fields.find((field) => field.name === name) ?? this.fields[0];
     if (output) this.state.field = output.name;
+    this.timeline.stop();
     this.field = null;
     this.views = [...this.scalars];
     if (isDrawn(output)) {
       if (!this.built.has(output)) this.built.set(output, this.fieldView(output));
       this.field = this.built.get(output);
-      this.field.makeTools?.();
-      this.stage.replaceChildren(this.withholding, this.field.element);
+      this.field.makeTools();
+      this.stage.replaceChildren(...(output.time ? [this.timeline.element] : []), this.withholding, this.field.element);
       this.views.unshift(this.field);
     } else if (output) {
       const cards = this.cards(output.name);
@@ -105,11 +130,24 @@ export class Viewer {
   }
 
   fieldView(output) {
-    const { colours, outputs } = this.scene;
-    const [look, believe, changed] = [this.look(output.name), this.belief.bind(this), () => this.changed(this.state)];
-    if (output.lattice) return new FieldView(output, colours, look, believe, changed);
-    const predictor = () => new PartField(output, new Map(outputs.map((each) => [each.name, each])), believe);
-    return new PartView(output, colours, look, this.look(null), predictor, changed);
+    const seek = (step) => {
+      this.timeline.stop();
+      this.step = step;
+      this.update({});
+    };
+    const [look, events] = [this.look(output.entry ?? output.name), { changed: () => this.changed(this.state), seek }];
+    const Kind = output.lattice ? FieldView : PartView;
+    return new Kind(output, this.scene.colours, look, this.look(null), this.beliefs, events);
+  }
+
+  /** The step on screen. Series with as many steps share it, and it starts at the peak of the first that is opened. */
+  get step() {
+    const time = this.field?.output.time;
+    return time ? ((this.look(null).steps ??= {})[time.nodes.length] ??= time.peak) : 0;
+  }
+
+  set step(step) {
+    this.look(null).steps[this.field.output.time.nodes.length] = step;
   }
 
   /** How a field was left, or with null, the camera and all else that parts share. */
@@ -152,11 +190,8 @@ export class Viewer {
     for (const view of this.views) view.settle();
   }
 
-  /** An output's or a shape's coefficients at a design, and the variance that each level causes. */
   belief(output, design) {
-    if (!this.models.has(output)) this.models.set(output, compile(output.graph));
-    const [mean, parts] = this.models.get(output)({ u: toUnit(this.scene.inputs, design) });
-    return { mean, parts, design };
+    return this.beliefs.about(output, design, output.time ? this.step : 0);
   }
 
   withholds({ gaps }, design) {
@@ -169,6 +204,8 @@ export class Viewer {
     this.frame = null;
     const { design } = this.state;
     for (const view of this.views) view.show(this.belief(view.output, design));
+    const time = this.field?.output.time;
+    if (time) this.timeline.show(time, this.beliefs.times(this.field.output, design), this.step);
     this.withholding.hidden = !(this.field && this.withholds(this.field.output, design));
     this.readings.show(this.state, dragging);
     this.markOutside(design);
@@ -203,6 +240,7 @@ export class Viewer {
 
   remove() {
     cancelAnimationFrame(this.frame);
+    this.timeline.stop();
     this.observer.disconnect();
     this.element.remove();
   }

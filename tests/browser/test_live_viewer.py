@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
-from plotly.offline import get_plotlyjs
 from scipy.special import stdtrit
 from scipy.stats import qmc
 
@@ -21,8 +20,9 @@ from finefield.plots.validation import learning_figure
 from finefield.quantities import Quantity
 from finefield.report import Opening, render, scene
 from finefield.report.document import live, page
+from finefield.report.library import embedded_plotly
 from finefield.report.markup import Markup, chart, tag
-from finefield.report.packing import asset, pack, script
+from finefield.report.packing import pack, script
 from tests.exports import random_graphs
 from tests.shaped import shaped_study
 
@@ -30,6 +30,10 @@ DESIGNS = 1 + 2 * qmc.Sobol(2, seed=1).random(32)
 GRID = np.stack(np.meshgrid(np.linspace(0, 2, 9), np.linspace(0, 1, 6) ** 2, indexing="ij"), axis=-1).reshape(-1, 2)
 MARKUP = "</script><img src='fetched.png' onerror='document.title=1'> $x$ **b**"
 
+_UNPACKED = """async () => {
+    const waiting = () => [...document.querySelectorAll("#ff-live, .chart")].some((each) => !each.viewer && !each.data);
+    for (let frames = 0; waiting() && frames < 1800; frames++) await new Promise(requestAnimationFrame);
+}"""
 _AT = """(design) => {
     const viewer = document.getElementById("ff-live").viewer;
     viewer.moveTo(design);
@@ -67,6 +71,7 @@ def files(browser, tmp_path_factory):
         faults.clear()
         (folder / "page.html").write_text(shown if isinstance(shown, str) else page("", live(shown)), "utf-8")
         tab.goto((folder / "page.html").as_uri())
+        tab.evaluate(_UNPACKED)
         assert not faults
         return tab
 
@@ -349,7 +354,7 @@ def test_the_learning_curves_labels_do_not_overprint(show, most):
     columns = ["output", "method", "level", "step", "runs", "repeat", "rmse", "error_percent", "note"]
     curves = LearningCurves("test", "", {"T": ""}, pd.DataFrame(rows, columns=columns), {"auto": Setup.of("auto")})
     drawn = tag("div", chart(learning_figure(curves, "T")), style="width: 700px")
-    tab = show(page("", drawn, *(tag("script", Markup(text)) for text in (get_plotlyjs(), asset("charts.js")))))
+    tab = show(page("", drawn, embedded_plotly(), tag("script", Markup(script("charts.js")), type="module")))
     expect(tab.locator(".ytick").nth(1)).to_be_attached()
     labels = tab.locator(".ytick text, .infolayer [class$=title] text")
     boxes = np.array(labels.evaluate_all("all => all.map(one => Object.values(one.getBoundingClientRect().toJSON()))"))

@@ -10,7 +10,7 @@ import finefield as ff
 from finefield.report import Opening
 from finefield.report.comparison import packed_comparison, panels_against
 from finefield.report.document import live, page
-from finefield.report.library import packed_library
+from finefield.report.library import embedded_library
 from finefield.report.markup import Markup, tag
 from finefield.report.packing import script
 from finefield.report.scene import colours
@@ -211,7 +211,7 @@ def test_compared_fields_share_a_camera_and_a_probe(show):  # noqa: F811
     (mesh,), mean, point = predicted.meshes, predicted.mean[0], 4 * 12 + 7
     data = packed_comparison(panels_against(mesh, mean, mean - mesh.points[:, 2], "S", "MPa", (mean - 2, mean + 2)))
     mount = f"mount({{ data: Uint8Array.from({list(data)}), parentElement: document.querySelector('main') }});"
-    library = tag("script", packed_library(), type="application/octet-stream", id="ff-library")
+    library = embedded_library()
     tab = painted(show(page("", library, tag("script", Markup(script("comparison.js") + mount), type="module"))))
     arms = tab.get_by_role("button", name="Look along y")
     arms.first.click()

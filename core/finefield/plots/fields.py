@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 from finefield.digits import column_digits, shown
 from finefield.plots import pixels, theme
 from finefield.plots.pixels import Cut
+from finefield.plots.series import by_step, peak_step, titled
 from finefield.study import Mesh
 
 Band = tuple[np.ndarray, np.ndarray]
@@ -25,13 +26,20 @@ def field_figure(
     unit: str = "",
     *,
     cut: Cut | None = None,
+    step: int | None = None,
     limits: tuple[float, float] | None = None,
     centred: bool = False,
     band: Band | None = None,
     title: str = "",
     colours: str = theme.SEQUENTIAL,
 ) -> go.Figure:
-    """Draw (points,) values. `centred` puts zero in the middle of the scale; a `band` shows on curves only."""
+    """Draw (points,) values. `centred` puts zero in the middle of the scale; a `band` shows on curves only.
+
+    Of a series it draws one `step`: by default, that of the peak.
+    """
+    step = peak_step(mesh, values) if step is None else step
+    values, band = by_step(mesh, values)[step], band_at(mesh, band, step)
+    mesh, title = mesh.space, titled(title, mesh, step)
     kind, label = pixels.drawing(mesh), theme.label(name, unit)
     values = np.where(mesh.present, values, np.nan)
     if limits is None and (centred or kind != "curve"):
@@ -61,32 +69,41 @@ def comparison_figures(
     unit: str = "",
     *,
     cut: Cut | None = None,
+    step: int | None = None,
     band: Band | None = None,
 ) -> tuple[go.Figure, ...]:
     """Predicted and true on one scale, then the error about zero. Curves share the first figure, so give two."""
+    step = peak_step(mesh, true) if step is None else step
     error = field_figure(
-        mesh, predicted - true, "Predicted − true", unit, cut=cut, centred=True, title="Error",
+        mesh, predicted - true, "Predicted − true", unit, cut=cut, step=step, centred=True, title="Error",
         band=None if band is None else (predicted - band[1], predicted - band[0]),
     )  # fmt: skip
+    pair = {"Predicted": predicted, "True": true}
+    predicted, true, band = by_step(mesh, predicted)[step], by_step(mesh, true)[step], band_at(mesh, band, step)
     if pixels.drawing(mesh) == "curve":
         both = theme.figure(yaxis_title=theme.label(name, unit))
-        _add_curve(both, mesh, predicted, "Predicted", band=band)
-        _add_curve(both, mesh, true, "True", line={"color": theme.COLOURS[1], "dash": "dot"})
+        _add_curve(both, mesh.space, predicted, "Predicted", band=band)
+        _add_curve(both, mesh.space, true, "True", line={"color": theme.COLOURS[1], "dash": "dot"})
         if band is not None:
             reach = _limits(np.concatenate([predicted - true, predicted - band[0], predicted - band[1]]), True)
             error.update_yaxes(range=[1.05 * end for end in reach])
         return both, error
-    shared = _limits(np.stack([_shown(mesh, predicted, cut), _shown(mesh, true, cut)]), False)
-    pair = {"Predicted": predicted, "True": true}
-    return *(field_figure(mesh, v, name, unit, cut=cut, limits=shared, title=t) for t, v in pair.items()), error
+    shared = _limits(np.stack([_shown(mesh.space, predicted, cut), _shown(mesh.space, true, cut)]), False)
+    maps = (field_figure(mesh, v, name, unit, cut=cut, step=step, limits=shared, title=t) for t, v in pair.items())
+    return *maps, error
 
 
-def curves_figure(mesh: Mesh, curves: dict[str, np.ndarray], name: str, unit: str = "") -> go.Figure:
-    """Several named fields on one 1-D mesh."""
+def curves_figure(mesh: Mesh, curves: dict[str, np.ndarray], name: str, unit: str = "", step: int = -1) -> go.Figure:
+    """Several named fields on one 1-D mesh; of a series, at one `step`."""
     figure = theme.figure(yaxis_title=theme.label(name, unit), showlegend=True)
     for number, (key, values) in enumerate(curves.items()):
-        _add_curve(figure, mesh, values, theme.text(key), line={"color": theme.COLOURS[number % len(theme.COLOURS)]})
+        line = {"color": theme.COLOURS[number % len(theme.COLOURS)]}
+        _add_curve(figure, mesh.space, by_step(mesh, values)[step], theme.text(key), line=line)
     return figure
+
+
+def band_at(mesh: Mesh, band: Band | None, step: int) -> Band | None:
+    return band and (by_step(mesh, band[0])[step], by_step(mesh, band[1])[step])
 
 
 def _plane(mesh: Mesh, cut: Cut | None) -> tuple[pixels.Lattice, Cut | None]:

@@ -51,9 +51,9 @@ def varying_axes(mesh: Mesh) -> tuple[int, ...]:
 
 def drawing(mesh: Mesh) -> Drawing:
     """How to draw a mesh. "points" is for a bent line or surface, which pixels along the axes would miss."""
-    if mesh not in _drawings:
-        _drawings[mesh] = _choose_drawing(mesh)
-    return _drawings[mesh]
+    if (space := mesh.space) not in _drawings:
+        _drawings[space] = _choose_drawing(space)
+    return _drawings[space]
 
 
 def _choose_drawing(mesh: Mesh) -> Drawing:

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from finefield.plots.fields import Band
+from finefield.plots.fields import Band, band_at
+from finefield.plots.series import by_step, titled
 from finefield.report.packing import pack
 from finefield.report.parts import CELL_BYTES, part
 from finefield.report.scene import FIELD_BYTES, colours
@@ -24,6 +25,12 @@ class Panel:
     unit: str
     band: Band | None = None
     kind: Literal["prediction", "difference", "margin"] = "prediction"  # panels of one kind share a colour scale
+
+    def at_step(self, step: int) -> "Panel":
+        """One step of a series, with its time in the title. Any other field is its own step 0."""
+        mesh = self.mesh
+        values, band = by_step(mesh, self.values)[step], band_at(mesh, self.band, step)
+        return replace(self, title=titled(self.title, mesh, step), mesh=mesh.space, values=values, band=band)
 
 
 def panels_against(

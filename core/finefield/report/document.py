@@ -1,16 +1,13 @@
 """One HTML file that opens offline: the live sliders, the data, the validation and the optimisations."""
 
-from base64 import b64encode
 from datetime import date
-
-from plotly.offline import get_plotlyjs
 
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.io.project import Project
 from finefield.report import sections
-from finefield.report.library import packed_library
-from finefield.report.markup import Markup, tag, warning
+from finefield.report.library import embedded_library, embedded_plotly
+from finefield.report.markup import Markup, embedded, tag, warning
 from finefield.report.opening import Opening
 from finefield.report.packing import asset, pack, script
 from finefield.report.readings import cards
@@ -40,7 +37,7 @@ def render(project: Project, method: str | None = None, opening: Opening | None 
         tag("section", tag("h2", "Optimisation"), *sections.optimisation(project, emulator)),
     ]
     if any('class="chart"' in part for part in parts):
-        parts += [tag("script", Markup(get_plotlyjs())), tag("script", Markup(asset("charts.js")), type="module")]
+        parts += [embedded_plotly(), tag("script", Markup(script("charts.js")), type="module")]
     return page(project.title, *parts)
 
 
@@ -49,17 +46,16 @@ def live(emulator: Emulator, opening: Opening | None = None) -> Markup:
     opening = opening or Opening()
     state = opening.state(emulator)
     try:
-        shown = scene(emulator)
+        shown = scene(emulator, small=True)
     except FinefieldError as error:
         return warning(str(error))
     readings = cards(emulator, opening.listed(emulator.study), state)
-    data = b64encode(pack({"scene": shown, "state": state, "readings": readings})).decode()
-    library = [packed_library()] if any("part" in output for output in shown["outputs"]) else []
+    data = pack({"scene": shown, "state": state, "readings": readings}, shuffle=True)
     return tag(
         "div",
         tag("noscript", "The sliders and charts need JavaScript. Open this file in a web browser."),
-        tag("script", Markup(data), type="application/octet-stream", id="ff-scene"),
-        *(tag("script", Markup(text), type="application/octet-stream", id="ff-library") for text in library),
+        embedded("ff-scene", data),
+        *([embedded_library()] if any("part" in output for output in shown["outputs"]) else []),
         tag("script", Markup(script("standalone.js")), type="module"),
         id="ff-live",
     )

@@ -1,10 +1,12 @@
-"""deck.gl, whose luma.gl draws the parts. It comes with pydeck."""
+"""The libraries that a report carries: Plotly, and deck.gl, whose luma.gl draws the parts and comes with pydeck."""
 
-import gzip
-from base64 import b64encode
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
+
+from plotly.offline import get_plotlyjs
+
+from finefield.report.markup import Markup, embedded
 
 
 def library_path() -> Path:
@@ -12,6 +14,12 @@ def library_path() -> Path:
 
 
 @cache
-def packed_library() -> str:
-    """As `painter.js` finds it in a report."""
-    return b64encode(gzip.compress(library_path().read_bytes(), 6, mtime=0)).decode()
+def embedded_library() -> Markup:
+    """As `painter.js` finds it."""
+    return embedded("ff-library", library_path().read_bytes())
+
+
+@cache
+def embedded_plotly() -> Markup:
+    """As `charts.js` finds it."""
+    return embedded("ff-plotly", get_plotlyjs().encode())

@@ -1,5 +1,7 @@
 """HTML in which a plain string is always text, so that a user's name cannot become markup."""
 
+import gzip
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
@@ -20,6 +22,12 @@ def tag(name: str, *children: Any, **attributes: str) -> Markup:
     pairs = "".join(f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"' for key, value in attributes.items())
     inner = "".join(child if isinstance(child, Markup) else escape(str(child)) for child in children)
     return Markup(f"<{name}{pairs}>{inner}</{name}>")
+
+
+def embedded(name: str, data: bytes) -> Markup:
+    """Compressed data, as `unpack.js` finds it by its `name`."""
+    text = b64encode(gzip.compress(data, 6, mtime=0)).decode()
+    return tag("script", Markup(text), type="application/octet-stream", id=name)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Markup:

@@ -12,7 +12,7 @@ from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.examples import example_of
 from finefield.quantities import Quantity, named_quantities, usual_quantities
-from finefield.report.scene import drawn_fields, undrawn
+from finefield.report.scene import drawn_fields, drawn_vectors, undrawn
 from finefield.study import Input, Study
 from finefield.study.choices import code_of, word_of
 from finefield.study.domain import Domain
@@ -32,11 +32,13 @@ class Opening:
     def state(self, emulator: Emulator) -> dict[str, Any]:
         """The viewer's state, in which a design is a list of input values."""
         study, pinned = emulator.study, self.pinned or {}
-        fields = [*drawn_fields(emulator), *undrawn(emulator)]
+        fields, vectors = [*drawn_fields(emulator), *undrawn(emulator)], drawn_vectors(emulator)
+        first = next(iter(fields), None)
+        first = next((name for name, own in vectors.items() if first in own.values()), first)
         return {
             "design": _listed(study, self.design or {}),
             "pinned": _listed(study, pinned) if set(pinned) == set(study.input_names) else None,
-            "field": self.field if self.field in fields else next(iter(fields), None),
+            "field": self.field if self.field in (*fields, *vectors) else first,
             "looks": list(self.looks),
         }
 

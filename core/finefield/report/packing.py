@@ -15,8 +15,11 @@ _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w/]+\.js)";\n', re.MULTILIN
 _NAMED_EXPORT = re.compile(r"^export (?!default)", re.MULTILINE)
 
 
-def pack(value: Any) -> bytes:
-    """Dictionaries, sequences, numbers, text, arrays and dataclasses, as `unpack.js` reads them."""
+def pack(value: Any, shuffle: bool = False) -> bytes:
+    """Dictionaries, sequences, numbers, text, arrays and dataclasses, as `unpack.js` reads them.
+
+    With `shuffle`, each array is its numbers' first bytes, then their second, and so on, which compresses better.
+    """
     body = bytearray()
     starts: dict[int, tuple[np.ndarray, int]] = {}  # holding each array keeps its id from being used again
 
@@ -24,9 +27,10 @@ def pack(value: Any) -> bytes:
         kind = "int32" if array.dtype.kind in "biu" else array.dtype.name
         if id(array) not in starts:
             starts[id(array)] = array, len(body)
-            body.extend(array.astype(np.dtype(kind).newbyteorder("<"), copy=False).tobytes())
+            numbers = array.astype(np.dtype(kind).newbyteorder("<"), copy=False).reshape(-1, 1)
+            body.extend(np.ascontiguousarray(numbers).view(np.uint8).tobytes("F" if shuffle else "C"))
             body.extend(bytes(-len(body) % 8))
-        return {"$array": kind, "shape": array.shape, "start": starts[id(array)][1]}
+        return {"$array": kind, "shape": array.shape, "start": starts[id(array)][1], "shuffled": shuffle}
 
     def plain(item: Any) -> Any:
         if isinstance(item, np.ndarray | np.generic):

@@ -18,7 +18,7 @@ _SMOOTH = np.cos(np.radians(35))  # faces that meet at a greater angle have a sh
 def is_part(mesh: Mesh, moves: bool = False) -> bool:
     """Whether a field is drawn on its own cells. The others are curves, and maps of points in a fixed plane."""
     kind = pixels.drawing(mesh)
-    return kind != "curve" and (kind != "plane" or moves or mesh.cells is not None)
+    return kind != "curve" and (kind != "plane" or moves or mesh.space.cells is not None)
 
 
 def part(mesh: Mesh, most: int, axes: tuple[int, ...]) -> Nodes:

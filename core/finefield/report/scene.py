@@ -4,35 +4,44 @@ from typing import Any
 
 import numpy as np
 from plotly.colors import get_colorscale, sample_colorscale
-from scipy.special import stdtrit
 
-from finefield.emulators import FEWEST_TO_JUDGE, Emulator, OutputModel
+from finefield.emulators import Emulator, OutputModel
 from finefield.errors import FinefieldError
 from finefield.plots import theme
 from finefield.plots.pixels import drawing
-from finefield.report.nodes import Nodes, nodes
+from finefield.report.nodes import nodes
 from finefield.report.parts import CELL_BYTES, is_part, part
 from finefield.report.shapes import Shape, displacements, portable_shape, shape_of
+from finefield.report.values import SCALAR, Region, described, gathered
 from finefield.study import Mesh, Study, failures
 from finefield.study.domain import Domain
+from finefield.study.vectors import Components
 
 # Together these stay under the 200 MB that Streamlit lets one message be.
 FIELD_BYTES = 100_000_000
 MODEL_BYTES = 80_000_000
 _NODE_BYTES = 40  # a point's coordinates and place in the lattice
-_SAMPLED_DESIGNS = 32
+_FEWEST_STEPS = 12  # that a series keeps, before it loses points
 
 
-def scene(emulator: Emulator) -> dict[str, Any]:
-    """The argument of `Viewer`, ready for `pack`. A model too large for a browser raises FinefieldError."""
+def scene(emulator: Emulator, small: bool = False) -> dict[str, Any]:
+    """The argument of `Viewer`, ready for `pack`. A model too large for a browser raises FinefieldError.
+
+    With `small`, large bases are rounded, as for a report.
+    """
     study, models, shapes = emulator.study, shown(emulator), dict.fromkeys(emulator.shapes.values())
     if (size := sum(model.portable_bytes[0] for model in [*models.values(), *shapes])) > MODEL_BYTES:
         raise FinefieldError(
             f"This emulator takes {size / 1e6:,.0f} MB, and a browser is given {MODEL_BYTES / 1e6:.0f} MB at most. "
             "For live sliders, train on fewer runs or fewer outputs."
         )
-    regions = _regions(emulator, drawn_fields(emulator))
-    drawn = {name: (region.points, region.description) for names, region in regions.items() for name in names}
+    regions = _regions(emulator)
+    outputs = {name: described(emulator, name, regions.get(name, SCALAR), small) for name in models}
+    listed = {name: [each] for name, each in outputs.items()}
+    for name, components in drawn_vectors(emulator).items():
+        first, *others = components.values()
+        listed[first] = gathered(emulator, name, components, regions[first], outputs)
+        listed |= {other: [] for other in others}
     return {
         "inputs": _inputs(study),
         "rules": [
@@ -42,7 +51,7 @@ def scene(emulator: Emulator) -> dict[str, Any]:
         "coverage": study.coverage,
         "failures": {"patterns": study.failures.patterns, "far": failures.FAR},
         "colours": colours(),
-        "outputs": [_output(emulator, name, *drawn.get(name, (np.arange(1), {}))) for name in models],
+        "outputs": [each for entry in listed.values() for each in entry],
         "undrawn": [{"name": name, "reason": reason} for name, reason in undrawn(emulator).items()],
     }
 
@@ -63,14 +72,26 @@ def _inputs(study: Study) -> list[dict[str, Any]]:
 
 def shown(emulator: Emulator) -> dict[str, OutputModel]:
     """The scalars, the fields whose points stay put or are predicted, and the numbers that stand for the others."""
-    study, shapes = emulator.study, emulator.shapes
-    needless = {name for name, (_, field) in study.summaries.items() if field in shapes}
-    models = {name: model for name, model in emulator.models.items() if name not in needless}
-    return {name: model for name, model in models.items() if name in shapes or not study.moves(name)}
+    summaries = emulator.study.summaries.items()
+    needless = {name for name, (kind, field) in summaries if _placed(emulator, field) and kind != "duration"}
+    return {name: model for name, model in emulator.models.items() if name not in needless and _placed(emulator, name)}
+
+
+def _placed(emulator: Emulator, name: str) -> bool:
+    """Whether it is known where and when an output's values lie."""
+    study = emulator.study
+    return not study.moves(name) or name in emulator.shapes or (name in emulator.times and not study.reshapes(name))
 
 
 def drawn_fields(emulator: Emulator) -> list[str]:
     return [name for name in shown(emulator) if emulator.study.mesh(name) is not None]
+
+
+def drawn_vectors(emulator: Emulator) -> dict[str, Components]:
+    """The vectors and tensors whose components are all drawn, on the same points."""
+    groups = _groups(emulator)
+    vectors = emulator.study.vectors.items()
+    return {name: own for name, own in vectors if any(set(own.values()) <= set(names) for _, names in groups)}
 
 
 def undrawn(emulator: Emulator) -> dict[str, str]:
@@ -80,34 +101,48 @@ def undrawn(emulator: Emulator) -> dict[str, str]:
         "there is no picture. The Data page says why. Its max, min, mean, integral and volume are learned from each "
         "run's own mesh."
         for name in emulator.study.outputs
-        if emulator.study.moves(name) and name not in emulator.shapes
+        if not _placed(emulator, name)
     }
 
 
-def _regions(emulator: Emulator, fields: list[str]) -> dict[tuple[str, ...], Nodes]:
-    """Fields on one mesh share its points. `FIELD_BYTES` is shared out: what small meshes leave goes to large ones."""
+def _groups(emulator: Emulator) -> list[tuple[Mesh, list[str]]]:
+    """The fields that are on one mesh, and move together."""
     groups: dict[tuple[str, bytes], tuple[Mesh, list[str]]] = {}
-    for name in fields:
+    for name in drawn_fields(emulator):
         mesh, model = emulator.study.mesh(name), emulator.shapes.get(name)
         assert mesh is not None
         key = mesh.digest, b"" if model is None else model.mean(model.held_out.predicted[[0]]).tobytes()
         groups.setdefault(key, (mesh, []))[1].append(name)
+    return list(groups.values())
+
+
+def _regions(emulator: Emulator) -> dict[str, Region]:
+    """Fields on one mesh share its points. `FIELD_BYTES` is shared out: what small meshes leave goes to large ones."""
     sized = []
-    for mesh, names in groups.values():
-        shape = shape_of(emulator, names[0], mesh)
-        each = _NODE_BYTES + sum(emulator.models[name].portable_bytes[1] for name in names)
-        each += (8 + 4 * shape.rank) * len(shape.axes) + CELL_BYTES * (len(shape.axes) == 3)
-        sized.append((each, mesh, shape, names))
+    for mesh, names in _groups(emulator):
+        shape = shape_of(emulator, names[0], mesh.space)
+        place = _NODE_BYTES + (8 + 4 * shape.rank) * len(shape.axes) + CELL_BYTES * (len(shape.axes) == 3)
+        value = sum(emulator.models[name].portable_bytes[1] for name in names)
+        sized.append((place * len(mesh.space) + value * len(mesh), place, value, mesh, shape, names))
     found, left = {}, FIELD_BYTES
-    for done, (each, mesh, shape, names) in enumerate(sorted(sized, key=lambda item: item[0] * len(item[1]))):
-        found[tuple(names)] = region = _region(
-            emulator, mesh, shape, names, max(left // (len(sized) - done) // each, 100)
-        )
-        left -= each * len(region.points)
+    for done, (_, place, value, mesh, shape, names) in enumerate(sorted(sized, key=lambda item: item[0])):
+        share, space = left // (len(sized) - done), mesh.space
+        steps = _steps(len(mesh) // len(space), (share // len(space) - place) // value)
+        each = place + value * len(steps)
+        points, picture = _region(emulator, space, shape, names, max(share // each, 100))
+        columns = (steps[:, None] * len(space) + points).ravel()
+        found |= dict.fromkeys(names, Region(points, steps, columns, picture))
+        left -= each * len(points)
     return found
 
 
-def _region(emulator: Emulator, mesh: Mesh, shape: Shape, names: list[str], most: int) -> Nodes:
+def _steps(count: int, room: int) -> np.ndarray:
+    return np.linspace(0, count - 1, min(count, max(room, _FEWEST_STEPS))).round().astype(int)
+
+
+def _region(
+    emulator: Emulator, mesh: Mesh, shape: Shape, names: list[str], most: int
+) -> tuple[np.ndarray, dict[str, Any]]:
     moves, axes = bool(shape.rank), shape.axes
     # A fixed plane that is too large is still a map.
     if len(axes) == 1 or not (moves or is_part(mesh)) or (not moves and len(mesh) > most and drawing(mesh) == "plane"):
@@ -119,56 +154,7 @@ def _region(emulator: Emulator, mesh: Mesh, shape: Shape, names: list[str], most
             {"displacements": displacements(emulator, mesh, axes, names)},
         )
     more |= {"bounds": shape.bounds.T[list(axes)], "shape": portable_shape(emulator, names[0], shape, drawn.points)}
-    return Nodes(drawn.points, {kind: drawn.description | more})
-
-
-def _output(emulator: Emulator, name: str, points: np.ndarray, region: dict[str, Any]) -> dict[str, Any]:
-    study, model = emulator.study, emulator.models[name]
-    factor = stdtrit(model.dof, 0.975)
-    # Scales hold still, so they are set beforehand from designs all over the range.
-    latent = model.latent(_spread_designs(study, model.levels[0]))
-    doubts = [np.sqrt(np.nanmax(model.variance(latent[[row]])[0, points])) for row in range(len(latent))]
-    level = study.levels[model.levels[-1]]
-    runs = level.values[name][level.placed(name)] if name in emulator.shapes else level.values[name]
-    usual = 0.5 if "part" in region else 0.75  # a part's peak is a small spot, and would leave the rest dark
-    low, high = runs.min(axis=0)[points], runs.max(axis=0)[points]
-    return {
-        "name": name,
-        "unit": study.unit(name),
-        "summarises": study.summaries[name][1] if name in study.summaries else None,
-        **model.portable(points),
-        "factor": factor,
-        "judged": len(runs) >= FEWEST_TO_JUDGE,
-        "range": [np.nanmin(low), np.nanmax(high)],
-        "typical": [np.quantile(np.nanmin(runs, axis=1), 1 - usual), np.quantile(np.nanmax(runs, axis=1), usual)],
-        "change": np.nanmax(high - low) / 4,
-        "doubt": factor * np.quantile(doubts, 0.75),
-        "gaps": _gaps(study, name) if name in emulator.shapes else None,
-        **region,
-    }
-
-
-def _gaps(study: Study, name: str) -> dict[str, Any] | None:
-    """Where a field is withheld, as `isWithheld` takes it."""
-    if not (found := study.unmorphed(name)):
-        return None
-    runs = found.failures
-    u = runs.space.to_unit(runs.designs)
-    about = {
-        "limit": found.limit,
-        "beside": found.other_topology,
-        "unmorphed": u[runs.failed],
-        "morphed": u[~runs.failed],
-    }
-    return {"patterns": runs.patterns, "far": failures.FAR, **about}
-
-
-def _spread_designs(study: Study, level: int) -> np.ndarray:
-    """Designs between pairs of runs, in the unit cube: at a run itself there is next to no doubt."""
-    runs, rng = study.to_unit(study.levels[level].inputs), np.random.default_rng(0)
-    first, second = runs[rng.integers(len(runs), size=(2, _SAMPLED_DESIGNS))]
-    moving = [not study.inputs[owner].range.discrete for owner in study.space.owners]
-    return first + rng.random((_SAMPLED_DESIGNS, 1)) * (second - first) * moving
+    return drawn.points, {kind: drawn.description | more}
 
 
 def colours() -> dict[str, np.ndarray]:

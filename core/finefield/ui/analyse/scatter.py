@@ -15,7 +15,7 @@ from finefield.report.comparison import Panel
 from finefield.report.parts import is_part
 from finefield.ui import entry, state, widgets
 from finefield.ui.analyse.tolerances import design_with_scatter
-from finefield.ui.field_view import choose_cut, show_parts
+from finefield.ui.field_view import choose_cut, choose_step, show_parts
 from finefield.ui.quantity_builder import quantity_builder
 from finefield.ui.widgets import md
 
@@ -103,9 +103,10 @@ def _maps(emulator: Emulator, output: str, design: dict[str, float], scatter: di
             deviation = Panel("Standard deviation", mesh, maps.deviation, output, unit, kind="margin")
             show_parts([Panel("Mean", mesh, maps.mean, output, unit), deviation], f"analyse.scatter.{output}")
             return
+    step = choose_step(mesh, maps.mean, f"analyse.scatter.{output}")
     cut = choose_cut(mesh, f"analyse.scatter.{output}")
     panels = (("Mean", maps.mean, theme.SEQUENTIAL), ("Standard deviation", maps.deviation, theme.SPREAD))
     for column, (title, values, colours) in zip(st.columns(2), panels, strict=True):
         with column:
-            figure = field_figure(mesh, values, output, unit, cut=cut, title=title, colours=colours)
+            figure = field_figure(mesh, values, output, unit, cut=cut, step=step, title=title, colours=colours)
             widgets.chart(figure, key=f"analyse.scatter.{output}.{title}")

@@ -5,6 +5,7 @@ import streamlit as st
 
 from finefield.analysis.ranges import Bounds
 from finefield.analysis.sensitivity import sensitivity, sensitivity_map
+from finefield.analysis.sweep import middle
 from finefield.emulators import Emulator
 from finefield.io import sheets
 from finefield.plots import pixels
@@ -13,7 +14,7 @@ from finefield.plots.fields import curves_figure, field_figure
 from finefield.report.comparison import Panel
 from finefield.ui import entry, state, widgets
 from finefield.ui.analyse.tolerances import range_inputs
-from finefield.ui.field_view import choose_cut, show_parts
+from finefield.ui.field_view import choose_cut, choose_step, show_parts
 from finefield.ui.quantity_builder import quantity_builder
 from finefield.ui.widgets import md
 
@@ -50,8 +51,8 @@ def _maps(emulator: Emulator, output: str, bounds: Bounds) -> None:
         return
     st.subheader(md(f"Where each input matters to {output}"))
     with st.spinner("Mapping the shares…"):
-        key = ("sensitivity map", output, *bounds.items())
-        maps = state.memo(emulator, key, lambda: sensitivity_map(emulator, output, bounds))
+        asked = ("sensitivity map", output, *bounds.items())
+        maps = state.memo(emulator, asked, lambda: sensitivity_map(emulator, output, bounds))
     if (mesh := maps.mesh) is None:
         return
     if not maps.varies.any():
@@ -62,18 +63,26 @@ def _maps(emulator: Emulator, output: str, bounds: Bounds) -> None:
         names = st.multiselect("Inputs", names, names[:_MOST_MAPS], max_selections=2 * _MOST_MAPS)
     # Where nothing varies there is no share to draw.
     shares = {name: np.where(maps.varies, 100 * maps.total[name], np.nan) for name in names}
+    key = f"analyse.shares.{output}"
     if pixels.drawing(mesh) == "curve":
-        figure = curves_figure(mesh, shares, "Share of the variance", "%").update_yaxes(range=[-2, 102])
-        widgets.chart(figure, key=f"analyse.shares.{output}")
+        step = choose_step(mesh, _usual(emulator, output), key)
+        figure = curves_figure(mesh, shares, "Share of the variance", "%", step).update_yaxes(range=[-2, 102])
+        widgets.chart(figure, key=key)
     elif output in emulator.shapes:
         if panels := [Panel(name, mesh, np.nan_to_num(values), "Share", "%") for name, values in shares.items()]:
-            show_parts(panels, f"analyse.shares.{output}")
+            show_parts(panels, key)
     else:
-        cut, columns = choose_cut(mesh, f"analyse.shares.{output}"), st.columns(2 if len(names) in (2, 4) else 3)
+        step = choose_step(mesh, _usual(emulator, output), key)
+        cut, columns = choose_cut(mesh, key), st.columns(2 if len(names) in (2, 4) else 3)
         for number, (name, values) in enumerate(shares.items()):
             with columns[number % len(columns)]:
-                figure = field_figure(mesh, values, "Share", "%", cut=cut, limits=(0, 100), title=name)
-                widgets.chart(figure.update_layout(height=340), key=f"analyse.shares.{output}.{number}")
+                figure = field_figure(mesh, values, "Share", "%", cut=cut, step=step, limits=(0, 100), title=name)
+                widgets.chart(figure.update_layout(height=340), key=f"{key}.{number}")
     moving = "Each point moves with the part, which is drawn at the middle of the ranges."
     points = moving if output in emulator.shapes else "Points that never vary are blank."
     st.caption(f"Shares include interactions, so they can add up to more than 100%. {points}")
+
+
+def _usual(emulator: Emulator, output: str) -> np.ndarray:
+    """The field at the middle of the runs, whose peak says which time to open on."""
+    return emulator.predict(middle(emulator.study)[None])[output].mean[0]

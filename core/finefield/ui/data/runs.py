@@ -16,7 +16,7 @@ from finefield.report.parts import is_part
 from finefield.study import Run, Standing, Study
 from finefield.ui import state, widgets
 from finefield.ui.data import changing
-from finefield.ui.field_view import choose_cut, show_parts
+from finefield.ui.field_view import choose_cut, choose_step, show_parts
 from finefield.ui.widgets import md
 
 _ALL, _NOT_USED = "All runs", "Not used"
@@ -156,6 +156,7 @@ def _draw(run: Run, output: str, unit: str, moves: bool, key: str) -> None:
     if moves and is_part(field.mesh, moves):
         show_parts([Panel(run.name, field.mesh, field.values, output, unit)], f"{key}.part")
     else:
-        cut = choose_cut(field.mesh, f"{key}.{output}")
-        widgets.chart(field_figure(field.mesh, field.values, output, unit, cut=cut), key=f"{key}.figure")
-    st.caption(f"As the solver wrote it, at {field.mesh.count:,} points.")
+        step, cut = choose_step(field.mesh, field.values, f"{key}.{output}"), choose_cut(field.mesh, f"{key}.{output}")
+        widgets.chart(field_figure(field.mesh, field.values, output, unit, cut=cut, step=step), key=f"{key}.figure")
+    steps = "" if field.mesh.times is None else f" and {len(field.mesh.times):,} steps"
+    st.caption(f"As the solver wrote it, at {field.mesh.space.count:,} points{steps}.")

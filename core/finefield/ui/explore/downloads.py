@@ -13,7 +13,8 @@ from finefield.ui.widgets import download, file_name, md
 
 def buttons(emulator: Emulator, view: View) -> None:
     """The files are written at the click, with every point of the mesh."""
-    if view.field is None or (mesh := emulator.study.mesh(view.field)) is None:
+    study = emulator.study
+    if view.field is None or (mesh := study.mesh(export.with_components(study, view.field)[0])) is None:
         return
     writers = {"CSV": _csv} | ({"VTU": export.field_to_vtu} if mesh.located else {})
     for name, write in writers.items():

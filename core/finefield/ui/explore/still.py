@@ -18,7 +18,7 @@ from finefield.report.scene import drawn_fields, undrawn
 from finefield.study.domain import Domain
 from finefield.ui import state, widgets
 from finefield.ui.explore import remembered
-from finefield.ui.field_view import show_parts
+from finefield.ui.field_view import choose_step, show_parts
 from finefield.ui.widgets import md
 
 _STOPS = 200
@@ -90,5 +90,6 @@ def _maps(emulator: Emulator, name: str, design: np.ndarray) -> None:
         doubt = Panel("Uncertainty", mesh, margin, "± 95%", unit, kind="margin")
         show_parts([Panel("Prediction", mesh, mean, name, unit, (low, high)), doubt], "explore.parts")
         return
-    widgets.chart(field_figure(mesh, mean, name, unit, band=(low, high), title="Prediction"))
-    widgets.chart(field_figure(mesh, margin, "± 95%", unit, title="Uncertainty", colours=theme.SPREAD))
+    step = choose_step(mesh, mean, "explore.still")
+    widgets.chart(field_figure(mesh, mean, name, unit, step=step, band=(low, high), title="Prediction"))
+    widgets.chart(field_figure(mesh, margin, "± 95%", unit, step=step, title="Uncertainty", colours=theme.SPREAD))

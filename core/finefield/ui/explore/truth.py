@@ -57,7 +57,14 @@ def comparison(emulator: Emulator, view: View, quantities: Sequence[Quantity]) -
             for quantity in {each.text: each for each in [*quantities, *scalars] if each.outputs}.values():
                 _compare_value(emulator, view.design, quantity, solved)
             if view.field is not None:
-                _compare_field(emulator, view.design, view.field, solved)
+                _compare_field(emulator, view.design, _component(study, view.field), solved)
+
+
+def _component(study: Study, field: str) -> str:
+    """Errors are compared one component at a time."""
+    if field not in study.vectors:
+        return field
+    return widgets.field_picker(study, "explore.truth.component", list(study.vectors[field].values()), "Component")
 
 
 def _simulator(study: Study) -> Simulator | None:

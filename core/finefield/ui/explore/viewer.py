@@ -12,7 +12,7 @@ from finefield.errors import FinefieldError
 from finefield.quantities import Quantity
 from finefield.report.packing import asset, pack, script
 from finefield.report.readings import cards
-from finefield.report.scene import drawn_fields, scene
+from finefield.report.scene import drawn_fields, drawn_vectors, scene
 from finefield.ui import state, widgets
 from finefield.ui.explore import remembered
 from finefield.ui.explore.still import still_viewer
@@ -25,7 +25,7 @@ _component = st.components.v2.component("finefield_viewer", js=script("component
 @dataclass(frozen=True, eq=False)
 class View:
     design: np.ndarray  # (inputs,), in the user's units
-    field: str | None  # the one on screen; None if there is no field to draw
+    field: str | None  # the one on screen, which may be a vector; None if there is no field to draw
 
 
 def live_viewer(emulator: Emulator, quantities: Sequence[Quantity]) -> View:
@@ -42,7 +42,8 @@ def live_viewer(emulator: Emulator, quantities: Sequence[Quantity]) -> View:
     message["readings"] = cards(emulator, quantities, now)
     _component(key=_WIDGET, data=pack(message), on_view_change=lambda: remembered.remember(study, _reported()))
     design, field = np.array(now["design"]), now["field"]
-    return View(design, field if field in drawn_fields(emulator) and not emulator.withheld(field, design)[0] else None)
+    first = next(iter(drawn_vectors(emulator).get(field, {"": field}).values()))
+    return View(design, field if first in drawn_fields(emulator) and not emulator.withheld(first, design)[0] else None)
 
 
 def _reported() -> dict[str, Any]:

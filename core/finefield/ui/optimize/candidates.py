@@ -15,7 +15,7 @@ from finefield.report.scene import drawn_fields
 from finefield.study import Run, Study
 from finefield.study.failures import HEADING
 from finefield.ui import state, widgets
-from finefield.ui.field_view import choose_cut, show_parts
+from finefield.ui.field_view import at_one_time, choose_cut, show_parts
 from finefield.ui.widgets import md
 
 
@@ -128,6 +128,7 @@ def _draw(output: str, maps: list[Panel]) -> None:
     if all(is_part(each.mesh) for each in maps):
         show_parts(maps, "optimize.maps")
         return
+    maps = at_one_time(maps, "optimize.maps")
     cut, limits = choose_cut(maps[0].mesh, "optimize.cut"), None
     if len(maps) > 1:
         values = np.concatenate([each.values[each.mesh.present] for each in maps])
