@@ -48,10 +48,26 @@ def value(text, study=STUDY):
         ("flow rate", 3),
         ("loss * 010", 100),
         ("loss * 2[mm]", 20),
+        ("mean(T - 273)", -268),
+        ("max(T / lambda - x)", 4),
+        ("max(abs(T - mean(T)) * loss)", 50),
+        ("min(max(T), loss + 1, 12) + max(min(T), -1)", 10),
+        ("sqrt(exp(log(16))) * log10(loss)", 4),
+        ("max(norm(3 * T, 4 * T))", 50),
+        ("mean(T, z=0.55)", 3.2),
+        ("mean(T, z=end) - max(T, z=start)", 7),
+        ("share(T > 1)", 1 - 1 / 32),
+        ("share(T <= 3, z=(0, 1))", 0.5),
+        ("share(1 < T < 5)", 0.5 - 1 / 32),
+        ("volume(T > 5)", 1),
+        ("median(T)", 5),
+        ("percentile(T, 75)", 7),
+        ("percentile(T, 100)", 10),
+        ("argmax(T, y) + argmin((T - 2*lambda*z - 0.5)^2, x)", 2.25),
     ],
 )
 def test_values_are_exact_for_a_linear_field(text, expected):
-    assert value(text) == pytest.approx(expected, abs=1e-3 if "x=(" in text else 1e-9)
+    assert value(text) == pytest.approx(expected, abs=1e-9)
 
 
 def test_deviation_is_weighted_by_area():
@@ -84,6 +100,16 @@ def test_masked_points_are_left_out():
         ("mean(T) / 1e4", ""),
         ("mean(T) * µ", ""),
         ("mean(T) + lambda", ""),
+        ("integral(T * lambda)", "W"),
+        ("mean(T * x)", "A/m"),
+        ("sqrt(mean(T^2))", "A/m²"),
+        ("max(norm(T, T))", "A/m²"),
+        ("max(loss, lambda, 3)", "V"),
+        ("percentile(T, 5)", "A/m²"),
+        ("volume(T > 3)", "m²"),
+        ("argmax(T, x)", "m"),
+        ("share(T > 3)", ""),
+        ("log(loss)", ""),
     ],
 )
 def test_units_are_derived_or_left_blank(text, unit):
@@ -97,7 +123,23 @@ def test_units_are_derived_or_left_blank(text, unit):
         ("mean(t)", "Did you mean T"),
         ("flow rate * 2", "back-quotes"),
         ("sin(lambda)", "no function called 'sin'"),
-        ("mean(T - 273)", "outside its brackets"),
+        ("sqrt(T) - 273", "within those brackets"),
+        ("avg(T)", r"Write mean\(T\)"),
+        ("percentil(T, 5)", "Did you mean percentile"),
+        ("percentile(T, 0.95)", "write 95"),
+        ("percentile(T)", r"percentile\(T, 95\)"),
+        ("share(T, 3)", r"share\(T > 350\)"),
+        ("share(T == 3)", "compares with > or <"),
+        ("share(loss > 3)", "needs a field"),
+        ("share(5 < T < 3)", "range of numbers"),
+        ("argmax(T)", r"argmax\(T, x\)"),
+        ("first_time(max(T) > 3)", "reduction of a series"),
+        ("duration(T)", "does not"),
+        ("norm(T)", "takes a vector"),
+        ("max(T, part=fin)", "names no parts"),
+        ("max(T, boundary=wall)", "write part="),
+        ("mean(x)", "no input or output called 'x'"),
+        ("log(-1) * loss", "no finite number"),
         ("1,5 * loss", "decimals with a point"),
         ("loss / 0", "division by zero"),
         ("loss / 0[m]", "division by zero"),
@@ -130,7 +172,8 @@ def test_a_limit_with_a_unit_is_refused_since_it_would_not_be_converted():
         Constraint.of("loss <= 300[mV]", STUDY)
 
 
-PIECES = ["2[m]", "mean(", "at(", "abs(", "T", "loss", "µ", "x=", "z=", "0.5", "1e308", "**", "<=", *"()[],+-*/^`=> ."]
+PIECES = ["share(", "max(", "argmax(", "first_time(", "norm(", "percentile(", "part=", "end", "x", '"']
+PIECES += ["2[m]", "mean(", "at(", "abs(", "T", "loss", "µ", "x=", "z=", "0.5", "1e308", "**", "<=", *"()[],+-*/^`=> ."]
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map("".join), min_size=20, max_size=20))
@@ -149,10 +192,21 @@ def test_any_name_can_be_quoted(name):
     assert Constraint.of(f"max({quote(name)}) < 7", study)[0].limit == 7
 
 
+def test_inputs_and_outputs_keep_names_that_the_language_uses():
+    fields = {"log": [X], "norm": [X[:, 0]], "share": [2 * X]}
+    study = ff.Study.from_arrays([X], fields, {"log": [[0, 1, 2]], "share": [[0, 1, 2]]}, ["time", "x", "end"])
+    assert value("max(log) + log(norm / time) + end + max(share * time) + max(x)", study) == 5 + 0 + 5 + 20 + 3
+    assert (value("max(log * `x`)", study), value("max(log * coordinate(x))", study)) == (15, 10)
+    with pytest.raises(ff.FinefieldError, match="names a coordinate as well"):
+        Quantity.of("max(log * x)", study)
+
+
 def test_constraints_read_either_way_round():
     low, high = Constraint.of("1 + 1 < mean(T) ≤ 8", STUDY)
     assert (low.text, low.quantity.text, low.limit, low.upper) == ("1 + 1 <= mean(T)", "mean(T)", 2, False)
     assert high.margin(np.array([5.0, 9.0])).tolist() == [3, -1]
+    (share,) = Constraint.of("share(T > 5) <= 0.1", STUDY)
+    assert (share.quantity.text, share.limit) == ("share(T > 5)", 0.1)
     (both,) = Constraint.of("loss >= lambda + µ", STUDY)
     assert both.margin(value(both.quantity.text)) == 3
     for text, remedy in ("loss", "needs a limit"), ("loss == 3", "Give a range"), ("1 < 2", "two numbers"):

@@ -64,8 +64,18 @@ def product(factors: Iterable[tuple[str, int]]) -> str:
             total[symbol] = total.get(symbol, 0) + exponent * power
     if total.get("A") == total.get("V") == 1:
         total = {"W": total.pop("W", 0) + 1} | total | {"A": 0, "V": 0}
+    return _typeset(total)
+
+
+def square_root(unit: str) -> str:
+    """`m²/s²` gives `m/s`; "" unless every power is even."""
+    powers = _powers(unit) or {}
+    return "" if any(power % 2 for power in powers.values()) else _typeset({s: p // 2 for s, p in powers.items()})
+
+
+def _typeset(powers: Powers) -> str:
     raised = str.maketrans(_PLAIN, _RAISED)
-    return re.sub(r"\^(\d+)", lambda found: found[1].translate(raised), _written(total, "·")).replace("μ", "µ")
+    return re.sub(r"\^(\d+)", lambda found: found[1].translate(raised), _written(powers, "·")).replace("μ", "µ")
 
 
 def for_comsol(unit: str, name: str = "") -> str:

@@ -106,6 +106,25 @@ class Window:
         return cell[pieces[0]], shape[pieces[0]], *pieces[1:]
 
 
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """What a box holds of one shape's cells."""
+
+    whole: np.ndarray  # (c,): the size of each cell that is wholly inside, and 0 for the others
+    cell: np.ndarray  # (p,): the cell that each further piece was cut from
+    corners: np.ndarray  # (p, k, k), as weights of that cell's
+    sizes: np.ndarray  # (p,)
+
+
+def clipped(points: np.ndarray, cells: np.ndarray, low: np.ndarray, high: np.ndarray) -> Pieces:
+    """For one shape, whose `points` are (nodes, axes)."""
+    window, points = Window("volume", low, high), points[..., None]
+    whole, crossing = _sorted(window.beyond(points, points), cells)
+    sizes = _sizes(points, cells)[:, 0]
+    cell, _, corners, fraction = window._pieces(points, cells, crossing)
+    return Pieces(sizes * whole[:, 0], cell, corners, sizes[cell] * fraction)
+
+
 def _sorted(bits: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(c, n) twice: the cells that lie wholly in the box, and those that may cross its faces."""
     corners = bits[cells.T]

@@ -28,6 +28,7 @@ class Estimate:
     dof: float
     floor: float = -np.inf  # what the quantity cannot be less than
     logarithmic: bool = False  # it is the logarithm that is Student, with the width scale / mean
+    ceiling: float = np.inf  # nor more than
 
     @property
     def std(self) -> np.ndarray:
@@ -38,8 +39,8 @@ class Estimate:
         """The value that the truth is below with probability `p`."""
         reach = special.stdtrit(self.dof, p) * self.scale
         if self.logarithmic:
-            return self.mean * np.exp(np.minimum(reach / self.mean, 300))
-        return np.maximum(self.mean + reach, self.floor)
+            return np.clip(self.mean * np.exp(np.minimum(reach / self.mean, 300)), self.floor, self.ceiling)
+        return np.clip(self.mean + reach, self.floor, self.ceiling)
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         if not 0 < level < 1:
@@ -51,7 +52,8 @@ class Estimate:
         with np.errstate(all="ignore"):
             gap = self.mean * np.log(max(limit, 0) / self.mean) if self.logarithmic else limit - self.mean
             chance = special.stdtr(self.dof, gap / self.scale)
-        return np.where(self.scale > 0, chance, self.mean <= limit) * (limit >= self.floor)
+        chance = np.where(self.scale > 0, chance, self.mean <= limit) * (limit >= self.floor)
+        return np.where(self.mean <= self.ceiling, 1.0, chance) if limit >= self.ceiling else chance
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,8 @@ class Estimator:
 
     def readings(self, x: np.ndarray, latents: Latents) -> dict[tree.Reduction, np.ndarray]:
         """(n,) for each of its reductions."""
-        return {leaf: self._unless_withheld(leaf, x, gauge.value(latents)) for leaf, gauge in self.gauges.items()}
+        values = {leaf: gauge.given(x).value(latents) for leaf, gauge in self.gauges.items()}
+        return {leaf: self._unless_withheld(leaf, x, own) for leaf, own in values.items()}
 
     def _unless_withheld(self, leaf: tree.Reduction, x: np.ndarray, values: np.ndarray) -> np.ndarray:
         if not self.sources[leaf].withholds:
@@ -118,7 +121,7 @@ class Estimator:
         return np.where(self.emulator.withheld(leaf.output, x), np.nan, values)
 
     def missing(self, x: Any) -> np.ndarray:
-        """(n,): where it has no value because a probe or a box lies outside the part, or the field is withheld."""
+        """(n,): where a probe or a box lies outside the part, the field is withheld, or a level is never reached."""
         x = self.emulator.study.designs(x)
         u, found = self.emulator.study.to_unit(x), np.zeros(len(x), dtype=bool)
         for leaf, gauge in self.gauges.items():
@@ -128,15 +131,22 @@ class Estimator:
     @property
     def why_missing(self) -> str:
         """A clause for people."""
+        if any(leaf.may_never for leaf in self.gauges):
+            return (
+                "its level is not reached in the time that is simulated (add never=end to count that as the last time)"
+            )
         unmorphed = any(each.withholds for each in self.sources.values())
         return "its place is outside the part" + ", or the runs nearby could not be morphed" * unmorphed
 
     def estimate_from(self, x: np.ndarray, latents: Latents) -> Estimate:
         """`estimate`, likewise."""
         mean, deviation = self._moments(x, latents)
-        positive = [leaf for leaf, gauge in self.gauges.items() if gauge.model.floor == 0]
+        positive = [leaf for leaf, gauge in self.gauges.items() if gauge.floor >= 0]
         floor = 0.0 if tree.never_negative(self.quantity.root, positive) else -np.inf
-        return Estimate(mean, self.calibration.factor * deviation, self.calibration.dof, floor, self._logarithmic)
+        ceiling, calibration = np.inf, self.calibration
+        if isinstance(root := self.quantity.root, tree.Reduction):
+            floor, ceiling = max(floor, self.gauges[root].floor), self.gauges[root].ceiling
+        return Estimate(mean, calibration.factor * deviation, calibration.dof, floor, self._logarithmic, ceiling)
 
     def narrowed(self, x: Any) -> "Estimator":
         """An estimator whose `min` and `max` read only the points that are, or may be, extreme at the designs `x`.
@@ -178,7 +188,7 @@ class Estimator:
 
     def _moments(self, x: np.ndarray, latents: Latents) -> tuple[np.ndarray, np.ndarray]:
         """Value and uncalibrated deviation. Reductions of one model share its errors; models are independent."""
-        readings = {leaf: gauge.read(latents) for leaf, gauge in self.gauges.items()}
+        readings = {leaf: gauge.given(x).read(latents) for leaf, gauge in self.gauges.items()}
         values = {leaf: self._unless_withheld(leaf, x, reading.value) for leaf, reading in readings.items()}
         mean = tree.evaluate(self.quantity.root, x, values)
         variance = np.zeros_like(mean)

@@ -31,6 +31,19 @@ class Gauge:
         """Whether its values are positive, with errors in proportion."""
         return self.model.logarithmic
 
+    @property
+    def floor(self) -> float:
+        """What the reduction cannot be less than."""
+        return self.model.floor
+
+    @property
+    def ceiling(self) -> float:
+        return np.inf
+
+    def given(self, x: np.ndarray) -> "Gauge":
+        """Ready to be read at these designs, since inputs may stand within a reduction."""
+        return self
+
     def value(self, latents: Latents) -> np.ndarray:
         raise NotImplementedError
 

@@ -1,23 +1,34 @@
 """Text to tree. Python's parser supplies the grammar; only the forms listed here are accepted, and nothing is run."""
 
 import ast
-import difflib
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from finefield.errors import FinefieldError
-from finefield.quantities.tree import REDUCTIONS, InputValue, Node, Number, Operation, Reduction, evaluate, leaves
-from finefield.study import Mesh, Study
+from finefield.quantities.calls import LISTED, Calls
+from finefield.quantities.reductions import Misread, axis_named, own_mesh, suggestion
+from finefield.quantities.tree import (
+    Coordinate,
+    FieldValue,
+    InputValue,
+    Node,
+    Number,
+    Operation,
+    Reduction,
+    evaluate,
+    leaves,
+)
+from finefield.study import Study
 from finefield.study.arrays import listing
 from finefield.study.tokens import MAX_LENGTH, TYPESET, quote, tokens
 
 _MAX_DEPTH = 100
 _MAX_NAMES = 200  # read in one text, counting those within definitions
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
-_FUNCTIONS = listing([*REDUCTIONS, "abs"])
+_QUOTED_PART = re.compile(r"""(`(?:[^`]|``)+`)|(\bpart\s*=\s*)(["'“])([^`]*?)(?:\3|”)""")
 _UNCONVERTED = (
     "units are never converted, so only a number that multiplies or divides a quantity may have one. "
     "Give other numbers in the study's own units, and leave the unit off"
@@ -46,13 +57,13 @@ def used(text: str, study: Study, own: Definitions = None) -> dict[str, str]:
 def parse(text: str, study: Study, own: Definitions = None) -> Node:
     """The tree of one quantity."""
     reader = _Reader(quote(text) if text in (*study.input_names, *study.outputs) else text, study, own)
-    return reader.node(reader.syntax)
+    return reader.one_number(reader.node(reader.syntax))
 
 
 def comparisons(text: str, study: Study, own: Definitions = None) -> list[tuple[str, str, str]]:
     """(left, "<=" or ">=", right) for each comparison in a constraint, with the sides as the user wrote them."""
     reader = _Reader(text, study, own)
-    signs = [token for token in tokens(text, reader.defined) if re.fullmatch("[<>=]=|[<>≤≥]", token[0])]
+    signs = limit_signs(text, reader.defined)
     if not isinstance(reader.syntax, ast.Compare) or len(signs) != len(reader.syntax.ops):
         raise reader.error("a constraint needs a limit, with <= or >= before it")
     if any(sign[0] == "==" for sign in signs):
@@ -62,17 +73,25 @@ def comparisons(text: str, study: Study, own: Definitions = None) -> list[tuple[
     return [(sides[i], "<=" if sign[0][0] in "<≤" else ">=", sides[i + 1]) for i, sign in enumerate(signs)]
 
 
+def limit_signs(text: str, known: Collection[str] = ()) -> list[re.Match[str]]:
+    """The comparisons that set a limit: not those within brackets, as in `share(T > 350)`."""
+    found, depth = [], 0
+    for token in tokens(_with_back_quotes(text), known):
+        depth += (token[0] == "(") - (token[0] == ")")
+        found += [token] * (not depth and bool(re.fullmatch("[<>=]=|[<>≤≥]", token[0])))
+    return found
+
+
+def _with_back_quotes(text: str) -> str:
+    """A part's name may be in ordinary quotes. The text keeps its length."""
+    return _QUOTED_PART.sub(lambda found: found[1] or f"{found[2]}`{found[4]}`", text)
+
+
 def constant(node: Node) -> float | None:
     """The value of a tree that holds only numbers."""
     if all(isinstance(leaf, Number) for leaf in leaves(node)):
         return float(evaluate(node, np.zeros((1, 1)), {})[0])
     return None
-
-
-def _suggestion(name: str, known: list[str]) -> str:
-    by_case = {other.casefold(): other for other in known}
-    close = difflib.get_close_matches(name.casefold(), by_case, n=1)
-    return f"Did you mean {quote(by_case[close[0]])}? " if close else ""
 
 
 class _Reader:
@@ -87,8 +106,10 @@ class _Reader:
         self.within: tuple[str, ...] = () if outer is None else (*outer.within, outer.text)
         self.opened: list[str] = [] if outer is None else outer.opened
         self.names: dict[str, str] = {}
+        self.quoted: set[str] = set()
         try:
-            self.syntax = ast.parse(" ".join(map(self._token, tokens(text, self.defined))), mode="eval").body
+            words = map(self._token, tokens(_with_back_quotes(text), self.defined))
+            self.syntax = ast.parse(" ".join(words), mode="eval").body
         except (SyntaxError, RecursionError, MemoryError):
             raise self.error(
                 "it is not a whole expression. Check the brackets and the signs between terms, leave units off "
@@ -104,6 +125,7 @@ class _Reader:
         if token.lastgroup in ("name", "quoted", "unit"):
             self.names[stand_in] = token[token.lastgroup].replace("``", "`")
         if token.lastgroup in ("name", "quoted"):
+            self.quoted |= {stand_in} if token["quoted"] else set()
             if self.within and (name := self.names[stand_in]) not in self.defined:
                 # A definition outlives a change to the names of the inputs and outputs in it.
                 renamed = not re.match(r"\s*[(=]", self.text[token.end() :]) and self.study.former.get(name)
@@ -138,19 +160,25 @@ class _Reader:
             case ast.Subscript(ast.Constant()):
                 raise self.error(_UNCONVERTED)
             case ast.Compare():
-                raise self.error("a comparison belongs among the constraints. Leave the limit off here")
+                raise self.error(
+                    "a comparison belongs among the constraints, or in share or first_time. Leave the limit off here"
+                )
             case ast.Tuple():
                 raise self.error("a comma is out of place. Write one quantity at a time, and decimals with a point")
-        raise self.error(f"use only numbers, names, + - * / ^ and the functions {_FUNCTIONS}")
+        raise self.error(f"use only numbers, names, + - * / ^ and the functions {LISTED}")
 
     def _operation(self, name: str, operands: list[ast.expr], depth: int) -> Node:
         read = self._factor if name in ("*", "/") else self.node
-        node = Operation(name, tuple(read(operand, depth + 1) for operand in operands))
-        value = constant(node)
+        return self._folded(Operation(name, tuple(read(operand, depth + 1) for operand in operands)))
+
+    def _folded(self, node: Operation) -> Node:
+        name, value = node.name, constant(node)
         if value is not None and any(isinstance(part, Number) and part.unit for part in node.operands):
             raise self.error(_UNCONVERTED)
         if (value is not None and not math.isfinite(value)) or (name == "/" and node.operands[1] == Number(0.0)):
-            raise self.error("its arithmetic gives no finite number. Look for a division by zero")
+            raise self.error(
+                "its arithmetic gives no finite number. Look for a division by zero, or a negative number's root"
+            )
         return node if value is None else Number(value)
 
     def _factor(self, syntax: ast.expr, depth: int) -> Node:
@@ -174,58 +202,52 @@ class _Reader:
             if study.declared[study.input_names.index(name)].is_choice:
                 raise self.error(f"'{name}' is a choice, and has no size. To keep to some of its values, use bounds")
             return InputValue(name, study.input_names.index(name))
-        if name not in study.outputs:
+        if name in study.outputs:
+            return Reduction("value", name) if study.is_scalar(name) else FieldValue(name)
+        if components := study.vectors.get(name):
             raise self.error(
-                f"there is no input or output called '{name}'. "
-                f"{_suggestion(name, [*study.input_names, *study.outputs, *self.defined])}"
-                f"The inputs are {listing(study.input_names)}; the outputs are {listing(study.outputs)}"
-                + (f"; the named quantities are {listing(list(self.defined))}" if self.defined else "")
+                f"'{name}' has components. Take norm({quote(name)}), or one of {listing(list(components.values()))}"
             )
-        if not study.is_scalar(name):
-            raise self.error(
-                f"'{name}' is a whole field. Make one number of it, as mean({quote(name)}) or max({quote(name)})"
-            )
-        return Reduction("value", name)
+        if any(not study.is_scalar(output) and axis_named(name, study, output) for output in study.outputs):
+            return Coordinate(name)
+        raise self._unknown(name)
 
-    def _call(self, kind: str, call: ast.Call, depth: int) -> Node:
-        if kind == "abs":
-            if len(call.args) != 1 or call.keywords:
-                raise self.error("abs takes one quantity")
-            return self._operation("abs", call.args, depth)
-        if kind not in REDUCTIONS:
-            raise self.error(f"there is no function called '{kind}'. Choose from {_FUNCTIONS}")
-        match call.args:
-            case [ast.Name(stand_in)]:
-                return self._reduction(kind, self.names[stand_in], call.keywords)
-            case [ast.Call(ast.Name(inner), [ast.Name(field)], [])] if (kind, self.names[inner]) == ("max", "abs"):
-                top, bottom = (self._reduction(end, self.names[field], call.keywords) for end in ("max", "min"))
-                return Operation("larger", (top, Operation("neg", (bottom,))))
-        raise self.error(
-            f"{kind} takes the name of one field, then any coordinates by name, as in {kind}(field, x="
-            f"{'0.5' if kind == 'at' else '(0, 0.5)'}). Do any arithmetic outside its brackets"
+    def _unknown(self, name: str) -> FinefieldError:
+        study = self.study
+        return self.error(
+            f"there is no input or output called '{name}'. "
+            f"{suggestion(name, [*study.input_names, *study.outputs, *study.vectors, *self.defined])}"
+            f"The inputs are {listing(study.input_names)}; the outputs are {listing(study.outputs)}"
+            + (f"; the named quantities are {listing(list(self.defined))}" if self.defined else "")
         )
 
-    def _reduction(self, kind: str, name: str, keywords: list[ast.keyword]) -> Node:
-        mesh = self.study.mesh(name) if name in self.study.outputs else None
-        if mesh is None:
-            variable = self._definition(name, 0) if name in self.defined else self._variable(name)
-            if keywords or kind not in ("mean", "min", "max"):
-                raise self.error(f"'{name}' is a single number, not a field. Write just {quote(name)}")
-            return variable
-        box = sorted(self._range(keyword, name, mesh) for keyword in keywords)
-        if len({axis for axis, _, _ in box}) < len(box):
-            raise self.error("it gives one coordinate twice. Remove one")
-        if kind == "at" and any(low < high for _, low, high in box):
-            raise self.error("at takes one position on each axis. For a range, use mean")
-        return Reduction(kind, name, tuple(box))
+    def _call(self, name: str, call: ast.Call, depth: int) -> Node:
+        def word(syntax: ast.expr | str | None) -> str:
+            stand_in = syntax.id if isinstance(syntax, ast.Name) else syntax
+            return self.names.get(stand_in, "") if isinstance(stand_in, str) else ""
 
-    def _range(self, keyword: ast.keyword, output: str, mesh: Mesh) -> tuple[int, float, float]:
-        name = self.names.get(keyword.arg or "", "")
-        name = "z" if name == "y" and mesh.axes == ("x", "z") else name
-        if name not in mesh.axes:
-            raise self.error(f"'{output}' has no coordinate '{name}'. It has {listing(mesh.axes)}")
-        given = keyword.value.elts if isinstance(keyword.value, ast.Tuple | ast.List) else [keyword.value] * 2
-        ends = [node.value for node in map(self.node, given) if isinstance(node, Number)]
-        if len(given) != 2 or len(ends) != 2:
-            raise self.error(f"give {name} as one number, or as a range (low, high)")
-        return mesh.axes.index(name), min(ends), max(ends)
+        def is_quoted(syntax: ast.expr) -> bool:
+            return isinstance(syntax, ast.Name) and syntax.id in self.quoted
+
+        calls = Calls(self.study, lambda syntax: self.node(syntax, depth + 1), word, is_quoted, tuple(self.defined))
+        try:
+            found = calls.read(name, call)
+        except Misread as reason:
+            raise self.error(str(reason)) from None
+        return self._folded(found) if isinstance(found, Operation) else found
+
+    def one_number(self, node: Node) -> Node:
+        """`node`, unless a field or a history is left in it."""
+        for leaf in leaves(node):
+            if isinstance(leaf, FieldValue):
+                name = quote(leaf.output)
+                around = "" if isinstance(node, FieldValue) else ". Arithmetic on fields goes within those brackets"
+                raise self.error(
+                    f"'{leaf.output}' is a whole field. Make one number of it, as mean({name}) or max({name}){around}"
+                )
+            if isinstance(leaf, Coordinate):
+                raise self._unknown(leaf.name)
+            if isinstance(leaf, Reduction) and leaf.kind == "at" and leaf.clock and leaf.span is None:
+                time = own_mesh(self.study, leaf.clock).axes[-1]
+                raise self.error(f"at needs a value of {time}, such as {time}=end. For its peak, write max(at(…))")
+        return node

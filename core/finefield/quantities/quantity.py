@@ -1,5 +1,6 @@
 """Quantities and constraints, checked against a study."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,9 +11,12 @@ import numpy as np
 
 from finefield.digits import exact
 from finefield.errors import FinefieldError
+from finefield.numerics.clipping import SUMS
 from finefield.quantities import parsing, regions, tree
+from finefield.quantities.integrands import Integrand
 from finefield.quantities.units import unit_of
 from finefield.study import Field, Level, Mesh, Run, Study
+from finefield.study.arrays import listing
 from finefield.study.record import SUMMARIES
 from finefield.study.regions import FACETING
 
@@ -29,7 +33,8 @@ class Quantity:
     unit: str
     root: tree.Node
     study: Study = field(repr=False)
-    # For each reduction, on its output's reference mesh. Where the region moves, they only mark the points present.
+    # For each reduction, on its output's reference mesh. Where the region moves, they only mark the points present;
+    # and for one with a body, they are a single 1.
     weights: dict[tree.Reduction, np.ndarray] = field(repr=False)
     definitions: dict[str, str] = field(repr=False)  # of the named quantities in it
 
@@ -53,11 +58,12 @@ class Quantity:
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(reduction.output for reduction in self.weights))
+        return tuple(dict.fromkeys(name for reduction in self.weights for name in reduction.outputs))
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(leaf.name for leaf in tree.leaves(self.root) if isinstance(leaf, tree.InputValue)))
+        terms = tree.leaves(self.root, within=True)
+        return tuple(dict.fromkeys(leaf.name for leaf in terms if isinstance(leaf, tree.InputValue)))
 
     def from_fields(
         self, x: Any, fields: Mapping[str, Any], meshes: Mapping[str, Sequence[Mesh]] | None = None
@@ -68,22 +74,42 @@ class Quantity:
         """
         x = self.study.designs(x)
         readings = {}
-        for reduction, weights in self.weights.items():
-            if self.study.moves(name := reduction.output):
-                own = list(zip(fields.get(name, ()), (meshes or {}).get(name, ()), strict=False))
-                if len(own) != len(x) or any(len(values) != len(mesh) for values, mesh in own):
-                    raise FinefieldError(f"The region of '{name}' moves, so '{self.text}' needs each field's mesh.")
-                given = [Field(np.asarray(values), mesh) for values, mesh in own]
-                readings[reduction] = np.array([_measure(reduction, f, True) if f.complete else np.nan for f in given])
-                continue
-            values = np.asarray(fields.get(name, ()), dtype=float)
-            if values.size != len(x) * len(weights):
-                raise FinefieldError(
-                    f"'{self.text}' needs '{name}' at {len(weights):,} points in each of {len(x)} runs, "
-                    f"but was given the shape {values.shape}. Use results on the finest mesh."
+        for leaf, weights in self.weights.items():
+            if not on_reference(leaf, self.study):
+                own = {name: self._with_meshes(name, len(x), fields, meshes or {}) for name in leaf.outputs}
+                runs = [Run("", 0, design, {name: own[name][row] for name in own}) for row, design in enumerate(x)]
+                complete = [all(each.complete for each in run.outputs.values()) for run in runs]
+                readings[leaf] = np.array(
+                    [self._reading(leaf, r) if ok else np.nan for r, ok in zip(runs, complete, strict=True)]
                 )
-            readings[reduction] = regions.reduce(reduction.kind, weights, values.reshape(len(x), len(weights)))
+            elif leaf.body is not None:
+                given = {name: self._on_finest(name, len(x), fields) for name in leaf.outputs}
+                readings[leaf] = _worked_out(integrand(leaf, self.study), x, given)
+            elif leaf.kind == "duration":
+                readings[leaf] = np.full(len(x), Field(weights, self.study.mesh(leaf.output)).summary(leaf.kind))
+            else:
+                readings[leaf] = regions.reduce(leaf.kind, weights, self._on_finest(leaf.output, len(x), fields))
         return tree.evaluate(self.root, x, readings)
+
+    def _on_finest(self, name: str, count: int, fields: Mapping[str, Any]) -> np.ndarray:
+        values, mesh = np.asarray(fields.get(name, ()), dtype=float), self.study.mesh(name)
+        if values.size != count * (points := 1 if mesh is None else len(mesh)):
+            raise FinefieldError(
+                f"'{self.text}' needs '{name}' at {points:,} points in each of {count} runs, "
+                f"but was given the shape {values.shape}. Use results on the finest mesh."
+            )
+        return values.reshape(count, points)
+
+    def _with_meshes(
+        self, name: str, count: int, fields: Mapping[str, Any], meshes: Mapping[str, Sequence[Mesh]]
+    ) -> list[Field]:
+        if not (self.study.moves(name) or meshes.get(name)):
+            mesh = self.study.mesh(name)
+            return [Field(row, mesh) for row in self._on_finest(name, count, fields)]
+        own = list(zip(fields.get(name, ()), meshes.get(name, ()), strict=False))
+        if len(own) != count or any(np.size(values) != len(mesh) for values, mesh in own):
+            raise FinefieldError(f"The region of '{name}' moves, so '{self.text}' needs each field's mesh.")
+        return [Field(np.ravel(values), mesh) for values, mesh in own]
 
     def from_runs(self, level: Level) -> np.ndarray:
         """(rows,) true values, each measured on its run's own mesh. NaN where the run lacks an output, box or probe."""
@@ -99,8 +125,15 @@ class Quantity:
         return level.measure(lambda run: self._reading(leaf, run))
 
     def _reading(self, leaf: tree.Reduction, run: Run) -> float:
-        own = run.outputs.get(leaf.output)
-        return np.nan if own is None else _measure(leaf, own, self.study.moves(leaf.output))
+        if not all(name in run.outputs for name in leaf.outputs):
+            return np.nan
+        moves = self.study.moves(leaf.output)
+        if leaf.body is None:
+            return _measure(leaf, run.outputs[leaf.output], moves)
+        own = _own_integrand(leaf, tuple(run.outputs[name].mesh for name in leaf.outputs), moves)
+        if not isinstance(own, Integrand):
+            return own
+        return float(_worked_out(own, run.design[None], {n: run.outputs[n].values[None] for n in leaf.outputs})[0])
 
     def on(self, emulator: "Emulator") -> "Estimator":
         """This quantity as the emulator predicts it."""
@@ -109,7 +142,60 @@ class Quantity:
         return Estimator.of(self, emulator)
 
 
+def on_reference(leaf: tree.Reduction, study: Study) -> bool:
+    """Whether it can be read from fields on the references: no region in it moves, and they have its parts."""
+    terms = [each for each in tree.leaves(leaf, within=True) if isinstance(each, tree.Reduction) and each.part]
+    lacking = any((mesh := study.mesh(each.output)) is None or each.part not in mesh.space.parts for each in terms)
+    return not (lacking or any(map(study.moves, leaf.outputs)))
+
+
+def integrand(leaf: tree.Reduction, study: Study) -> Integrand:
+    """For one that is `on_reference`."""
+    return _integrand(leaf, tuple(map(study.mesh, leaf.outputs)), False)
+
+
+@lru_cache(8)
+def _integrand(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bool) -> Integrand:
+    return Integrand.of(leaf, dict(zip(leaf.outputs, meshes, strict=True)), cut=moves)
+
+
+def _own_integrand(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bool) -> Integrand | float:
+    """Or the value, on meshes that do not reach its place."""
+    try:
+        return _integrand(leaf, meshes, moves)
+    except FinefieldError as error:
+        own = isinstance(error, regions.EmptyBox) and error.reduction == leaf
+        return 0.0 if own and moves and leaf.kind in SUMS else np.nan
+
+
+def _worked_out(laid_out: Integrand, x: np.ndarray, fields: Mapping[str, np.ndarray]) -> np.ndarray:
+    return laid_out(x, lambda tap: (fields[tap.output][:, tap.points].astype(float), None))[0][:, 0, 0]
+
+
+def _check_on_runs(leaf: tree.Reduction, study: Study) -> None:
+    """Refuse what can be laid out on none of the finest runs."""
+    level, refusals = study.levels[max(levels_with(leaf, study), default=-1)], []
+    for runs in level.repeats:
+        try:
+            _integrand(leaf, tuple(runs[0].outputs[name].mesh for name in leaf.outputs), study.moves(leaf.output))
+            return
+        except FinefieldError as error:
+            refusals.append(error)
+    if refusals:
+        raise refusals[0]
+
+
+def levels_with(leaf: tree.Reduction, study: Study) -> list[int]:
+    """Those that have all of its outputs."""
+    return sorted(set.intersection(*(set(study.levels_with(name)) for name in leaf.outputs)))
+
+
 def _weights(leaf: tree.Reduction, study: Study) -> np.ndarray:
+    if leaf.body is not None:
+        if any(map(study.levels_with, leaf.outputs)) and not levels_with(leaf, study):
+            raise FinefieldError(f"No run has all of {listing(leaf.outputs)}. Reduce each by itself.")
+        integrand(leaf, study) if on_reference(leaf, study) else _check_on_runs(leaf, study)
+        return np.ones(1)
     if (mesh := study.mesh(leaf.output)) is None:
         return np.ones(1)
     if not study.moves(leaf.output):
@@ -122,10 +208,10 @@ def _weights(leaf: tree.Reduction, study: Study) -> np.ndarray:
 def _measure(leaf: tree.Reduction, own: Field, moves: bool) -> float:
     """On the field's own mesh. NaN if that does not reach the box or the probe; but a moving part's sum is then 0."""
     if (mesh := own.mesh) is None:
-        return np.nan if leaf.box else own.summary(leaf.kind)
-    if leaf.kind in SUMMARIES and not leaf.box:
+        return own.summary(leaf.kind) if leaf.whole else np.nan
+    if leaf.kind in SUMMARIES and leaf.whole:
         return own.summary(leaf.kind)
-    if any(axis >= len(mesh.axes) for axis, _, _ in leaf.box):
+    if any(axis >= len(mesh.space.axes) for axis, _, _ in leaf.box):
         return np.nan
     if moves and leaf.box and (window := regions.window(leaf, mesh)) is not None:
         cells, values = mesh.simplices, np.where(mesh.present, own.values, 0.0)
@@ -168,10 +254,23 @@ class Constraint:
             subtracted = f"({right})" if isinstance(trees[1], tree.Operation) else right
             return cls(text, Quantity.of(f"{left} - {subtracted}", study, names), 0.0, sign == "<=")
         if first is None and second is not None:
-            return cls(text, Quantity.of(left, study, names), second, sign == "<=")
+            return cls._on(text, Quantity.of(left, study, names), second, sign == "<=", names)
         if second is None and first is not None:
-            return cls(text, Quantity.of(right, study, names), first, sign == ">=")
+            return cls._on(text, Quantity.of(right, study, names), first, sign == ">=", names)
         raise FinefieldError(f"'{text}' compares two numbers. Put an input or a quantity on one side.")
+
+    @classmethod
+    def _on(cls, text: str, quantity: Quantity, limit: float, upper: bool, names: parsing.Definitions) -> "Constraint":
+        """A level that is never reached meets "not before this time", if the run lasts that long."""
+        root, written = quantity.root, quantity.text
+        if not upper and isinstance(root, tree.Reduction) and root.kind == "first_time" and root.never is None:
+            while (name := written.strip("() `")) in quantity.definitions:
+                written = quantity.definitions[name]
+            if call := re.search(r"(?is)first_time\s*\(.*", written):
+                spare = call[0].count(")") - call[0].count("(")  # of brackets round the whole
+                opened = call[0].rsplit(")", 1 + spare)[0].rstrip(", ")
+                quantity = Quantity.of(f"{opened}, never=end)", quantity.study, names)
+        return cls(text, quantity, limit, upper)
 
     def margin(self, values: np.ndarray) -> np.ndarray:
         """The room left before the limit, in the quantity's unit: negative where it is broken."""

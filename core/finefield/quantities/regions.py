@@ -5,13 +5,24 @@ import numpy as np
 from finefield.digits import span
 from finefield.errors import FinefieldError
 from finefield.numerics.clipping import SUMS, Window
-from finefield.quantities.tree import Reduction
+from finefield.quantities import coverage
+from finefield.quantities.tree import PLACES, Range, Reduction
 from finefield.study import Mesh
 from finefield.study.regions import FACETING
+
+EXTREMES = ("min", "max", *PLACES)
 
 _RIM = 0.05  # of a cell: how far outside a moving area or solid a probe may lie, as on a curved wall
 _SECTION = 1e-5  # of the part's extent: half the thickness of a box that has one value of a coordinate
 _ROUND_OFF = 1e-7
+
+
+class EmptyBox(FinefieldError):
+    """A reduction's box holds none of a mesh."""
+
+    def __init__(self, message: str, reduction: Reduction | None = None) -> None:
+        super().__init__(message)
+        self.reduction = reduction
 
 
 def weights(reduction: Reduction, mesh: Mesh, reach: float = 1e-3) -> np.ndarray:
@@ -19,24 +30,65 @@ def weights(reduction: Reduction, mesh: Mesh, reach: float = 1e-3) -> np.ndarray
 
     A probe may lie `reach` cells outside the mesh.
     """
+    if reduction.kind == "duration":
+        return mesh.present.astype(float)
+    found = in_space(reduction, mesh.space, reach)
+    if mesh.clock is not None:
+        times, lengths = steps(reduction, mesh.clock)
+        if reduction.kind == "volume":
+            lengths = np.full(len(times), 1 / len(times))
+        found = np.outer(lengths @ mesh.clock.interpolation(times), found).ravel() * mesh.present
+    if reduction.kind in EXTREMES:
+        return (found > 0).astype(float)
+    return found if reduction.kind in SUMS else found / found.sum()
+
+
+def in_space(reduction: Reduction, mesh: Mesh, reach: float) -> np.ndarray:
+    """The same on a mesh that has no steps, as sizes where they are for a mean."""
     if reduction.kind == "at":
         return _probe(reduction, mesh, reach)
-    inside = mesh.present.copy()
-    for axis, low, high in reduction.box:
-        along = mesh.points[:, axis]
-        slack = 1e-6 * np.ptp(along)
-        inside &= (along >= low - slack) & (along <= high + slack)
-    if not inside.any():
-        raise FinefieldError(f"The box holds no point of {_extent(reduction, mesh)}. Widen or move it.")
-    if reduction.kind in ("min", "max"):
-        return inside.astype(float)
-    _check_ranges(reduction, mesh)
-    sizes = mesh.weights.copy()
-    for axis, low, high in reduction.box:
-        sizes *= _share(mesh, axis, low, high)
-    if not sizes.any():
-        raise FinefieldError(f"Every point of '{reduction.output}' in the box has a weight of zero. Widen it.")
-    return sizes if reduction.kind in SUMS else sizes / sizes.sum()
+    box, part = box_on(reduction, mesh), reduction.part
+    if part and part not in mesh.parts:
+        raise FinefieldError(f"The mesh of '{reduction.output}' has no part '{part}'.")
+    if reduction.kind in EXTREMES:
+        found = coverage.inside(mesh, box, part).astype(float)
+    else:
+        _check_ranges(reduction, mesh)
+        loose = part and mesh.located and mesh.given_weights is None and len(mesh.simplices)
+        if loose and reduction.kind in SUMS and coverage.cells_of(mesh, part) is None:
+            raise FinefieldError(f"The part '{part}' is loose points, so it has no size. Take its mean or max.")
+        found = coverage.sizes(mesh, box, part)
+    if found.any():
+        return found
+    if coverage.inside(mesh, box, part).any():
+        raise EmptyBox(f"Every point of '{reduction.output}' in the box has a weight of zero. Widen it.", reduction)
+    within = f"the part '{part}' of " if part else ""
+    raise EmptyBox(f"The box holds no point of {within}{_extent(reduction, mesh)}. Widen or move it.", reduction)
+
+
+def box_on(reduction: Reduction, mesh: Mesh) -> list[tuple[int, float, float]]:
+    """With this mesh's own `start` and `end`."""
+    return [(axis, *_ends((low, high), mesh, axis)) for axis, low, high in reduction.box]
+
+
+def _ends(ends: Range, mesh: Mesh, axis: int) -> Range:
+    if np.isfinite(ends).all():
+        return ends
+    bounds = (mesh.unmasked if ends[0] == ends[1] else mesh.region).bounds
+    low, high = (end if np.isfinite(end) else float(bounds[int(end > 0), axis]) for end in ends)
+    return low, high
+
+
+def steps(reduction: Reduction, clock: Mesh) -> tuple[np.ndarray, np.ndarray]:
+    """The times at which a reduction reads a history, and how long each stands for; 1 if it reads only one."""
+    times = np.unique(clock.unmasked.points[:, 0])
+    if reduction.span is not None:
+        (low, high), slack = _ends(reduction.span, clock, 0), coverage.SLACK * np.ptp(times)
+        if low > min(high, times[-1] + slack) or high < times[0] - slack:
+            raise FinefieldError(f"That time is outside {_extent(reduction, clock)}. Choose one that the runs reach.")
+        ends = np.clip([low, high], times[0], times[-1])
+        times = np.unique([*ends, *times[(times > low + slack) & (times < high - slack)]])
+    return times, np.convolve(np.diff(times), [0.5, 0.5]) if len(times) > 1 else np.ones(1)
 
 
 def window(reduction: Reduction, mesh: Mesh) -> Window | None:
@@ -87,26 +139,10 @@ def peak_moves(kind: str, weights: np.ndarray, fields: np.ndarray) -> bool:
     return not holds.any()
 
 
-def _share(mesh: Mesh, axis: int, low: float, high: float) -> np.ndarray:
-    """How much of the stretch that each point stands for lies between low and high."""
-    along, extent = mesh.points[:, axis], np.ptp(mesh.points, axis=0)
-    if low == high or not extent[axis] or not mesh.located:
-        return (along >= low - 1e-6 * extent[axis]) & (along <= high + 1e-6 * extent[axis])
-    if mesh.grid is not None:
-        lines = mesh.grid[0][axis]
-        edges = np.concatenate([lines[:1], (lines[1:] + lines[:-1]) / 2, lines[-1:]])
-        cell = np.searchsorted(edges[1:-1], along)
-        start, end = edges[cell], edges[cell + 1]
-    else:
-        half = extent[axis] / 2 * (mesh.weights / mesh.weights.sum()) ** (1 / np.count_nonzero(extent))
-        start, end = np.maximum(along - half, along.min()), np.minimum(along + half, along.max())
-    return (np.minimum(end, high) - np.maximum(start, low)).clip(min=0) / np.where(end > start, end - start, 1)
-
-
 def _position(reduction: Reduction, mesh: Mesh) -> np.ndarray:
     position = mesh.points[0].astype(float)
     unset = np.ptp(mesh.points, axis=0) > 1e-7 * np.ptp(mesh.points, axis=0).max()
-    for axis, value, _ in reduction.box:
+    for axis, value, _ in box_on(reduction, mesh):
         position[axis], unset[axis] = value, False
     if unset.any():
         raise FinefieldError(f"at needs a value of {mesh.axes[unset.argmax()]} in {_extent(reduction, mesh)}.")

@@ -11,7 +11,8 @@ from finefield.emulators import HeldOut, MovingField, OutputModel
 from finefield.errors import FinefieldError
 from finefield.quantities import regions
 from finefield.quantities.gauges import Average, Direct, Gauge, OnPart, WherePresent
-from finefield.quantities.quantity import Quantity
+from finefield.quantities.quantity import Quantity, integrand, levels_with, on_reference
+from finefield.quantities.secants import Kept, Secant, floor_of
 from finefield.quantities.tree import Reduction
 from finefield.study import Level, Study
 from finefield.study.designs import swept_values
@@ -45,8 +46,8 @@ class Source:
     @classmethod
     def of(cls, gauge: Gauge, study: Study) -> "Source":
         x, held = held_out(gauge.models, study)
-        truth = gauge.value({model: runs.truth for model, runs in held.items()})
-        return cls(gauge, x, truth, gauge.value({model: runs.predicted for model, runs in held.items()}))
+        truth = gauge.given(x).value({model: runs.truth for model, runs in held.items()})
+        return cls(gauge, x, truth, gauge.given(x).value({model: runs.predicted for model, runs in held.items()}))
 
     def answering_to(self, own: np.ndarray) -> "Source":
         """With the values that the runs have on their own meshes as its truth."""
@@ -61,9 +62,11 @@ class Source:
 def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
     """The field is read unless resampling or a moving peak may bias that, and the runs' own values predict better."""
     study = emulator.study
-    if leaf.output in emulator.shapes:
+    if leaf.body is not None:
+        return _worked_out(quantity, leaf, emulator)
+    if leaf.output in emulator.shapes and leaf.kind != "duration":
         return _following(quantity, leaf, emulator)
-    if leaf.kind == "volume" or study.moves(leaf.output):
+    if leaf.kind in ("volume", "duration") or study.moves(leaf.output):
         return _learned(quantity, leaf, emulator)
     model = emulator.model(leaf.output)
     field = Source.of(Direct(model.reducer(leaf.kind, quantity.weights[leaf])), study)
@@ -80,6 +83,28 @@ def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
     except FinefieldError:  # some run has no point in the box
         return field
     return learned if _surely_better(learned, field, study) else field
+
+
+def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
+    """For arithmetic on fields, a share, a place or a time. Where a region moves, it is learned from the runs."""
+    study = emulator.study
+    if not on_reference(leaf, study) or leaf.kind in ("volume", "duration"):
+        learned = _learned(quantity, leaf, emulator)
+        ends = max(learned.gauge.floor, floor_of(leaf, set())), 1.0 if leaf.kind == "share" else np.inf
+        return replace(learned, gauge=Kept(ends, learned.gauge))
+    gauge = Secant.of(integrand(leaf, study), {name: emulator.model(name) for name in leaf.outputs}, study.space)
+    x, held = held_out(gauge.models, study)
+    latents = {model: runs.predicted for model, runs in held.items()}
+    truth = _own(quantity, leaf, study.levels[levels_with(leaf, study)[-1]], x)
+    field = Source(gauge.fitted(x, latents, truth), x, truth, gauge.given(x).value(latents))
+    try:
+        learned = _learned(quantity, leaf, emulator)
+    except FinefieldError:  # it is missing in some run
+        return field
+    ends = max(learned.gauge.floor, gauge.floor), gauge.ceiling
+    kept = Source.of(Kept(ends, learned.gauge, gauge if leaf.may_never else None), study)
+    kept = replace(kept, truth=_own(quantity, leaf, study.levels[learned.gauge.model.levels[-1]], kept.x))
+    return kept if _surely_better(kept, field, study) else field
 
 
 def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
@@ -125,7 +150,8 @@ def _surely_better(one: Source, usual: Source, study: Study) -> bool:
 
 
 def _own(quantity: Quantity, leaf: Reduction, level: Level, x: np.ndarray) -> np.ndarray:
-    return quantity.measured(leaf, level)[quantity.study.space.match(x, level.inputs)]
+    rows = quantity.study.space.match(x, level.inputs)
+    return np.where(rows >= 0, quantity.measured(leaf, level)[rows], np.nan)
 
 
 def _size(errors: np.ndarray) -> float:
@@ -138,19 +164,21 @@ def _learned(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sourc
     study, name = emulator.study, f"{leaf.kind}({leaf.output})"
 
     def measured() -> dict[int, np.ndarray]:
-        found = {index: quantity.measured(leaf, study.levels[index]) for index in study.levels_with(leaf.output)}
+        found = {index: quantity.measured(leaf, study.levels[index]) for index in levels_with(leaf, study)}
         if (finest := max((index for index, values in found.items() if len(values) > 1), default=None)) is None:
             raise FinefieldError(f"Cannot use '{quantity.text}': too few runs have '{leaf.output}'. It takes two.")
         if (lacking := ~np.isfinite(found[finest])).any():
-            raise FinefieldError(
-                f"Cannot use '{quantity.text}'. '{study.levels[finest].runs[lacking.argmax()]}' has no part of "
-                f"'{leaf.output}' there. Choose a place that every run covers."
-            )
+            why = f"has no part of '{leaf.output}' there. Choose a place that every run covers."
+            if leaf.may_never:
+                why = "never reaches the level. Add never=end to count that as its last time."
+            elif leaf.body is not None:
+                why = "gives it no value. Choose a place and a time that every run covers, and check the arithmetic."
+            raise FinefieldError(f"Cannot use '{quantity.text}'. '{study.levels[finest].runs[lacking.argmax()]}' {why}")
         return {index: values for index, values in found.items() if np.isfinite(values).all()}
 
     model = (
         emulator.models[name]
-        if name in study.summaries and name in emulator.models and not leaf.box
+        if name in study.summaries and name in emulator.models and leaf.whole
         else emulator.learned(leaf, measured)
     )
     return Source.of(Direct(model.reducer("value", np.ones(1))), study)

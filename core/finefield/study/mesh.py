@@ -43,6 +43,7 @@ class Mesh:
     )
     # A part's own simplices, where they were given: its points alone may take in a neighbour's. A boundary's are faces.
     part_cells: dict[str, np.ndarray] = field(default_factory=dict)
+    owners: np.ndarray | None = None  # with a `support`: the point in whose cell each of its simplices lies
 
     @classmethod
     def of(
@@ -150,6 +151,7 @@ class Mesh:
         points, present = freeze(self.points[rows]), freeze(self.present[rows])
         support = self.support if len(rows) == len(self) else None
         taken = replace(self, points=points, present=present, given_weights=weights, cells=cells, support=support)
+        taken = replace(taken, owners=None if support is None or self.owners is None else freeze(numbers[self.owners]))
         parts = {name: np.flatnonzero(self.within(name)[rows]) for name in self.parts}
         whole = {name: own[(own >= 0).all(axis=1)] for name, each in self.part_cells.items() for own in [numbers[each]]}
         return taken.with_parts(parts | whole)

@@ -50,6 +50,7 @@ class Series(Mesh):
     parts: dict[str, np.ndarray] = _derived(lambda mesh: {n: mesh.spread(own) for n, own in mesh.space.parts.items()})
     support: Mesh | None = _derived(lambda _: None)
     part_cells: dict[str, np.ndarray] = _derived(lambda _: {})
+    owners: np.ndarray | None = _derived(lambda _: None)
 
     space: Mesh = _REQUIRED
     clock: Mesh = _REQUIRED  # one axis, ascending

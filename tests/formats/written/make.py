@@ -1,4 +1,4 @@
-"""Makes the archives beside this file: `python -m tests.formats.written.make [openfoam] [calculix] [gmsh]`.
+"""Makes the archives beside this file: `python -m tests.formats.written.make [openfoam] [calculix] [gmsh] [groups]`.
 
 Each holds what a real program wrote from our inputs: OpenFOAM v2412, CalculiX 2.20 and Gmsh 4.15 (its Python package).
 The other archives have scripts of their own.
@@ -119,8 +119,55 @@ def gmsh(top):
     gmsh.finalize()
 
 
+def groups(top):
+    """A base of 4 x 2 x 1 with a fin of 1 x 2 x 3 on it, in Gmsh's physical groups, one of which holds the others.
+
+    T = x + 10 y + 100 z at the nodes, and C is 1 in the base and 2 in the fin.
+    """
+    import gmsh
+
+    gmsh.initialize()
+    gmsh.option.setNumber("General.Terminal", 0)
+    model = gmsh.model
+    model.occ.fragment([(3, model.occ.addBox(0, 0, 0, 4, 2, 1))], [(3, model.occ.addBox(1, 0, 1, 1, 2, 3))])
+    model.occ.synchronize()
+
+    def within(dimension, *box):
+        return [tag for _, tag in model.getEntitiesInBoundingBox(*np.add(box, np.repeat([-0.01, 0.01], 3)), dimension)]
+
+    root = within(2, 1, 0, 1, 2, 2, 1)
+    for name, dimension, tags in (
+        ("base", 3, [1]),
+        ("fin", 3, [2]),
+        ("solid", 3, [1, 2]),
+        ("heated face", 2, within(2, 0, 0, 0, 4, 2, 0)),
+        ("wetted", 2, [tag for tag in within(2, 1, 0, 1, 2, 2, 4) if tag not in root]),
+        ("root", 2, root),
+        ("", 1, within(1, 0, 0, 0, 4, 0, 0)),
+        ("sensor", 0, within(0, 2, 2, 4, 2, 2, 4)),
+    ):
+        model.addPhysicalGroup(dimension, tags, -1 if name else 70, name)
+    gmsh.option.setNumber("Mesh.MeshSizeMin", 1.5)
+    model.mesh.generate(3)
+    nodes, places, _ = model.mesh.getNodes()
+    cells = [model.mesh.getElementsByType(4, tag)[0] for tag in (1, 2)]
+    views = {
+        "T": ("NodeData", nodes, places.reshape(-1, 3) @ (1, 10, 100)),
+        "C": ("ElementData", np.concatenate(cells), np.repeat([1.0, 2.0], list(map(len, cells)))),
+    }
+    for name, (kind, tags, values) in views.items():
+        gmsh.view.addHomogeneousModelData(gmsh.view.add(name), 0, "", kind, tags, values)
+    for version, binary in ((2.2, 0), (2.2, 1), (4.0, 0), (4.1, 0), (4.1, 1)):
+        gmsh.option.setNumber("Mesh.MshFileVersion", version)
+        gmsh.option.setNumber("Mesh.Binary", binary)
+        for index, view in enumerate(gmsh.view.getTags()):
+            gmsh.option.setNumber("PostProcessing.SaveMesh", not index)
+            gmsh.view.write(view, str(top / f"{version}{'-binary' * binary}.msh"), append=bool(index))
+    gmsh.finalize()
+
+
 if __name__ == "__main__":
-    for make in (each for each in (openfoam, calculix, gmsh) if each.__name__ in sys.argv):
+    for make in (each for each in (openfoam, calculix, gmsh, groups) if each.__name__ in sys.argv):
         with tempfile.TemporaryDirectory() as folder:
             make(Path(folder))
             with zipfile.ZipFile(

@@ -70,8 +70,9 @@ class PointData:
     rounded: bool = False  # the parameters come from labels that hold about five digits
     name: str = ""  # tells apart several in one file, such as "points" and "cells"
     location: Literal["nodes", "cells", ""] = ""  # where the values lie, if the format says
-    parts: dict[str, np.ndarray] = field(default_factory=dict)  # the points of each named part, as indices
+    parts: dict[str, np.ndarray] = field(default_factory=dict)  # each named part's points, or its cells or faces
     support: "PointData | None" = None  # where the points are cell centres: the nodes, cells and parts, with no fields
+    owners: np.ndarray | None = None  # of a support: the centre that each of its cells belongs to
 
     @property
     def solutions(self) -> int:

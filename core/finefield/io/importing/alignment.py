@@ -39,7 +39,8 @@ def mesh_of(sampling: Sampling) -> Mesh:
     mesh = Mesh.of(sampling.points, sampling.weights, sampling.axes, sampling.units, sampling.cells, sampling.parts)
     if (own := sampling.support) is None or own.cells is None or own.cells.shape[1] > len(mesh.axes) + 1:
         return mesh
-    return replace(mesh, support=Mesh.of(own.points, None, mesh.axes, mesh.units, own.cells, own.parts).shared())
+    support = Mesh.of(own.points, None, mesh.axes, mesh.units, own.cells, own.parts).shared()
+    return replace(mesh, support=support, owners=own.owners)
 
 
 def oriented(sampling: Sampling, axes: tuple[str, ...], units: tuple[str, ...]) -> Sampling:

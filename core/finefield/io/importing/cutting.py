@@ -186,7 +186,8 @@ class Cutter:
     def _support(self, nodes: PointData, centres: Sampling) -> Sampling:
         columns = {column.name: column for column in nodes.coordinates}
         axes = [self._numbers("axis", columns[each.name])[1] for each in self._having("coordinate")]
-        return Sampling(np.column_stack(axes), centres.axes, centres.units, nodes.cells, parts=nodes.parts)
+        points = np.column_stack(axes)
+        return Sampling(points, centres.axes, centres.units, nodes.cells, parts=nodes.parts, owners=nodes.owners)
 
     def _measure_scale(self, data: PointData, sampling: Sampling) -> float:
         """What a change of length unit does to the cells' sizes."""

@@ -16,6 +16,7 @@ class Sampling:
     weights: np.ndarray | None = None
     parts: dict[str, np.ndarray] = field(default_factory=dict)  # the point numbers of each named part
     support: "Sampling | None" = None  # where the points are cell centres: the cells' nodes, on the same axes
+    owners: np.ndarray | None = None  # of a support: the centre that each of its cells belongs to
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,9 @@
 """A mesh's cells of any kind, as simplices through all of their nodes, and as centroids with sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from types import MappingProxyType
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class Cells:
 
     regular = False  # the points alone say how they join
     lesser = False  # there were cells of fewer dimensions too
+    groups: Mapping[str, np.ndarray] = MappingProxyType({})  # for each named part, which of the `numbers` it holds
+    boundaries: Mapping[str, np.ndarray] = MappingProxyType({})  # each named face's or edge's simplices, or points
 
     def __init__(self, points: np.ndarray, batches: Sequence[Batch] = (), hidden: np.ndarray | None = None) -> None:
         self.points = points
@@ -48,13 +51,27 @@ class Cells:
     def numbers(self) -> np.ndarray:
         return np.sort(np.concatenate([np.empty(0, int), *(batch.numbers for batch in self._batches)]))
 
-    @cached_property
+    @property
     def simplices(self) -> np.ndarray | None:
         """(simplices, 2 to 4), or None for loose points."""
+        return self._split[0]
+
+    @property
+    def owners(self) -> np.ndarray:
+        """(simplices,): the place among the `numbers` of the cell that each is part of."""
+        return self._split[1]
+
+    @cached_property
+    def _split(self) -> tuple[np.ndarray | None, np.ndarray]:
+        if not self.dimension:
+            return None, np.empty(0, int)
         blocks = [_filled(self.points, batch.rows) if batch.hollow else batch.rows for batch in self._batches]
-        if self._hidden is not None:
-            blocks = [block[~self._hidden[batch.numbers]] for block, batch in zip(blocks, self._batches, strict=True)]
-        return simplices.joined(blocks) if self.dimension else None
+        rows = np.concatenate([block.reshape(-1, self.dimension + 1) for block in blocks]).astype(np.int64)
+        numbers = np.concatenate(
+            [b.numbers.repeat(block.shape[1]) for b, block in zip(self._batches, blocks, strict=True)]
+        )
+        kept = np.diff(np.sort(rows), axis=1).all(axis=1) & (True if self._hidden is None else ~self._hidden[numbers])
+        return rows[kept] if kept.any() else None, np.searchsorted(self.numbers, numbers[kept])
 
     @cached_property
     def measures(self) -> tuple[np.ndarray, np.ndarray]:
@@ -87,9 +104,10 @@ class Lattice(Cells):
         return np.arange(np.prod([max(len(axis) - 1, 1) for axis in self._axes]))
 
     @cached_property
-    def simplices(self) -> np.ndarray | None:
-        block = simplices.lattice([len(axis) for axis in self._axes])
-        return None if block is None else simplices.joined([block])
+    def _split(self) -> tuple[np.ndarray | None, np.ndarray]:
+        if (block := simplices.lattice([len(axis) for axis in self._axes])) is None:
+            return None, np.empty(0, int)
+        return simplices.joined([block]), self.numbers.repeat(block.shape[1])
 
     @cached_property
     def measures(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,17 +1,23 @@
 """Gmsh's .msh, versions 2 and 4, with every step of its views. VTK has no reader, and meshio keeps only one step."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from finefield.io.formats.meshes import splitting
 from finefield.io.formats.meshes.numbered import Elements, Listed, NumberedMesh
 from finefield.io.formats.meshes.plan import Format, Plan, Step, components
 from finefield.io.formats.meshes.upload import Upload
 from finefield.io.formats.source import Source
 
+Tag = tuple[int, int]  # a dimension, and a number among the entities or physical groups of that dimension
+
+_ENTITIES = ("point", "curve", "surface", "volume")
+_NAME = re.compile(rb'(?m)^([0-3]) +(\d+) +"(.*)"')
 _SIGNATURE = re.compile(rb"\s*\$(?:MeshFormat|Comments)")
 _SECTION = re.compile(rb"\s*\$(\w+)[ \t]*\r?\n")
 _NODES = re.compile(rb"\$Nodes\s+(?:\d+ (?=\d))?(\d{1,18})")
@@ -58,6 +64,11 @@ class _Numbers:
             part.astype(float if kind == "<f8" else np.int64) for part, (kind, _) in zip(parts, columns, strict=True)
         ]
 
+    def listed(self) -> list[int]:
+        """A count, and that many numbers."""
+        (count,) = self.whole(1, "<u8")
+        return self.rows(count, ("<i4", 1))[0].ravel().tolist()
+
     def whole(self, count: int, kind: str = "<i4") -> list[int]:
         return self.rows(1, (kind, count))[0][0].tolist()
 
@@ -88,25 +99,55 @@ def _nodes(numbers: _Numbers, version: float) -> Listed:
     return np.concatenate([tags.ravel() for tags, _ in blocks]), np.concatenate([own[:, :3] for _, own in blocks])
 
 
-def _elements(numbers: _Numbers, version: float, binary: bool) -> dict[int, np.ndarray]:
-    """By Gmsh's type, rows of an element's number and its nodes."""
-    found = defaultdict[int, list[np.ndarray]](list)
-    if version >= 4:
-        for _ in range(numbers.whole(4 if version > 4 else 2, "<u8")[0]):
-            (_, _, kind), (count,) = numbers.whole(3), numbers.whole(1, "<u8")
-            found[kind] += numbers.rows(count, ("<u8" if version > 4 else "<i4", 1 + _kind(kind)[2]))
-        return {kind: np.concatenate(rows) for kind, rows in found.items()}
-    left = int(numbers.line())
+def _entities(numbers: _Numbers, version: float) -> dict[Tag, list[int]]:
+    """The physical groups of each point, curve, surface and volume."""
+    found = {}
+    for dimension, count in enumerate(numbers.whole(4, "<u8")):
+        for _ in range(count):
+            (tag,), _ = numbers.whole(1), numbers.rows(1, ("<f8", 3 if version > 4 and not dimension else 6))
+            found[dimension, tag], *_ = (numbers.listed() for _ in range(1 + bool(dimension)))
+    return found
+
+
+def _elements(
+    numbers: _Numbers, version: float, binary: bool, entities: dict[Tag, list[int]]
+) -> tuple[dict[int, np.ndarray], dict[Tag, np.ndarray]]:
+    """By Gmsh's type, rows of an element's number and its nodes; and the numbers of each physical group's elements."""
+    found, groups = defaultdict[int, list[np.ndarray]](list), defaultdict[Tag, list[np.ndarray]](list)
+    for _ in range(numbers.whole(4 if version > 4 else 2, "<u8")[0] if version >= 4 else 0):
+        (first, second, kind), (count,) = numbers.whole(3), numbers.whole(1, "<u8")
+        found[kind] += numbers.rows(count, ("<u8" if version > 4 else "<i4", 1 + _kind(kind)[2]))
+        dimension, entity = (first, second) if version > 4 else (second, first)
+        for group in entities.get((dimension, entity), ()):
+            groups[dimension, abs(group)].append(found[kind][-1][:, 0])
+    left = int(numbers.line()) if version < 4 else 0
     while left > 0:
         if binary:
             kind, count, tags = numbers.whole(3)
-            rows = np.delete(numbers.rows(count, ("<i4", 1 + tags + _kind(kind)[2]))[0], range(1, 1 + tags), axis=1)
+            rows = numbers.rows(count, ("<i4", 1 + tags + _kind(kind)[2]))[0]
         else:
             number, kind, tags, *rest = map(int, numbers.line().split())
-            rows = np.array([[number, *rest[tags:]]])
-        found[kind].append(rows)
+            rows = np.array([[number, *rest]])
+        found[kind].append(rows[:, [0, *range(1 + tags, rows.shape[1])]])
+        for group in set(rows[:, 1].tolist()) - {0} if tags else ():
+            groups[_dimension(kind), group].append(rows[rows[:, 1] == group, 0])
         left -= len(rows)
-    return {kind: np.concatenate(rows) for kind, rows in found.items()}
+    return {k: np.concatenate(rows) for k, rows in found.items()}, {k: np.concatenate(own) for k, own in groups.items()}
+
+
+@cache
+def _dimension(number: int) -> int:
+    kind, order, _ = _kind(number)
+    return splitting.split(kind, np.array([order])).shape[2] - 1
+
+
+def _named(groups: dict[Tag, np.ndarray], names: dict[Tag, str]) -> dict[str, np.ndarray]:
+    """A group with no name goes by its number. Where two are alike, each says what it is, as `surface 1`."""
+    labels = {tag: names.get(tag) or str(tag[1]) for tag in groups}
+    counts = Counter(labels.values())
+    return {
+        f"{_ENTITIES[tag[0]]} {label}" if counts[label] > 1 else label: groups[tag] for tag, label in labels.items()
+    }
 
 
 def _view(numbers: _Numbers, at_each_node: bool) -> tuple[str, int, float, np.ndarray, np.ndarray]:
@@ -142,21 +183,28 @@ def _sections(content: bytes) -> Iterator[tuple[str, bytes]]:
 def _read(source: Source, folder: Path) -> Iterator[Step]:
     version, binary, nodes, elements = 2.0, False, (np.empty(0, int), np.empty((0, 3))), {}
     views: dict[tuple[float, int], dict[tuple[str, str], list[Listed]]] = defaultdict(lambda: defaultdict(list))
+    names, entities, groups = dict[Tag, str](), dict[Tag, list[int]](), dict[Tag, np.ndarray]()
     for section, body in _sections((folder / "main").read_bytes()):
         numbers = _Numbers(body, binary)
         if section == "MeshFormat":
             version, binary = float(body.split()[0]), body.split()[1] == b"1"
         elif section == "Nodes":
             nodes = _nodes(numbers, version)
+        elif section == "PhysicalNames":
+            names = {(int(d), int(tag)): name.decode(errors="replace").strip() for d, tag, name in _NAME.findall(body)}
+        elif section == "Entities":
+            entities = _entities(numbers, version)
+        elif section == "PartitionedEntities":
+            entities = {}  # the elements are of other entities, whose groups are not read
         elif section == "Elements":
-            elements = _elements(numbers, version, binary)
+            elements, groups = _elements(numbers, version, binary, entities)
         elif section in ("NodeData", "ElementData", "ElementNodeData"):
             name, step, time, tags, values = _view(numbers, section == "ElementNodeData")
             views[time, step][section, name].append((tags, values))
     kinds = {number: _kind(number) for number in elements}
-    mesh = NumberedMesh(
-        *nodes, [Elements(kinds[n][0], rows[:, 0], rows[:, 1:][:, kinds[n][1]]) for n, rows in elements.items()]
-    )
+    repeats = version < 4 and len(groups) > 1
+    listed = [Elements(kinds[n][0], rows[:, 0], rows[:, 1:][:, kinds[n][1]], repeats) for n, rows in elements.items()]
+    mesh = NumberedMesh(*nodes, listed, _named(groups, names))
     if not views:
         yield Step(None, [mesh.bare()])
     timed = len({time for time, _ in views}) == len(views)  # otherwise the steps only count

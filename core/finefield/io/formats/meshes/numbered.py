@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,10 +18,27 @@ class Elements:
     kind: int  # VTK's
     numbers: np.ndarray  # (elements,)
     nodes: np.ndarray  # (elements, nodes of each), in VTK's order
+    repeats: bool = False  # whether one may be listed again, under another number
+
+    @cached_property
+    def originals(self) -> np.ndarray:
+        """The number under which each was first listed."""
+        if not self.repeats:
+            return self.numbers
+        first, which = np.unique(self.nodes, axis=0, return_index=True, return_inverse=True)[1:]
+        return self.numbers[first[which]]
 
 
 class NumberedMesh:
-    def __init__(self, nodes: np.ndarray, points: np.ndarray, elements: Sequence[Elements]) -> None:
+    def __init__(
+        self,
+        nodes: np.ndarray,
+        points: np.ndarray,
+        elements: Sequence[Elements],
+        groups: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        """`groups` has the numbers of each named part's elements, which are all of one dimension."""
+        self._groups = groups or {}
         order = np.argsort(nodes)
         self._nodes, self._points, self._elements = nodes[order], points[order], elements
         self._made: dict[tuple[str, bytes], Cells] = {}
@@ -50,10 +68,12 @@ class NumberedMesh:
         if (key := ("nodes", nodes.tobytes())) not in self._made:
             batches = []
             for each in self._elements:
-                whole = np.isin(each.nodes, nodes).all(axis=1)
+                # Gmsh's version 2 lists an element again for each further group that it is in.
+                whole = np.isin(each.nodes, nodes).all(axis=1) & (each.originals == each.numbers)
                 rows = splitting.split(each.kind, np.searchsorted(nodes, each.nodes[whole]))
                 batches.append(Batch(each.numbers[whole], rows))
-            self._made[key] = Cells(self._points[self._places(nodes)], batches)
+            cells = Cells(self._points[self._places(nodes)], batches)
+            self._made[key] = self._named(cells, cells.numbers, nodes)
         return self._made[key]
 
     def _with_elements(self, numbers: np.ndarray, apart: bool) -> Cells:
@@ -68,8 +88,27 @@ class NumberedMesh:
                 starts = np.cumsum([0, *(each.size for each in rows)])
                 rows = [at + np.arange(each.size).reshape(each.shape) for each, at in zip(rows, starts, strict=False)]
             split = [Batch(at, splitting.split(each.kind, own)) for (each, at), own in zip(among, rows, strict=True)]
-            self._made[key] = Cells(points, split)
+            cells = Cells(points, split)
+            self._made[key] = self._named(cells, numbers[cells.numbers], self._nodes[:0] if apart else self._nodes)
         return self._made[key]
+
+    def _named(self, cells: Cells, elements: np.ndarray, nodes: np.ndarray) -> Cells:
+        """With the groups among its `elements`, and those of fewer dimensions among its `nodes`."""
+        groups, boundaries = {}, {}
+        for name, numbers in self._groups.items():
+            members = [(each, np.isin(each.numbers, numbers)) for each in self._elements]
+            own = np.concatenate(
+                [each.numbers[np.isin(each.originals, each.originals[held])] for each, held in members]
+            )
+            if (held := np.isin(elements, own)).any():
+                groups[name] = held
+                continue
+            rows = [(e.kind, e.nodes[held & np.isin(e.nodes, nodes).all(axis=1)]) for e, held in members if held.any()]
+            faces = [splitting.split(kind, np.searchsorted(nodes, each)) for kind, each in rows if len(each)]
+            if faces and faces[0].shape[2] <= cells.dimension:
+                boundaries[name] = np.concatenate([each.reshape(-1, each.shape[2]) for each in faces])
+        cells.groups, cells.boundaries = groups, boundaries
+        return cells
 
     def _among(self, numbers: np.ndarray) -> list[tuple[Elements, np.ndarray]]:
         masks = [(each, np.isin(each.numbers, numbers)) for each in self._elements]

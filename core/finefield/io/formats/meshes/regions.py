@@ -23,6 +23,11 @@ _HELPER = re.compile(
     r"vtk\w+|gmsh:.+|(?:cell|patch|point|proc)ID|(?:cell|point)_tags|HigherOrderDegrees_.|RationalWeights"
     r"|object_id|PROC_ID|ObjectId|ids|(?:Global|Pedigree)(?:Node|Element|Point|Cell)Ids?|(?:Node|Element) Ids"
 )
+_TAGS = re.compile(
+    r"(?i)(?:part|region|zone|material|mat|body|(?:sub)?domain)s?[ _]?(?:ids?|tags?|index|number)?"
+    r"|gmsh:physical|cell_tags"
+)
+_MOST_TAGS = 200
 _APART = "To use those on the mesh's shells, beams or faces, export them as a part of their own."
 
 
@@ -57,6 +62,7 @@ def point_data(source: Source, steps: Iterable[Step]) -> tuple[list[PointData], 
         notes |= dict.fromkeys(step.notes)
         source.check_points(sum(len(block.cells.points) for block in _bodies(step.blocks)))
         for block in step.blocks:
+            block.cells.groups = block.cells.groups or _tagged(block)
             if block.cells.lesser and not all(map(_HELPER.fullmatch, block.at_cells)):
                 notes[f"Cell values are read only on cells of {block.cells.dimension} dimensions. {_APART}"] = None
         for region, name, own, values in _fields(source, step):
@@ -91,6 +97,14 @@ def point_data(source: Source, steps: Iterable[Step]) -> tuple[list[PointData], 
             data = replace(data, parameters=(Column("time", np.array(own_times), step.units.get("time", ""), "time"),))
         gathered.append(data)
     return gathered, list(notes)
+
+
+def _tagged(block: Block) -> dict[str, np.ndarray]:
+    """Parts that go by numbers in an array such as `material`."""
+    for name, tags in block.at_cells.items():
+        if _TAGS.fullmatch(name) and 1 < len(numbers := np.unique(tags)) <= _MOST_TAGS and (numbers % 1 == 0).all():
+            return {f"{number:.0f}": tags == number for number in numbers}
+    return {}
 
 
 def _bodies(blocks: Sequence[Block]) -> list[Block]:
@@ -141,9 +155,6 @@ def _empty(source: Source, region: _Region, unit: str) -> PointData:
         pieces = [
             cells.simplices + start for cells, start in zip(meshes, starts, strict=False) if cells.simplices is not None
         ]
-    parts = defaultdict(list)
-    for index, (name, _) in enumerate(region.parts):
-        parts[name].append(np.arange(starts[index], starts[index + 1]))
     return PointData(
         coordinates_of(source, axes),
         (),
@@ -151,9 +162,28 @@ def _empty(source: Source, region: _Region, unit: str) -> PointData:
         weights=weights,
         name=f"{region.boundary} {'cells' if on_cells else 'points'}".strip(),
         location=region.location,
-        parts={name: np.concatenate(each) for name, each in parts.items() if name and len(parts) > 1},
+        parts=_parts(region, starts),
         support=_support(source, region, unit, np.concatenate(places)) if weights is not None else None,
     )
+
+
+def _parts(region: _Region, starts: np.ndarray) -> dict[str, np.ndarray]:
+    """The named blocks, and what each block names within it. Values on cells have no boundaries among them."""
+    blocks, within = defaultdict[str, list[np.ndarray]](list), defaultdict[str, list[np.ndarray]](list)
+    for (block, cells), start, end in zip(region.parts, starts, starts[1:], strict=False):
+        blocks[block].append(np.arange(start, end))
+        if region.location == "cells":
+            own = {name: np.flatnonzero(held) for name, held in cells.groups.items()}
+        elif cells.groups and cells.simplices is not None:
+            own = {name: cells.simplices[held[cells.owners]] for name, held in cells.groups.items()} | {
+                **cells.boundaries
+            }
+        else:
+            own = dict(cells.boundaries)
+        for name, rows in own.items():
+            within[name].append(rows + start)
+    named = within | {name: each for name, each in blocks.items() if name and len(blocks) > 1}
+    return {name: np.concatenate(each) for name, each in named.items()}
 
 
 def _support(source: Source, region: _Region, unit: str, centres: np.ndarray) -> PointData | None:
@@ -161,18 +191,21 @@ def _support(source: Source, region: _Region, unit: str, centres: np.ndarray) ->
     if not 1 < len(centres) <= _MOST_SUPPORTED or any(cells.regular for _, cells in region.parts):
         return None
     nodes = _empty(source, replace(region, location="nodes"), unit)
-    points, cells = nodes.points, nodes.cells
+    points, cells, parts = nodes.points, nodes.cells, nodes.parts
+    starts = np.cumsum([0, *(len(each.numbers) for _, each in region.parts)])
+    owners = np.concatenate([each.owners + start for (_, each), start in zip(region.parts, starts, strict=False)])
     for axis in np.flatnonzero((np.ptp(centres, axis=0) == 0) & (np.ptp(points, axis=0) > 0)):
         if cells is None or cells.shape[1] < 3:
             return None
         behind = (points[:, axis] <= centres[0, axis] + 1e-4 * np.ptp(points[:, axis]))[cells]
         rows = behind.sum(axis=1) == cells.shape[1] - 1
-        cells = cells[rows][behind[rows]].reshape(-1, cells.shape[1] - 1)
+        cells, owners = cells[rows][behind[rows]].reshape(-1, cells.shape[1] - 1), owners[rows]
+        parts = {name: np.unique(own) for name, own in parts.items()}
         points[:, axis] = centres[0, axis]
     if cells is None or not len(cells):
         return None
     axes = (replace(column, values=own) for column, own in zip(nodes.coordinates, points.T, strict=True))
-    return replace(nodes, coordinates=tuple(axes), cells=cells)
+    return replace(nodes, coordinates=tuple(axes), cells=cells, parts=parts, owners=owners)
 
 
 def _stacked(source: Source, data: PointData, fields: dict[str, _Series]) -> tuple[PointData, list[str]]:

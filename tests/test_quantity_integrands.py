@@ -1,0 +1,191 @@
+"""Arithmetic within reductions, shares, places and times: on a series, predicted, traced and optimised."""
+
+import numpy as np
+import pytest
+
+import finefield as ff
+from benchmarks.common import SHARED
+from finefield.numerics.graphs import traced
+from finefield.quantities import Constraint, Quantity, estimator
+from tests.shaped import unit_cells
+
+POINTS, CELLS = unit_cells(5, 3)
+MESH = ff.Mesh.of(POINTS * [3, 2], cells=CELLS, units="m", parts={"end": np.flatnonzero(POINTS[:, 0] == 1)})
+TIMES = np.array([0.0, 5, 10, 20, 40])
+X = MESH.points[:, 0]
+
+
+def solved(a):
+    """T = 300 + a t (1 + x) / 4 on a plate of 3 x 2, where U = a (3, 4) x and the current is a t."""
+    rise = np.multiply.outer(a, TIMES)
+    flow = np.multiply.outer(np.outer(a, X), [3, 4])
+    return {"T": 300 + np.multiply.outer(rise, 1 + X) / 4, "U": flow, "current": rise, "loss": a**2}
+
+
+def study_of(a, solve=solved):
+    return ff.Study.from_arrays(
+        [a],
+        {name: [values] for name, values in solve(a).items()},
+        {"T": [MESH], "U": [MESH]},
+        ["a"],
+        {"T": "K", "U": "m/s", "current": "A", "time": "s"},
+        times={"T": [TIMES], "current": [TIMES]},
+    )
+
+
+STUDY = study_of(np.array([2.0, 1.0, 0.5]))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "unit"),
+    [
+        ("max(T)", 380, "K"),
+        ("max(norm(U))", 30, "m/s"),
+        ("max(T, time=7.5)", 315, "K"),
+        ("max(T, t=(0, 15))", 330, "K"),
+        ("min(T, time=(15, end))", 307.5, "K"),
+        ("mean(T, time=end)", 350, "K"),
+        ("mean(T)", 325, "K"),
+        ("max(mean(T))", 350, "K"),
+        ("mean(max(T), time=(10, 30))", 340, "K"),
+        ("max(max(T) - min(T))", 60, "K"),
+        ("max(T - mean(T), time=20)", 15, "K"),
+        ("at(T, x=1, z=1, time=15)", 315, "K"),
+        ("max(at(T, x=1, z=1))", 340, "K"),
+        ("at(mean(T, part=end), time=end)", 380, "K"),
+        ("volume(T)", 6, "m²"),
+        ("integral(T - 300)", 6 * 25 * 40, "K·m²·s"),
+        ("integral(T, time=end)", 6 * 350, "K·m²"),
+        ("max(integral(T, part=end))", 760, "K·m"),
+        ("integral(current * mean(U_x))", 1600 * 9, "A·m"),
+        ("max(T * current / U_x, x=3)", 380 * 80 / 18, "K·A·s/m"),
+        ("max(T - time)", 340, ""),
+        ("duration(T)", 40, "s"),
+        ("duration(max(T) > 330)", 25, "s"),
+        ("duration(current < 30, time=(5, 20))", 10, "s"),
+        ("share(T > 350, time=end)", 0.5, ""),
+        ("max(volume(T > 350))", 3, "m²"),
+        ("percentile(T, 90, time=end)", 374, "K"),
+        ("median(max(T))", 340, "K"),
+        ("argmax(T, time) + argmax(mean(T))", 80, "s"),
+        ("argmax(T, x)", 3, "m"),
+        ("first_time(max(T) >= 330)", 15, "s"),
+        ("first_time(max(T) >= 300)", 0, "s"),
+        ("first_time(max(T) >= 330, time=(17, end))", 17, "s"),
+        ("first_time(current > 14 + a)", 8, "s"),
+        ("first_time(mean(T) - 300 >= 0.9 * (mean(T, time=end) - 300))", 36, "s"),
+        ("first_time(max(T) >= 400)", np.nan, "s"),
+        ("first_time(max(T) >= 400, never=end)", 40, "s"),
+        ("first_time(max(T) >= 400, never=99)", 99, "s"),
+        ("at(current, time=end)", 80, "A"),
+    ],
+)
+def test_a_series_gives_its_closed_forms(text, expected, unit):
+    quantity, level = Quantity.of(text, STUDY), STUDY.levels[0]
+    row = level.inputs[:, 0].argmax()
+    assert quantity.from_runs(level)[row] == pytest.approx(expected, nan_ok=True)
+    assert quantity.from_fields(level.inputs, level.values)[row] == pytest.approx(expected, nan_ok=True)
+    assert quantity.unit == unit
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        ("max(U)", r"norm\(U\)"),
+        ("first_time(T > 330)", r"max\(T\) for anywhere"),
+        ("first_time(max(T), 330)", r"first_time\(max\(T\) >= 350\)"),
+        ("at(T, x=1, z=1)", "time=end"),
+        ("max(T, time=50)", "time from 0 to 40 s"),
+        ("max(mean(T), x=1)", "reduction over space"),
+        ("max(mean(T), part=end)", "reduction over space"),
+        ("mean(U_x, time=end)", "no coordinate 'time'"),
+    ],
+)
+def test_near_misses_on_a_series(text, remedy):
+    with pytest.raises(ff.FinefieldError, match=remedy):
+        Quantity.of(text, STUDY)
+
+
+def bent(a):
+    """The same, but harder to learn, and with a peak that moves."""
+    fields = solved(a + 0.3 * np.sin(4 * a))
+    fields["U"] = np.multiply.outer(np.exp(-((X - a[:, None]) ** 2)), [3, 4])
+    return fields
+
+
+@pytest.fixture(scope="module")
+def emulator():
+    return ff.fit(study_of(np.linspace(0.3, 3, 9), bent), "fine-only")
+
+
+KINDS = [
+    "max(norm(U))",
+    "integral(a * U_x * T / loss)",
+    "max(std(T - 300))",
+    "share(T > 315)",
+    "percentile(norm(U), 70)",
+    "argmax(U_x, x)",
+    "first_time(max(T) >= 350)",
+]
+
+
+@pytest.mark.parametrize("text", KINDS)
+def test_intervals_hold_new_designs_and_a_graph_gives_the_same(text, emulator):
+    predicted, x = estimator(emulator, text), np.linspace(0.35, 2.95, 40)[:, None]
+    truth = predicted.quantity.from_runs(study_of(x[:, 0], bent).levels[0])
+    low, high = predicted.estimate(x).interval()
+    both = np.isfinite(truth + low)
+    assert (np.isnan(low) == np.isnan(truth)).mean() > 0.9 and np.array_equal(predicted.missing(x), np.isnan(low))
+    assert ((low <= truth) & (truth <= high))[both].mean() >= 0.85
+    assert np.median((high - low)[both]) < np.ptp(truth[both])
+
+    def ends(tracer):
+        return dict(zip(("low", "high"), predicted.estimate(tracer.input("x", "n", 1)).interval(), strict=True))
+
+    assert np.allclose(traced(ends)("low", "high", x=x), [low, high], rtol=1e-8, equal_nan=True)
+
+
+def test_an_interval_keeps_within_what_is_possible(emulator):
+    x = np.linspace(0.3, 3, 30)
+    assert estimator(emulator, "share(T > 320, time=end)").estimate(x).interval()[1].max() == 1
+    assert estimator(emulator, "first_time(max(T) > 350, never=end)").estimate(x).interval()[1].max() == 40
+    assert estimator(emulator, "mean(T - 400)").estimate(x).interval()[1].max() < 0
+
+
+def test_a_level_that_is_never_reached_is_late_enough_but_not_early_enough(emulator):
+    named = ff.define(emulator, {"Onset": "(first_time(max(T) >= 350))"})
+    (late,) = Constraint.of("Onset >= 30", named.study)
+    assert late.true_margins(STUDY.levels[0]) == pytest.approx([-5, 10, 10])
+    options = {"minimize": ["a"], "population": 12, "evaluations": 150, "confidence": 0.5}
+    assert ff.optimize(named, subject_to=["Onset >= 30"], **options).table["a"].iloc[0] == pytest.approx(0.3)
+    result = ff.optimize(named, subject_to=["Onset <= 30"], **options)
+    a = result.table["a"].iloc[0]
+    assert a + 0.3 * np.sin(4 * a) == pytest.approx(50 / 30, abs=0.03)
+    assert any("never=end" in note for note in result.notes)
+
+
+def test_runs_that_end_at_different_times():
+    a = np.linspace(1, 2, 7)
+    times = [np.linspace(0, 10 * each, 5 + row) for row, each in enumerate(a)]
+    fields = {"T": [[np.outer(t, 1 + X) for t in times]], "V": [[4 - t / t[-1] for t in times]]}
+    study = ff.Study.from_arrays([a], fields, {"T": [MESH]}, times={"T": [times], "V": [times]})
+    emulator = ff.fit(study, "fine-only")
+    expected = {"duration(T)": 14, "mean(T, time=end)": 35, "first_time(V <= 3.5)": 7, "max(T, time=5)": 20}
+    assert {text: estimator(emulator, text).estimate([1.4]).mean[0] for text in expected} == pytest.approx(
+        expected, 1e-3
+    )
+    with pytest.raises(ff.FinefieldError, match="never reaches the level"):
+        estimator(emulator, "first_time(max(T) > 50)")
+
+
+@pytest.mark.skipif(not (SHARED / "cases/time-series").exists(), reason="the shared cases are not here")
+def test_the_time_series_case_gives_its_answers():
+    emulator = ff.fit(ff.import_study(SHARED / "cases/time-series"), "fine-only")
+    expected = {
+        "max(T)": 380,
+        "max(norm(U))": 10,
+        "first_time(max(T) >= 330)": 15,
+        "volume(T, part=1)": 4,
+        "volume(T, part=2)": 8,
+    }
+    assert {text: estimator(emulator, text).mean([2])[0] for text in expected} == pytest.approx(expected, rel=1e-3)
