@@ -38,6 +38,10 @@ def everything(x):
         "where": np.where(x[:, :1], x, np.array([np.nan, np.inf, -np.inf] * 4)),
         "turned": cube.transpose(0, 3, 1, 2)[:, :, :, 1:].reshape(-1, 8),
         "product": x @ table,
+        **{f"product of {k}": x @ rng.random((WIDTH, k)) for k in (8, 9, 15, 16, 17, 24, 25, 33)},
+        **{f"distances to {k}": graphs.apply("distances", x, rng.random((k, WIDTH))) for k in (8, 12, 25)},
+        "sparse": np.clip(x, -9, 9) @ np.eye(WIDTH, 30, 3),
+        "small sinh": np.sinh(x * 1e-9) * 1e9,
         "product from the left": (table.T @ x.T).T,
         "products": cube @ cube.transpose(0, 1, 3, 2),
         "products with constants": cube @ rng.random((2, 2, 5)),
@@ -76,7 +80,7 @@ def designs():
 def test_every_operation_gives_what_numpy_does(model, compiled):
     used = {step.operation for step in model.graph.program.steps}
     assert set(OPERATIONS) - used == {"cholesky", "invert"}  # which only ever make constants
-    assert set(KERNELS) - {"copy"} == used - {*VIEWS, "concatenate", "input", "constant"}
+    assert set(KERNELS) - {"copy", "sparse"} == used - {*VIEWS, "concatenate", "input", "constant"}
     with np.errstate(all="ignore"):
         for name, found in compiled(designs()).items():
             np.testing.assert_allclose(found, model.graph(name, x=designs())[0], 1e-12, 1e-13, err_msg=name)

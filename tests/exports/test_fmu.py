@@ -142,6 +142,14 @@ def test_the_source_compiles_alone_and_takes_a_prefix(path, tmp_path):
     assert b"fan_fmi2DoStep" in (tmp_path / "fan.o").read_bytes()
 
 
+def test_another_tools_fmu_is_not_replaced(path, tmp_path):
+    with zipfile.ZipFile(theirs := tmp_path / "plant.fmu", "w") as archive:
+        archive.writestr("modelDescription.xml", '<fmiModelDescription generationTool="Other"/>')
+    with pytest.raises(FinefieldError, match="Finefield did not write it"):
+        fmu.write(MODEL, theirs)
+    assert not fmu._is_foreign(path)
+
+
 def test_a_failure_says_what_to_do_and_leaves_the_earlier_file(tmp_path, monkeypatch):
     (path := tmp_path / "fan.fmu").write_text("earlier")
     vast = replace(MODEL, results=(replace(MODEL.results[1], shape=(1000, 1000)), MODEL.results[2]))

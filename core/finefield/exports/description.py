@@ -7,7 +7,7 @@ from finefield.exports.model import Column, Constant, Exported, Result
 
 def describe(model: Exported, names: Sequence[str], first: int = 0) -> list[str]:
     """Lines for a reader who counts from `first`, and knows the results and then the constants by those names."""
-    inputs = [f"  {k}. {_titled(each.name, each.unit)}: {_allowed(each)}" for k, each in enumerate(model.inputs, first)]
+    inputs = [f"  {k}. {_titled(each.name, each.unit)}: {allowed(each)}" for k, each in enumerate(model.inputs, first)]
     given = [
         f"  {_titled(name, each.unit)}, {_size(each)}: {_meaning(each, name, first)}"
         for name, each in zip(names, given_by(model), strict=True)
@@ -27,9 +27,9 @@ def _titled(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def _allowed(column: Column) -> str:
+def allowed(column: Column, first: int = 0) -> str:
     if column.words:
-        return ", ".join(f"{number} for {word}" for number, word in enumerate(column.words))
+        return ", ".join(f"{number} for {word}" for number, word in enumerate(column.words, first))
     if column.values:
         return "one of " + ", ".join(f"{value:.15g}" for value in column.values)
     return f"{'a whole number, ' * column.whole}{column.low:.10g} to {column.high:.10g} in the runs"

@@ -13,7 +13,8 @@ from finefield.errors import FinefieldError
 from finefield.exports.description import counts_nodes, describe, given_by
 from finefield.exports.model import Exported
 from finefield.exports.names import identifiers
-from finefield.exports.scripts import Script, Term, commented, filled, save, template
+from finefield.exports.replacing import save
+from finefield.exports.scripts import Script, Term, commented, filled, template
 from finefield.numerics.graphs.operations import UNARY, Shape, Step
 
 _KEYWORDS = """
@@ -83,7 +84,7 @@ def write(model: Exported, path: Path) -> None:
         arrays="\n".join(f"c_{{{k}}} = ff_array(bytes_, {each});" for k, each in enumerate(arrays, 1)),
         numbers="\n".join(f"'{line}'" for line in numbers),
     )
-    save(path, code)
+    save({path: code})
 
 
 def _function_name(path: Path) -> str:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from finefield.exports.description import counts_nodes, describe, given_by
 from finefield.exports.model import Exported
-from finefield.exports.scripts import Script, Term, commented, filled, save
+from finefield.exports.replacing import save
+from finefield.exports.scripts import Script, Term, commented, filled
 from finefield.numerics.graphs.operations import BINARY, DESIGN_AXES, UNARY, Step
 
 # Of the arguments, then the options. The template defines the functions that NumPy lacks.
@@ -55,7 +56,7 @@ def write(model: Exported, path: Path) -> None:
         arrays="\n".join(f"    {each!a}," for each in arrays),
         numbers="\n".join(numbers),
     )
-    save(path, code)
+    save({path: code})
 
 
 def _number(value: float) -> str:

@@ -3,19 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib.resources import files
-from pathlib import Path
 from string import Template
 from textwrap import wrap
 
-from finefield.errors import FinefieldError
 from finefield.exports.arrays import Entry, Store
 from finefield.exports.model import Exported
 from finefield.exports.names import comment
-from finefield.io.writing import explained, write_files
+from finefield.exports.replacing import MARK
 from finefield.numerics.graphs.operations import Shape, Step, size
 from finefield.numerics.graphs.portable import solved_with
 
-_MARK = "An emulator, exported by Finefield."
 _MOST_NUMBERS = 8_000_000  # held at a time, unless one design needs more
 _MOST_DESIGNS = 1024
 
@@ -72,7 +69,7 @@ def template(name: str) -> str:
 
 
 def filled(name: str, /, **values: object) -> str:
-    return Template(template(name)).substitute(values, mark=_MARK)
+    return Template(template(name)).substitute(values, mark=MARK)
 
 
 def commented(lines: Iterable[str], sign: str) -> str:
@@ -81,15 +78,3 @@ def commented(lines: Iterable[str], sign: str) -> str:
         indent = "  " * line.startswith(" ")
         rows += wrap(comment(line), 116, initial_indent=indent, subsequent_indent=2 * indent) or [""]
     return "\n".join(f"{sign} {row}".rstrip() for row in rows)
-
-
-def save(path: Path, code: str) -> None:
-    """A model.py or model.m that is there already may well be the user's simulator."""
-    if path.is_file():
-        with explained(path), path.open("rb") as file:
-            start = file.read(200)
-        if start and _MARK.encode() not in start:
-            raise FinefieldError(
-                f"{path} would be replaced, and Finefield did not write it. Choose another name, or move that file."
-            )
-    write_files({path: code.encode()})

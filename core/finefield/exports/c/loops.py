@@ -10,14 +10,14 @@ from math import prod
 
 import numpy as np
 
-from finefield.exports.c.kernels import ELEMENTWISE
+from finefield.exports.c.kernels import COMMUTATIVE, ELEMENTWISE
 from finefield.numerics.graphs.operations import Step, size
 from finefield.numerics.graphs.plans import Plan
 
 # The arrays that an operand can lie in. The caller's array for result k is RESULTS + k.
 NUMBERS, X, DX, WORK, RESULTS = range(5)
 Lengths = tuple[int, ...]
-_INDEXED = {"scatter": 0, "gather": 1}  # the operand whose last axis has a length of its own
+_INDEXED = {"scatter": 0, "sparse": 0, "gather": 1}  # the operand whose last axis has a length of its own
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Loop:
     kernel: str
     lengths: Lengths
     operands: tuple[View, ...]  # the result, then the arguments
-    extent: int = 0  # of the operand that is indexed, if there is one
+    extent: int = 0  # see `kernels`
     results: frozenset[int] = frozenset()  # those of the caller's that need it
 
 
@@ -103,11 +103,26 @@ class _Lowering:
             self._views[index] = self._numbers.add(self._plan.constant(index))
         return self._views[index]
 
-    def _columns(self, index: int) -> View:
-        """With the last two axes swapped. A constant is stored so, since a product reads it in that order."""
-        if index in self._plan.inputs or index in self._plan.steps:
-            return self._view(index).last(len(self._shape(index)) - 2)
-        return self._numbers.add(self._plan.constant(index).swapaxes(-1, -2))
+    def _rows(self, index: int, swapped: bool = False) -> View:
+        """For a kernel of pairs, which is quickest where the rows lie side by side. A constant is stored so."""
+        if self._varies(index):
+            view = self._view(index)
+        else:
+            array = self._plan.constant(index)
+            view, swapped = self._numbers.add(array if swapped else array.swapaxes(-1, -2)), True
+        return view.last(len(view.shape) - 2) if swapped else view
+
+    def _sparse(self, index: int) -> View | None:
+        """A constant matrix that is mostly zeros, as a list of its other entries."""
+        if self._varies(index) or (matrix := self._plan.constant(index)).ndim > 2:
+            return None
+        if np.count_nonzero(matrix) > matrix.size / 10:
+            return None
+        entries = np.column_stack([*matrix.nonzero(), matrix[matrix != 0]])
+        return replace(self._numbers.add(np.append(len(entries), entries)), shape=(1,))
+
+    def _varies(self, index: int) -> bool:
+        return index in self._plan.inputs or index in self._plan.steps
 
     def _new(self, shape: Lengths) -> View:
         self.sizes.append(prod(shape))
@@ -128,10 +143,10 @@ class _Lowering:
                 (axis,), (a, b) = options, map(self._view, arguments)
                 self._add("copy", result.part(axis, 0, a.shape[axis]), a)
                 self._add("copy", result.part(axis, a.shape[axis], shape[axis]), b)
-            case "matmul":
-                self._paired(name, result, self._view(arguments[0]), self._columns(arguments[1]))
-            case "distances":
-                self._paired(name, result, *map(self._view, arguments))
+            case "matmul" if (entries := self._sparse(arguments[1])) is not None:
+                self._add("sparse", result, self._view(arguments[0]), entries)
+            case "matmul" | "distances":
+                self._paired(name, result, self._rows(arguments[0]), self._rows(arguments[1], name == "matmul"))
             case "solve" | "backsolve":
                 square = self._plan.constant(arguments[0])
                 triangle = replace(self._numbers.add(square[np.tri(len(square), dtype=bool)]), shape=(1,))
@@ -147,6 +162,7 @@ class _Lowering:
         i, j = len(a.shape) - 1, len(b.shape) - 1
         result = result.along([*range(len(result.shape)), None])
         self._add(kernel, result, a.along([*range(i), None, i]), b.along([*range(j - 1), None, j - 1, j]))
+        self.loops.append(_side_by_side(self.loops.pop()))
 
     def _reshaped(self, view: View, shape: Lengths) -> View:
         kept = [axis for axis, length in enumerate(view.shape) if length > 1]
@@ -176,7 +192,20 @@ class _Lowering:
             axes = axes[:1] + _merged(axes[1:])
         lengths = tuple(length for length, _ in axes)
         views = [replace(each, shape=lengths, strides=tuple(s[k] for _, s in axes)) for k, each in enumerate(operands)]
+        if kernel in COMMUTATIVE and views[1].strides[0] == 0:  # they are quickest with a single number second
+            views[1:] = views[:0:-1]
         self.loops.append(Loop(kernel, lengths, tuple(views), extent))
+
+
+def _side_by_side(loop: Loop) -> Loop:
+    """Give a kernel of pairs any axis along which its results, and one argument's rows, are adjacent."""
+    for axis in range(1, len(loop.lengths)):
+        result, a, b = loop.operands
+        a, b = sorted([a, b], key=lambda each: each.strides[axis])  # both kernels are symmetric
+        if [each.strides[axis] for each in (result, a, b)] == [1, 0, 1]:
+            operands = tuple(each.along([k for k in range(len(each.shape)) if k != axis]) for each in (result, a, b))
+            return Loop(loop.kernel, operands[0].shape, operands, loop.lengths[axis])
+    return replace(loop, extent=1)
 
 
 def _merged(axes: list[tuple[int, Lengths]]) -> list[tuple[int, Lengths]]:

@@ -10,10 +10,11 @@ from textwrap import indent, wrap
 from finefield.errors import FinefieldError
 from finefield.exports.c.kernels import KERNELS
 from finefield.exports.c.loops import Loop, Numbers, loops_of
+from finefield.exports.description import allowed
 from finefield.exports.model import Column, Constant, Exported, Result
 from finefield.exports.names import comment, identifiers
+from finefield.exports.replacing import MARK
 
-MARK = "/* An emulator, exported by Finefield."
 _MOST_NUMBERS = 20_000_000  # a compiler takes about 200 bytes of memory for each
 
 
@@ -105,12 +106,6 @@ def _entries(constant: Constant) -> str:
 def _note(name: str, unit: str, text: str, shape: Sequence[int] = ()) -> str:
     size = f"; {' by '.join(map(str, shape))} entries{', row by row' * (len(shape) > 1)}" if shape else ""
     return f"/* {comment(name + f' ({unit})' * bool(unit) + ': ' + text.rstrip('.') + size)} */"
-
-
-def allowed(column: Column) -> str:
-    if column.values:
-        return "one of " + ", ".join(column.words or [f"{value:.15g}" for value in column.values])
-    return f"{'a whole number, ' * column.whole}{column.low:.10g} to {column.high:.10g}"
 
 
 def _header(

@@ -15,6 +15,7 @@ from finefield.exports.fmu import binaries
 from finefield.exports.fmu.description import description, documentation, type_of
 from finefield.exports.model import Constant, Exported
 from finefield.exports.names import identifiers
+from finefield.exports.replacing import not_ours
 from finefield.io.writing import write_files
 
 _MOST_OUTPUTS = 300_000  # each takes 300 bytes of XML, which an importer reads whole
@@ -23,6 +24,8 @@ _MOST_OUTPUTS = 300_000  # each takes 300 bytes of XML, which an importer reads 
 def write(model: Exported, path: Path) -> None:
     """The file's name is the model's identifier."""
     compiler = binaries.compiler()
+    if _is_foreign(path):
+        raise not_ours(path)
     (identifier,) = identifiers([path.stem])
     firsts = [0, *accumulate(math.prod(each.shape) for each in model.results)]
     if firsts[-1] > _MOST_OUTPUTS:
@@ -53,6 +56,15 @@ def write(model: Exported, path: Path) -> None:
         **binaries.build(compiler, code, identifier),
     }
     write_files({path: _zipped(contents)})
+
+
+def _is_foreign(path: Path) -> bool:
+    """Whether another tool's FMU is there."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return b'generationTool="Finefield ' not in archive.read("modelDescription.xml")
+    except (OSError, KeyError, zipfile.BadZipFile):
+        return False
 
 
 def _table(constant: Constant) -> bytes:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree as xml
 
 import numpy as np
 
-from finefield.exports.c.source import allowed
+from finefield.exports.description import allowed
 from finefield.exports.model import Column, Exported, Result
 from finefield.exports.names import identifiers
 from finefield.units import in_base_units
@@ -79,7 +79,7 @@ def documentation(model: Exported, identifier: str, files: list[str]) -> bytes:
     inputs, outputs = [], []
     for name, each in _named(model):
         if isinstance(each, Column):
-            inputs.append((name, each.name, each.unit, allowed(each)))
+            inputs.append((name, each.name, each.unit, allowed(each, 1)))
         else:
             outputs.append((name + (str(list(each.shape)) if each.shape else ""), each.name, each.unit, each.meaning))
     constants = [(file, each.name, each.unit, each.meaning) for file, each in zip(files, model.constants, strict=True)]
@@ -104,7 +104,7 @@ def _named(model: Exported) -> Iterator[tuple[str, Column | Result]]:
 
 def _input(variables: xml.Element, types: xml.Element, name: str, column: Column) -> None:
     kind, unit = type_of(column), f" ({column.unit})" if column.unit else ""
-    variable = _variable(variables, name, f"{column.name}{unit}: {allowed(column)}", "input", kind == "Real")
+    variable = _variable(variables, name, f"{column.name}{unit}: {allowed(column, 1)}", "input", kind == "Real")
     if kind == "Enumeration":
         declared = f"{name}__choices"  # no variable's name has two underscores together
         items = _element(_element(types, "SimpleType", name=declared), kind)
