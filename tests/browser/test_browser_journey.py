@@ -1,13 +1,14 @@
 """The main job, in a browser: upload, train, see the errors, explore, optimise, export."""
 
 import re
+import runpy
 
 import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
 
 from finefield.quantities import estimator
-from tests.browser.hands import outcome
+from tests.browser.hands import box, button, outcome, type_in
 
 
 def press(tab, label):
@@ -120,6 +121,16 @@ def test_from_uploaded_files_to_a_table_of_pareto_designs(dashboard, tmp_path):
     assert not saved.value.finished and len(saved.value.table) == len(table)
     truth = heat(table[["power", "flow"]].to_numpy(), grid(21, 11))
     np.testing.assert_allclose(table["max(T)"], truth.max(axis=1), atol=0.5)
+
+    dashboard.goto(tab, "Export")
+    tab.get_by_text("Python (.py)").click()
+    type_in(box(tab, "Name"), "heater")
+    press(tab, "Build the file")
+    outcome(button(tab, "Download heater.py"))
+    with tab.expect_download() as download:
+        press(tab, "Download heater.py")
+    predict = runpy.run_path(download.value.path())["predict"]
+    np.testing.assert_allclose(predict(table[["power", "flow"]])["max(T)"], table["max(T)"], rtol=1e-7)
 
 
 def test_a_newcomer_reaches_a_live_fuel_cell_in_one_click_and_leaves_no_file(dashboard):

@@ -27,6 +27,7 @@ _COMMANDS = (
     "suggest",
     "run",
     "report",
+    "export",
 )
 
 

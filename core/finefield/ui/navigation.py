@@ -15,6 +15,7 @@ PAGES = {
     "optimize": ("Optimise", "target"),
     "analyse": ("Analyse", "insights"),
     "next_runs": ("Next runs", "playlist_add"),
+    "export": ("Export", "deployed_code"),
 }
 
 
