@@ -1,0 +1,56 @@
+"""The warps among which one stage of the search chooses, and what each costs in strain."""
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy import linalg
+
+from finefield.numerics.registration import splines
+
+P = dict(bend=0.1, stretch=3, shift=1, least=0.35, wall=300, steps=8, tol=0.02, high=3, pw=1, fw=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Warps that differ from a `guide` by a few smooth shapes, each scaled by a few smooth terms in the design.
+
+    A member is given by its `amounts`, a flat array in the order (term, axis, shape).
+    """
+
+    guide: np.ndarray  # (n, axes, splines along each axis ...)
+    terms: np.ndarray  # (n, j), orthogonal, with a mean square of 1
+    costs: np.ndarray  # (j,): what each term's strain counts for
+    count: int  # of shapes along each axis
+    pinned: bool  # whether each wall of the box stays in its own plane
+
+    def shapes(self, axis: int) -> list[np.ndarray]:
+        """For each axis, (splines, count): the factors of the shapes that move points along `axis`."""
+        dimension, size = self.guide.shape[1:3]
+        return [splines.shapes(size, self.pinned and k == axis)[:, : self.count] for k in range(dimension)]
+
+    @cached_property
+    def _modes(self) -> np.ndarray:
+        """(axes, splines, shapes)."""
+        return np.array([reduce(np.kron, self.shapes(axis)) for axis in range(self.guide.shape[1])])
+
+    @cached_property
+    def strain(self) -> np.ndarray:
+        """The quadratic form in the amounts that is added to the logarithm of the misfit."""
+        dimension, size = self.guide.shape[1:3]
+        shift, stretch, bend = splines.energies(size, dimension)
+        strain = P["shift"] * shift + P["stretch"] * stretch + P["bend"] * bend
+        return np.kron(np.diag(self.costs), linalg.block_diag(*(modes.T @ strain @ modes for modes in self._modes)))
+
+    def controls(self, amounts: np.ndarray) -> np.ndarray:
+        each = np.einsum("jam,asm->jas", amounts.reshape(len(self.costs), len(self._modes), -1), self._modes)
+        return self.guide + np.tensordot(self.terms, each, 1).reshape(self.guide.shape)
+
+    def closest(self, controls: np.ndarray) -> np.ndarray:
+        """The amounts of the member that is closest to `controls`."""
+        each = np.tensordot(self.terms.T / len(self.terms), controls - self.guide, 1)
+        return np.einsum("jas,ams->jam", each.reshape(*each.shape[:2], -1), np.linalg.pinv(self._modes)).ravel()
+
+    def by_shape(self, slopes: np.ndarray) -> np.ndarray:
+        """(rows, axes * shapes), from derivatives (rows, axes, splines ...) in a run's controls."""
+        return np.hstack(list(slopes.reshape(len(slopes), *self._modes.shape[:2]).transpose(1, 0, 2) @ self._modes))

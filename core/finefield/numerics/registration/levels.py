@@ -1,0 +1,122 @@
+"""One level's warps: from blurred pictures and stiff warps to sharp pictures and supple ones."""
+
+from dataclasses import dataclass, field, replace
+from math import comb
+
+import numpy as np
+
+from finefield.numerics.registration import trends, warps
+from finefield.numerics.registration.families import Family, P
+from finefield.numerics.registration.matching import Matching
+from finefield.numerics.registration.rasters import Raster, View, within
+from finefield.numerics.registration.trends import Trend
+
+_COMPARED = {1: 1024, 2: 4096, 3: 8000, 4: 10000}  # the most nodes at which runs are compared
+_UNKNOWNS = 900
+LOG = []
+
+
+@dataclass(frozen=True)
+class Stage:
+    blur: float  # as a share of the box
+    shapes: int  # along each axis
+    degree: int  # of the warp, as a polynomial in the design
+    template: int | None = None  # the degree of the aligned runs: 0 compares only where they are steep; None, a process
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    controls: np.ndarray  # (n, axes, splines along each axis ...)
+    pinned: bool = False
+    trend: Trend | None = None
+    error: float = np.inf  # of held-out runs, over the runs' variation
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    raster: Raster
+    designs: np.ndarray
+    guide: np.ndarray  # the level below's warps at these designs, or none at all
+    below: "tuple[Level, Fit] | None" = None
+    _pictures: dict[tuple[float, bool], Raster] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, raster: Raster, designs: np.ndarray, below: "tuple[Level, Fit] | None") -> "Level":
+        dimension = len(raster.axes)
+        values = raster.values - raster.values.mean()
+        raster = replace(raster, values=(values / (np.sqrt(values.var(axis=0).mean()) or 1)).astype(np.float32))
+        raster = raster.blurred(0, within(raster.inside.shape, 2**dimension * _COMPARED[dimension]))
+        guide = np.zeros((len(designs), dimension, *[warps.SIZES[dimension]] * dimension))
+        if below:
+            level, fit = below
+            guide = np.tensordot(Trend.fit(level.designs, fit.controls).at(designs), fit.controls, 1)
+        return cls(raster, designs, guide, below)
+
+    def improve(self, fit: Fit, stage: Stage) -> Fit:
+        pictures, axes = self._picture(stage.blur, stage.template == 0), self._grid(fit, stage.blur)
+        view = pictures.view(fit.controls, axes)
+        terms = trends.terms(self.designs)[:, self._count(2 if stage.template is None else stage.template) :]
+        regression, known = terms @ terms.T / len(terms), self._known(view, stage.blur)
+        if stage.template is None:
+            fit = self._with_trend(fit, view, known)
+            regression = fit.trend.whitening
+        controls = Matching(pictures, axes, self._family(fit, stage), regression, known).solve(fit.controls)
+        return replace(fit, controls=controls, error=np.inf)
+
+    def judged(self, fit: Fit) -> Fit:
+        view = self._picture(0).view(fit.controls, self._grid(fit, 0))
+        known = self._known(view, 0)
+        fit = self._with_trend(fit, view, known)
+        errors = np.tensordot(fit.trend.held_out, view.values - known, 1)
+        return replace(fit, error=float(np.sqrt((view.weights * errors**2).sum() / view.weights.sum())))
+
+    def _with_trend(self, fit: Fit, view: View, known: np.ndarray | float) -> Fit:
+        return replace(fit, trend=Trend.fit(self.designs, (view.values - known) * np.sqrt(view.cover.mean(axis=0)), fit.trend))
+
+    def _count(self, degree: int) -> int:
+        """How many terms a polynomial has, as far as the runs can afford them."""
+        return min(comb(self.designs.shape[1] + degree, degree), max(len(self.designs) // 2, 1))
+
+    def _family(self, fit: Fit, stage: Stage) -> Family:
+        dimension, size = self.guide.shape[1:3]
+        inputs = self.designs.shape[1]
+        shapes = min(stage.shapes, size - 2 * fit.pinned)
+        count = min(self._count(stage.degree), _UNKNOWNS // (dimension * shapes**dimension))
+        count = min(max(count, inputs + 1), len(self.designs))
+        slopes = np.linalg.lstsq(self.designs - self.designs.mean(axis=0), fit.controls.reshape(len(self.designs), -1))[0]
+        relevance = np.linalg.norm(slopes, axis=1)
+        terms = trends.terms(self.designs, relevance + 0.1 * relevance.max() + 1e-12)[:, 1:count]
+        costs = np.where(np.arange(count - 1) < inputs, 1.0, P["high"]) * P["pw"] * (P["fw"] if self.below else 1)
+        return Family(self.guide, terms, costs, shapes, fit.pinned)
+
+    def _density(self, blur: float) -> np.ndarray:
+        return np.minimum(self.raster.inside.shape, 1 / blur + 2 if blur else np.inf)
+
+    def _grid(self, fit: Fit, blur: float) -> list[np.ndarray]:
+        low, high = warps.reach(fit.controls) + (0 if fit.pinned else np.array([[-blur], [blur]]))
+        counts = within(self._density(blur) * (high - low), _COMPARED[len(low)])
+        return [np.linspace(*each) for each in zip(low, high, counts, strict=True)]
+
+    def _picture(self, blur: float, steep: bool = False) -> Raster:
+        if (blur, steep) not in self._pictures:
+            # Pictures are read linearly, so they are made finer than the grid, and than a small mesh.
+            counts = within((self._density(blur) - 1) * (2 if blur else 4) + 1, max(self.raster.inside.size, 4096))
+            picture = (self.raster.steepness() if steep else self.raster).blurred(blur, counts)
+            if steep:
+                squares = picture.values.clip(min=0)
+                sizes = squares.mean(axis=tuple(range(1, squares.ndim)), keepdims=True)
+                picture = replace(picture, values=np.sqrt(squares / (sizes + 1e-20)))
+            self._pictures[blur, steep] = picture
+        return self._pictures[blur, steep]
+
+    def _known(self, view: View, blur: float) -> np.ndarray | float:
+        """The multiple of the level below's aligned runs that best accounts for these."""
+        if self.below is None:
+            return 0.0
+        level, fit = self.below
+        picture = level._picture(blur)
+        below = picture.read([picture.values], warps.forward(fit.controls.astype(np.float32), view.axes))[0]
+        below = np.tensordot(fit.trend.at(self.designs).astype(np.float32), below, 1)
+        terms = trends.terms(self.designs)[:, self._count(1) :].T.astype(np.float32)
+        own, lower = (np.tensordot(terms, each, 1) * np.sqrt(view.cover.mean(axis=0)) for each in (view.values, below))
+        return below * float(np.clip(np.vdot(own, lower) / (np.vdot(lower, lower) + 1e-20), 0, 1.5))

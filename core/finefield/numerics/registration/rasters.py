@@ -1,0 +1,177 @@
+"""Runs on any mesh, resampled on evenly spaced grids in the unit box."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import product
+from math import prod
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.interpolate import CubicSpline
+
+from finefield.numerics.registration.splines import along_axes
+from finefield.numerics.registration.warps import dilation, forward, nodes
+
+_FINER = 4  # a raster has at most this many nodes for each point of an uneven mesh
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """One level's runs of a field."""
+
+    designs: np.ndarray  # (n, inputs), in the unit cube
+    values: np.ndarray  # (n, m); NaN where a point is masked
+    points: np.ndarray  # (m, 1 to 4)
+    interpolation: Callable[[np.ndarray], sparse.csr_array]  # reads a field at points; outside, its closest value
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """Values on an evenly spaced grid. Outside the region they are those of its closest point."""
+
+    axes: tuple[np.ndarray, ...]
+    values: np.ndarray  # (n, *grid)
+    inside: np.ndarray  # (*grid): 1 in the region, 0 outside
+
+    @classmethod
+    def of(cls, scan: Scan, bounds: np.ndarray) -> "Raster":
+        """The runs, about as finely as their mesh has them. `bounds` (2, axes) becomes the unit box."""
+        counts = _counts(scan.points)
+        axes = [np.linspace(own.min(), own.max(), count) for own, count in zip(scan.points.T, counts, strict=True)]
+        targets = nodes(axes).reshape(len(axes), -1).T
+        matrix = scan.interpolation(targets)
+        # Interpolation gives a point's own coordinates back, unless it had to take those of the closest one.
+        gaps = np.abs(matrix @ scan.points - targets) / [axis[1] - axis[0] for axis in axes]
+        unit = tuple((axis - low) / (high - low) for axis, (low, high) in zip(axes, bounds.T, strict=True))
+        values = np.array([matrix @ row for row in scan.values], dtype=float).reshape(-1, *counts)
+        return cls(unit, values, (gaps.max(axis=1) <= 0.51).reshape(counts).astype(np.float32))
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return np.array([axis[1] - axis[0] for axis in self.axes])
+
+    def blurred(self, width: float, counts: Sequence[int]) -> "Raster":
+        """Smoothed by a Gaussian whose standard deviation is `width`, on a grid with `counts` nodes."""
+        axes = tuple(np.linspace(axis[0], axis[-1], count) for axis, count in zip(self.axes, counts, strict=True))
+        factors = [_resampling(old, new, width) for old, new in zip(self.axes, axes, strict=True)]
+        return Raster(axes, along_axes(self.values, factors), along_axes(self.inside, factors))
+
+    @cached_property
+    def slopes(self) -> list[np.ndarray]:
+        return [np.gradient(self.values, float(step), axis=k + 1) for k, step in enumerate(self.spacing)]
+
+    def steepness(self) -> "Raster":
+        """The squared gradient: large at any front or spot, whichever way the field steps there."""
+        return replace(self, values=sum(slope**2 for slope in self.slopes) * self.inside)
+
+    def read(self, layers: Sequence[np.ndarray], places: np.ndarray) -> list[np.ndarray]:
+        """Each of `layers` (n, *grid), interpolated linearly at its run's `places` (n, axes, ...)."""
+        first = np.arange(len(places)).reshape(-1, *[1] * (places.ndim - 2))
+        shares = []
+        for k, axis in enumerate(self.axes):
+            place = np.clip((places[:, k] - float(axis[0])) / float(axis[1] - axis[0]), 0, len(axis) - 1.001)
+            left = np.floor(place)
+            first = first * len(axis) + left.astype(np.intp)
+            shares.append(place - left)
+        offsets = np.ravel_multi_index(np.transpose(list(product((0, 1), repeat=len(shares)))), self.inside.shape)
+        read = []
+        for layer in layers:
+            flat = layer.ravel()
+            corners = [flat[offset:].take(first) for offset in offsets]
+            for share in reversed(shares):
+                corners = [a + share * (b - a) for a, b in zip(corners[::2], corners[1::2], strict=True)]
+            read.append(corners[0])
+        return read
+
+    def view(self, controls: np.ndarray, axes: Sequence[np.ndarray]) -> "View":
+        """The runs through their warps, on a grid in the reference."""
+        controls = controls.astype(np.float32)
+        places = forward(controls, axes)
+        volume, cofactors = dilation(controls, axes)
+        depths = []
+        for k, (own, axis) in enumerate(zip(self.axes, axes, strict=True)):
+            depth = float(np.ptp(own)) / 2 - np.abs(places[:, k] - float(own.mean()))
+            depths.append(np.clip(0.5 + depth / float(axis[1] - axis[0]), 0, 1))
+        cover = reduce(np.multiply, depths)
+        if self.inside.min() < 0.99:
+            cover = cover * self.read([self.inside], np.moveaxis(places, 1, 0)[None])[0][0].clip(0, 1)
+        values = self.read([self.values], places)[0]
+        return View(self, axes, places, values, depths, cover, cover * volume.clip(min=0), cofactors)
+
+    def resample(self, run: int, places: np.ndarray) -> np.ndarray:
+        """One run at `places` (axes, ...), by cubic splines where they are affordable."""
+        indices = [
+            np.clip((place - axis[0]) / (axis[1] - axis[0]), 0, len(axis) - 1)
+            for place, axis in zip(places, self.axes, strict=True)
+        ]
+        if len(indices) > 3:
+            return ndimage.map_coordinates(self.values[run], indices, order=1, mode="nearest")
+        # An odd reflection keeps the slope at a wall.
+        padded = np.pad(self.values[run], 4, "reflect", reflect_type="odd")
+        return ndimage.map_coordinates(padded, np.add(indices, 4), order=3, mode="mirror")
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Runs as seen from the reference. Arrays are (n, *grid), and lists have one for each axis."""
+
+    raster: Raster
+    axes: Sequence[np.ndarray]
+    places: np.ndarray  # (n, axes, *grid): where the nodes lie in each run
+    values: np.ndarray
+    depths: list[np.ndarray]  # the share of a node's cell that lies between the box's walls
+    cover: np.ndarray  # and in the region
+    weights: np.ndarray  # how much of the run's region the node stands for
+    cofactors: list[list[np.ndarray]]
+
+    @cached_property
+    def slopes(self) -> list[np.ndarray]:
+        """The values' derivatives in the places."""
+        return list(map(np.multiply, self.raster.read(self.raster.slopes, self.places), self.depths))
+
+    @property
+    def fading(self) -> list[np.ndarray]:
+        """The derivatives in the places of the cover's logarithm, at the box's walls."""
+        return [
+            (depth < 1) * np.sign(0.5 - self.places[:, k]) / (float(axis[1] - axis[0]) * depth.clip(min=1e-6))
+            for k, (axis, depth) in enumerate(zip(self.axes, self.depths, strict=True))
+        ]
+
+
+def within(counts: Sequence[float] | np.ndarray, budget: float) -> list[int]:
+    """`counts`, with the largest cut down until their product is about `budget` at most."""
+    cut = np.maximum(np.round(counts), 2).astype(int)
+    while prod(cut.tolist()) > budget and cut.max() > 2:
+        cut = np.minimum(cut, int(cut.max() * 0.97))
+    return cut.tolist()
+
+
+def _counts(points: np.ndarray) -> list[int]:
+    """Nodes along each axis: a grid's own if it is even, and more where the mesh is graded or unstructured."""
+    extent = np.ptp(points, axis=0)
+    gaps = [np.diff(np.unique(column)) / length for column, length in zip(points.T, extent, strict=True)]
+    gaps = [each[each > 1e-6] for each in gaps]
+    distinct = np.array([len(each) + 1.0 for each in gaps])
+    counts = np.array([1 / np.quantile(each, 0.2) + 1 for each in gaps])
+    loose = np.zeros(len(gaps), dtype=bool)
+    while distinct[~loose].prod() > _FINER * len(points):
+        loose[np.argmax(distinct * ~loose)] = True
+    if loose.any():  # such axes are lengths in one unit, so square cells suit them
+        loose |= distinct > 0.25 * distinct.max()
+        share = _FINER * len(points) / distinct[~loose].prod()
+        counts[loose] = np.maximum(extent[loose] * (share / extent[loose].prod()) ** (1 / loose.sum()), 8)
+    return within(counts, _FINER * len(points))
+
+
+def _resampling(old: np.ndarray, new: np.ndarray, width: float) -> np.ndarray:
+    """(new, old): weights that blur by `width`, or by as much as resampling needs."""
+    if len(new) >= len(old) and width < 0.5 * (old[1] - old[0]):
+        if len(new) == len(old):
+            return np.eye(len(old))
+        weights = CubicSpline(old, np.eye(len(old)))(new)
+        return weights * (np.abs(weights) > 1e-9)  # single precision is slow on tiny numbers
+    width = max(width, 0.5 * (old[1] - old[0]), 0.5 * (new[1] - new[0]))
+    distances = np.abs(new[:, None] - old) / width
+    weights = np.exp(-(distances.clip(max=6) ** 2) / 2) * (distances < 6)
+    return weights / weights.sum(axis=1, keepdims=True)
