@@ -8,7 +8,7 @@ from scipy import linalg
 
 from finefield.numerics.registration import splines
 
-P = dict(bend=0.1, stretch=3, shift=1, least=0.35, wall=300, steps=8, tol=0.02, high=3, pw=1, fw=1)
+P = dict(bend=0.1, stretch=3, shift=1, least=0.35, wall=300, steps=8, tol=0.02, high=3, pw=1, fw=1)  # noqa: C408
 
 
 @dataclass(frozen=True, eq=False)

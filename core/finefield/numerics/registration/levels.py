@@ -13,7 +13,6 @@ from finefield.numerics.registration.trends import Trend
 
 _COMPARED = {1: 1024, 2: 4096, 3: 8000, 4: 10000}  # the most nodes at which runs are compared
 _UNKNOWNS = 900
-LOG = []
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,14 @@ class Level:
         raster = raster.blurred(0, within(raster.inside.shape, 2**dimension * _COMPARED[dimension]))
         guide = np.zeros((len(designs), dimension, *[warps.SIZES[dimension]] * dimension))
         if below:
-            level, fit = below
-            guide = np.tensordot(Trend.fit(level.designs, fit.controls).at(designs), fit.controls, 1)
+            guide = below[0].warps_at(below[1], designs)
         return cls(raster, designs, guide, below)
+
+    def warps_at(self, fit: Fit, designs: np.ndarray) -> np.ndarray:
+        """The controls at any designs."""
+        if np.array_equal(designs, self.designs):
+            return fit.controls
+        return np.tensordot(Trend.fit(self.designs, fit.controls).at(designs), fit.controls, 1)
 
     def improve(self, fit: Fit, stage: Stage) -> Fit:
         pictures, axes = self._picture(stage.blur, stage.template == 0), self._grid(fit, stage.blur)
@@ -71,7 +75,9 @@ class Level:
         return replace(fit, error=float(np.sqrt((view.weights * errors**2).sum() / view.weights.sum())))
 
     def _with_trend(self, fit: Fit, view: View, known: np.ndarray | float) -> Fit:
-        return replace(fit, trend=Trend.fit(self.designs, (view.values - known) * np.sqrt(view.cover.mean(axis=0)), fit.trend))
+        return replace(
+            fit, trend=Trend.fit(self.designs, (view.values - known) * np.sqrt(view.cover.mean(axis=0)), fit.trend)
+        )
 
     def _count(self, degree: int) -> int:
         """How many terms a polynomial has, as far as the runs can afford them."""
@@ -83,7 +89,9 @@ class Level:
         shapes = min(stage.shapes, size - 2 * fit.pinned)
         count = min(self._count(stage.degree), _UNKNOWNS // (dimension * shapes**dimension))
         count = min(max(count, inputs + 1), len(self.designs))
-        slopes = np.linalg.lstsq(self.designs - self.designs.mean(axis=0), fit.controls.reshape(len(self.designs), -1))[0]
+        slopes = np.linalg.lstsq(self.designs - self.designs.mean(axis=0), fit.controls.reshape(len(self.designs), -1))[
+            0
+        ]
         relevance = np.linalg.norm(slopes, axis=1)
         terms = trends.terms(self.designs, relevance + 0.1 * relevance.max() + 1e-12)[:, 1:count]
         costs = np.where(np.arange(count - 1) < inputs, 1.0, P["high"]) * P["pw"] * (P["fw"] if self.below else 1)

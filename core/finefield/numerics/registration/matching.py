@@ -1,7 +1,7 @@
 """Levenberg-Marquardt on all of a level's warps at once.
 
 The cost is the logarithm of the misfit, plus strain, plus a penalty on squeezing. The misfit is what a regression over
-the designs leaves of the aligned runs, integrated over each run's own region, so that hiding a hard place gains nothing.
+the designs leaves of the aligned runs, integrated over each run's own region, so hiding a hard place gains nothing.
 """
 
 from dataclasses import dataclass
@@ -69,7 +69,7 @@ class Matching:
         return _Trial(amounts, view, residuals, misfit, cost)
 
     def _gradient(self, trial: _Trial) -> np.ndarray:
-        """Half the misfit's gradient: through the values, through the region's outline and through each node's volume."""
+        """Half the misfit's gradient: through the values, the region's outline and each node's volume."""
         view, size = trial.view, self.family.guide.shape[-1]
         pull = np.tensordot(self.regression.T.astype(np.float32), view.weights * trial.residuals, 1)
         half = trial.residuals**2 / 2
@@ -124,7 +124,10 @@ class Matching:
             return 0.0, 0.0
         where = np.unravel_index(tight, volume.shape)
         slopes = [
-            reduce(_row_products, map(np.ndarray.__getitem__, splines.matrices(self._lattice, family.guide.shape[-1], k), where[1:]))
+            reduce(
+                _row_products,
+                map(np.ndarray.__getitem__, splines.matrices(self._lattice, family.guide.shape[-1], k), where[1:]),
+            )
             for k in range(len(self.axes))
         ]
         rows = [sum(each[where][:, None] * slope for each, slope in zip(row, slopes, strict=True)) for row in cofactors]

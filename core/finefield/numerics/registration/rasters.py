@@ -25,6 +25,18 @@ class Scan:
     points: np.ndarray  # (m, 1 to 4)
     interpolation: Callable[[np.ndarray], sparse.csr_array]  # reads a field at points; outside, its closest value
 
+    @property
+    def bounds(self) -> np.ndarray:
+        """(2, axes)."""
+        return np.array([(column.min(), column.max()) for column in self.points.T]).T
+
+    def some(self, most: int) -> "Scan":
+        """No more than that many of the runs, from all through their order."""
+        if len(self.designs) <= most:
+            return self
+        rows = np.linspace(0, len(self.designs) - 1, most).round().astype(int)
+        return replace(self, designs=self.designs[rows], values=self.values[rows])
+
 
 @dataclass(frozen=True, eq=False)
 class Raster:
@@ -35,9 +47,9 @@ class Raster:
     inside: np.ndarray  # (*grid): 1 in the region, 0 outside
 
     @classmethod
-    def of(cls, scan: Scan, bounds: np.ndarray) -> "Raster":
+    def of(cls, scan: Scan, bounds: np.ndarray, budget: float = np.inf) -> "Raster":
         """The runs, about as finely as their mesh has them. `bounds` (2, axes) becomes the unit box."""
-        counts = _counts(scan.points)
+        counts = within(_counts(scan.points), budget)
         axes = [np.linspace(own.min(), own.max(), count) for own, count in zip(scan.points.T, counts, strict=True)]
         targets = nodes(axes).reshape(len(axes), -1).T
         matrix = scan.interpolation(targets)

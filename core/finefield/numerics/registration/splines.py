@@ -58,7 +58,7 @@ def energies(size: int, dimension: int) -> tuple[np.ndarray, ...]:
 
 @cache
 def shapes(size: int, pinned: bool) -> np.ndarray:
-    """(size, size or size - 2): orthonormal splines along one axis, the smoothest first. Pinned ones are 0 at the ends."""
+    """(size, shapes): orthonormal splines along one axis, the smoothest first. Pinned ones are 0 at the ends."""
     mass, stretch, bend = energies(size, 1)
     allowed = linalg.null_space(basis(np.array([[0.0, 1.0]]), size)[0].T) if pinned else np.eye(size)
     return allowed @ linalg.eigh(allowed.T @ (bend + stretch) @ allowed, allowed.T @ mass @ allowed)[1]

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from itertools import product
 from math import prod
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import BSpline, CubicSpline, make_interp_spline
 
 from finefield.numerics.registration import splines
 from finefield.stored import stored
@@ -42,7 +42,7 @@ class Warp:
         controls = coefficients @ self.modes.reshape(len(self.modes), -1)
         found = inverse(controls, size, nodes([lattice] * dimension).reshape(dimension, -1))
         axes, corners = _reading((points - low) / extent)
-        refine = [CubicSpline(lattice, np.eye(len(lattice)))(axis) for axis in axes]
+        refine = [_refinement(dimension)(axis) for axis in axes]
         places = []
         for each, start, length in zip(found, low, extent, strict=True):
             refined = splines.along_axes((each * length + start).reshape(-1, *[len(lattice)] * dimension), refine)
@@ -116,8 +116,21 @@ def _solve(rows: list[list[Any]]) -> list[Any]:
         pivot, *rest = rows[k]
         pivot = np.maximum(pivot, _LEAST_PIVOT)
         rest = [each / pivot for each in rest]
-        rows = [rest if i == k else [a - row[0] * b for a, b in zip(row[1:], rest, strict=True)] for i, row in enumerate(rows)]
+        rows = [
+            rest if i == k else [a - row[0] * b for a, b in zip(row[1:], rest, strict=True)]
+            for i, row in enumerate(rows)
+        ]
     return [row[0] for row in rows]
+
+
+@cache
+def _refinement(dimension: int) -> BSpline:
+    """From places along an axis to the weights of the lattice's nodes: cubic onto a finer grid, and then linear.
+
+    Scattered points take the two steps apart, and a grid's at once, with the same result.
+    """
+    lattice, finer = (np.linspace(0, 1, counts[dimension]) for counts in (_LATTICE, _REFINED))
+    return make_interp_spline(finer, CubicSpline(lattice, np.eye(len(lattice)))(finer), k=1)
 
 
 def _reading(points: np.ndarray) -> tuple[list[np.ndarray], list[tuple[np.ndarray, Any]]]:

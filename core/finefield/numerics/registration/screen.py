@@ -1,0 +1,58 @@
+"""A look, in milliseconds, at whether anything in a field moves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from finefield.numerics.registration.rasters import Raster, Scan
+
+_RUNS, _NODES = 24, 1500
+_SPARE = 3  # runs, beyond one for each input
+_FILLED = 0.15  # of its box: a region that fills less is a shell or a wire
+_APART, _UNEXPLAINED = 0.1, 0.1
+
+
+@dataclass(frozen=True)
+class Motion:
+    """Two signs of a moving feature, each from 0 to 1."""
+
+    apart: float  # how little the runs' steep places overlap
+    unexplained: float  # the share of their variation that one pattern for each input cannot hold
+
+    @property
+    def far(self) -> bool:
+        """Whether features may move by more than their width."""
+        return self.unexplained > _UNEXPLAINED or self.apart > 5 * _APART
+
+    @property
+    def any(self) -> bool:
+        return self.far or self.apart > _APART
+
+
+def enough(scan: Scan) -> bool:
+    """Whether a level has the runs to tell a warp from chance."""
+    return len(scan.designs) >= scan.designs.shape[1] + _SPARE
+
+
+def motion(scans: Sequence[Scan]) -> Motion:
+    """That of the finest level with enough runs. None where the points do not fill their box."""
+    usable = [scan for scan in scans if enough(scan)]
+    if not usable or any(np.ptp(scan.points, axis=0).min() == 0 or len(scan.points) < 8 for scan in scans):
+        return Motion(0, 0)
+    inputs = usable[-1].designs.shape[1]
+    scan = usable[-1].some(max(_RUNS, 3 * inputs))
+    raster = Raster.of(scan, scan.bounds, _NODES)
+    varying = ((raster.values - raster.values.mean(axis=0)) * raster.inside).reshape(len(scan.values), -1)
+    squares = np.linalg.eigvalsh(varying @ varying.T).clip(min=0)
+    if raster.inside.mean() < _FILLED or np.abs(varying).max() <= 1e-12 * np.abs(raster.values).max():
+        return Motion(0, 0)
+    steep = raster.steepness().values.reshape(varying.shape)
+    steep = steep[steep.any(axis=1)]
+    overlap = (np.sqrt(steep / steep.sum(axis=1, keepdims=True)).mean(axis=0) ** 2).sum() if len(steep) else 1
+    return Motion(float(1 - overlap), float(np.sqrt(squares[:-inputs].sum() / squares.sum())))
+
+
+def moves(scans: Sequence[Scan]) -> bool:
+    """Whether it is worth trying to line up these levels' runs."""
+    return motion(scans).any
