@@ -1,13 +1,15 @@
 """How good the optimiser's fronts are, how honest its constraints and intervals, and how fast it is.
 
-python -m benchmarks.optimisation [front] [constraints] [intervals] [speed]
+python -m benchmarks.optimisation [front] [constraints] [intervals] [gradients] [speed]
 """
 
 import sys
+import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 from pymoo.algorithms.moo.nsga2 import NSGA2
@@ -21,6 +23,7 @@ from benchmarks.common import best_time, table
 from finefield.examples import EXAMPLES
 from finefield.examples.functions import park
 from finefield.optimization import pareto
+from finefield.optimization.tangents import Tangents
 from finefield.quantities import Quantity, estimator
 
 SEEDS = range(10)
@@ -169,6 +172,32 @@ def intervals() -> None:
     table("True values within a quantity's 95% interval (%)", ["Study", "Method", *kinds], rows)
 
 
+def gradients() -> None:
+    """The same problems by exact gradients and by central differences. The first time includes tracing the graph."""
+    rows = []
+    for case in CASES:
+        study = case.study(0)
+        emulator, fine, found = ff.fit(study), study.levels[-1], []
+        for objective, text, sign, limits in case.goals:
+            span = np.ptp(Quantity.of(objective, study).from_runs(fine))
+            for limit in limits:
+                problem, fresh = {"maximize": objective, "subject_to": f"{text} {sign} {limit}"}, replace(emulator)
+                with patch.object(Tangents, "of", lambda judge: None), patch.object(ff.optimization.polish, "_beside", lambda *a: False):
+                    runs = [_searched(fresh, problem) for _ in range(2)][1:]
+                found.append(np.array([*runs, _searched(fresh, problem), _searched(fresh, problem)]) / [span, 1, 1])
+        (best, spent, seconds), (exact, exact_spent, first), (_, _, again) = np.transpose(found, (1, 2, 0))
+        gains, ratios = exact - best, [each.sum() / seconds.sum() for each in (first, again)]
+        shown = [f"{each:.1e}" for each in (gains.min(), gains.max())]
+        rows.append([case.name, *shown, exact_spent.sum() / spent.sum(), seconds.mean(), *ratios])
+    header = ["Model", "Least gain (of range)", "Most", "Evaluations", "Seconds by differences", "Time, first", "Again"]
+    table("Exact gradients, as ratios to central differences", header, rows)
+
+
+def _searched(emulator: ff.Emulator, problem: dict[str, str]) -> tuple[float, int, float]:
+    start, result = time.process_time(), ff.optimize(emulator, **problem)
+    return result.table[problem["maximize"]][0], result.evaluations, time.process_time() - start
+
+
 def enlarged(outputs: list[str]) -> ff.Study:
     """The example's runs, with both levels resampled on 250,000 points."""
     study, fields, meshes = CELL.study(), {}, {}
@@ -222,7 +251,7 @@ def speed() -> None:
 
 
 def main(*parts: str) -> None:
-    for part in front, constraints, intervals, speed:
+    for part in front, constraints, intervals, gradients, speed:
         if not parts or part.__name__ in parts:
             part()
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from finefield.emulators.latent import Latent
-from finefield.numerics.graphs import Symbol
+from finefield.numerics.graphs import Symbol, unfolded
 
 if TYPE_CHECKING:
     from finefield.emulators.model import OutputModel
@@ -198,10 +198,8 @@ def _higher(known: _Peak | None, values: np.ndarray, start: int) -> _Peak:
 
 
 def _columns(matrix: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(n, rows): one column for each design. As a product, a graph needs no second copy of the matrix."""
-    return (
-        matrix @ (places == np.arange(matrix.shape[1])[:, None]) if isinstance(places, Symbol) else matrix[:, places]
-    ).T
+    """(n, rows): one column for each design."""
+    return (unfolded(matrix) if isinstance(places, Symbol) else matrix)[:, places].T
 
 
 @dataclass(frozen=True)

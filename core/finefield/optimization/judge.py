@@ -73,25 +73,33 @@ class Judge:
 
     def score(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Objectives (n, k), signed so that less is better, and margins (n, c), not negative where they hold."""
+        return self.tidied(x, self.plain(x))
+
+    def plain(self, x: np.ndarray) -> np.ndarray:
+        """(n, k + c): the scores as they are predicted. Without scatter, this can be traced."""
         cautious = self.problem.confidence > 0.5 and not self.problem.scatter
         uncertain = [constraint.quantity.text for constraint in self.constraints] if cautious else []
         means, estimates = self._evaluate(x, self.estimators, uncertain)
-        objectives = np.column_stack([means[text] for text in self.problem.objectives]) * self.problem.signs
+        scores = [sign * means[text] for text, sign in zip(self.problem.objectives, self.problem.signs, strict=True)]
+        for constraint in self.constraints:
+            text, p = constraint.quantity.text, self.problem.confidence
+            if self.problem.scatter:
+                scores.append(self._margin_under_scatter(constraint, x))
+            elif cautious:
+                wider = replace(estimates[text], scale=allowance(estimates[text].dof) * estimates[text].scale)
+                scores.append(constraint.margin(wider.quantile(p if constraint.upper else 1 - p)))
+            else:
+                scores.append(constraint.margin(means[text]))
+        return np.column_stack(scores)
+
+    def tidied(self, x: np.ndarray, plain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`score`, from `plain`: objectives are guarded, and a margin that is only round-off is none."""
+        objectives, margins = plain[:, : len(self.problem.objectives)].copy(), plain[:, len(self.problem.objectives) :]
         for column, text in enumerate(self.problem.objectives):
             if text in self.guards:
                 objectives[:, column] = self.guards[text].lift(self.estimators[text], x, objectives[:, column])
-        margins = np.empty((len(x), len(self.constraints)))
-        for column, constraint in enumerate(self.constraints):
-            text, p = constraint.quantity.text, self.problem.confidence
-            if self.problem.scatter:
-                margin = self._margin_under_scatter(constraint, x)
-            elif cautious:
-                wider = replace(estimates[text], scale=allowance(estimates[text].dof) * estimates[text].scale)
-                margin = constraint.margin(wider.quantile(p if constraint.upper else 1 - p))
-            else:
-                margin = constraint.margin(means[text])
-            margins[:, column] = np.where(np.abs(margin) <= 1e-12 * abs(constraint.limit), 0, margin)
-        return objectives, margins
+        limits = np.abs([constraint.limit for constraint in self.constraints])
+        return objectives, np.where(np.abs(margins) <= 1e-12 * limits, 0, margins)
 
     def _evaluate(
         self, x: np.ndarray, texts: Iterable[str], uncertain: list[str]

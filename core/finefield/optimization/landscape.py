@@ -7,6 +7,7 @@ import numpy as np
 from finefield.errors import FinefieldError
 from finefield.optimization.judge import Judge
 from finefield.optimization.space import Space
+from finefield.optimization.tangents import Tangents
 from finefield.study.failures import MOST_RISK
 
 CLEARANCE = 1e-6  # of a constraint's spread: kept in hand, so that round-off cannot break the limit later
@@ -80,6 +81,20 @@ class Landscape:
         allowed, failures = (margins >= 0).all(axis=1) & ~space.broken(x), judge.emulator.study.failures
         self.fenced = failures.clustered and not failures.avoided(x[allowed] if allowed.any() else x).all()
         self.survey = self._points(u, x, objectives, margins)
+        self.tangents: Tangents | None = None
+
+    def differentiate(self) -> None:
+        """From now on have exact gradients, where they can be had, and with them the whole field at every point."""
+        if tangents := Tangents.of(self.judge):
+            self.tangents, self.judge = tangents, tangents.judge
+
+    def around(self, u: np.ndarray) -> Points:
+        """Score a point and others close by, for its slopes. Discrete inputs may lie between their values."""
+        if self.tangents is None:
+            return self.score(u, whole=False)
+        self.spent += 1
+        x = self.space.at(u, whole=False)
+        return self._points(u, x, *self.tangents.score(x))
 
     def score(self, u: np.ndarray, whole: bool = True) -> Points:
         """Score points, with discrete inputs on allowed values if `whole`."""
@@ -89,6 +104,8 @@ class Landscape:
 
     def learn(self, u: np.ndarray) -> bool:
         """Look at the whole field at these points, so that their extremes are exact. True if scores may change."""
+        if self.tangents:
+            return False
         before, self.judge = self.judge, self.judge.narrowed(self.space.at(u))
         return self.judge is not before
 

@@ -10,17 +10,19 @@ from finefield.optimization.landscape import CLEARANCE, Landscape, Points
 STARTS = 5
 _STEP = 1e-4  # predictions carry rounding noise, on which the usual step of 1e-8 stalls
 _BATCHES = 80  # of predictions for one descent, which would otherwise zigzag along a kink
+_SAME = 0.01  # of each range: optima this close are one
 _ROUNDS = 4  # of descending, then looking at the whole field
 
 
 def improve(landscape: Landscape) -> Iterator[Points]:
     """The best point so far: after the survey, after each descent, and after each move of a discrete input."""
+    landscape.differentiate()
     best = landscape.checked(landscape.survey.best())
     yield best
     for start in _starts(landscape.survey):
         if _spent(landscape):
             return
-        best = _settle(landscape, start, best)
+        best = _settle(landscape, landscape.rescore(start.u) if landscape.tangents else start, best)
         yield best
     discrete = ~landscape.space.continuous
     while discrete.any() and not _spent(landscape):
@@ -69,7 +71,7 @@ def _settle(landscape: Landscape, start: Points, best: Points, relax: bool = Tru
         if found.violation[0]:
             found = _descend(landscape, found, moving, feasibility=True)
         if not found.violation[0]:
-            found = _descend(landscape, found, moving)
+            found = _descend(landscape, found, moving, known=best)
         if _repeats(found, best, landscape.objective_scale[0]):
             return best
         if not landscape.learn(found.u):
@@ -103,11 +105,20 @@ def _repeats(found: Points, best: Points, scale: float) -> bool:
     """Whether a descent merely came to the same optimum again, which needs no second look at the whole field."""
     if best.violation[0]:
         return False
-    return bool(np.abs(found.u - best.u).max() < 0.01 and best.objectives[0, 0] - found.objectives[0, 0] < 1e-6 * scale)
+    return bool(np.abs(found.u - best.u).max() < _SAME and best.objectives[0, 0] - found.objectives[0, 0] < 1e-6 * scale)
 
 
-def _descend(landscape: Landscape, start: Points, moving: np.ndarray, feasibility: bool = False) -> Points:
-    """SLSQP over the inputs marked `moving`, on the objective or else on the violation. Never worse than `start`."""
+def _beside(point: Points, best: Points) -> bool:
+    """Whether a point is close to a feasible `best`, and shows no way to beat it."""
+    better = not point.violation[0] and point.objectives[0, 0] < best.objectives[0, 0]
+    return bool(not (best.violation[0] or better) and np.abs(point.u - best.u).max() < _SAME)
+
+
+def _descend(landscape: Landscape, start: Points, moving: np.ndarray, feasibility: bool = False, known: Points | None = None) -> Points:
+    """SLSQP over the inputs marked `moving`, on the objective or else on the violation. Never worse than `start`.
+
+    One that is closing in on an optimum that is `known` ends there.
+    """
     if not moving.any():
         return start
     stencil = _Stencil(landscape, start, moving)
@@ -120,8 +131,11 @@ def _descend(landscape: Landscape, start: Points, moving: np.ndarray, feasibilit
     def room(points: Points) -> np.ndarray:
         return points.slack - CLEARANCE / 10
 
-    def stop_when_spent(_: np.ndarray) -> None:
-        if _spent(landscape) or stencil.batches >= _BATCHES:
+    def arrived(values: np.ndarray) -> bool:
+        return known is not None and _beside(stencil.at(values), known) and not _beside(start, known)
+
+    def stop_when_spent(values: np.ndarray) -> None:
+        if _spent(landscape) or stencil.batches >= _BATCHES or arrived(values):
             raise StopIteration
 
     limits = {"type": "ineq", "fun": lambda v: room(stencil.at(v))[0], "jac": lambda v: stencil.slope(room, v).T}
@@ -135,6 +149,8 @@ def _descend(landscape: Landscape, start: Points, moving: np.ndarray, feasibilit
         callback=stop_when_spent,
         options={"maxiter": _BATCHES, "ftol": 1e-8},
     ).x
+    if np.isfinite(end).all() and arrived(end):
+        return (stencil.best + known).best()
     if np.isfinite(end).all() and not feasibility and stencil.at(end).violation[0]:
         # SLSQP closes in from outside, so step back towards the best feasible point that it saw.
         stencil.score(end + np.geomspace(1e-6, 0.5, 16)[:, None] * (stencil.best.u[0, moving] - end))
@@ -142,26 +158,31 @@ def _descend(landscape: Landscape, start: Points, moving: np.ndarray, feasibilit
 
 
 class _Stencil:
-    """Values and central differences, each pair from one batch of predictions, remembering the best point seen."""
+    """Values and slopes, each pair from one batch of points, remembering the best point seen.
+
+    With exact gradients, only the rules and the map from the unit cube are left to the central differences.
+    """
 
     def __init__(self, landscape: Landscape, start: Points, moving: np.ndarray) -> None:
         self._landscape, self._moving = landscape, moving
         self.best = self._batch = start
         self._centre, self.batches = np.empty(0), 0
 
-    def score(self, values: np.ndarray, candidates: int | None = None) -> Points:
+    def score(self, values: np.ndarray) -> None:
+        self.best = (self.best + self._landscape.score(self._placed(values), whole=False)).best()
+
+    def _placed(self, values: np.ndarray) -> np.ndarray:
         u = np.repeat(self.best.u, len(values), axis=0)
         # An input that SLSQP leaves a hair from its bound belongs on it.
         u[:, self._moving] = np.where(np.abs(values - 0.5) > 0.5 - 1e-9, values > 0.5, np.nan_to_num(values))
-        points = self._landscape.score(u, whole=False)
-        self.best = (self.best + points[:candidates]).best()
-        return points
+        return u
 
     def at(self, values: np.ndarray) -> Points:
         if not np.array_equal(values, self._centre):
             shifts = _STEP * np.eye(len(values))
             self._centre, self.batches = values.copy(), self.batches + 1
-            self._batch = self.score(values + np.vstack([np.zeros(len(values)), shifts, -shifts]), candidates=1)
+            self._batch = self._landscape.around(self._placed(values + np.vstack([0 * values, shifts, -shifts])))
+            self.best = (self.best + self._batch[:1]).best()
         return self._batch[:1]
 
     def slope(self, measure: Callable[[Points], np.ndarray], values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,51 @@
+"""A judge's scores with their exact gradients, from one graph."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from finefield.numerics.graphs import Graph, Tracer, traced, vjp
+from finefield.numerics.windows import TooManyPieces
+from finefield.optimization.judge import Judge
+
+_MOST_POINTS = 20_000  # of a field whose extreme is taken; beyond, differences on a shortlist of them are quicker
+_KEPT = 8  # graphs, for each emulator
+
+
+@dataclass(frozen=True)
+class Tangents:
+    judge: Judge  # whose extremes are those of the whole field
+    graph: Graph
+
+    @classmethod
+    def of(cls, judge: Judge) -> "Tangents | None":
+        """None where a search takes differences instead."""
+        judge = replace(judge, estimators={text: each.whole or each for text, each in judge.estimators.items()})
+        gauges = [gauge for each in judge.estimators.values() for gauge in each.gauges.values()]
+        if judge.problem.scatter or any(gauge.wide and gauge.model.width > _MOST_POINTS for gauge in gauges):
+            return None
+        problem, known = judge.problem, vars(judge.emulator).setdefault("_tangents", {})
+        key = problem.maximize, problem.minimize, problem.subject_to, problem.confidence, *problem.quantities.items()
+        if key not in known:
+            if len(known) >= _KEPT:
+                known.clear()
+            try:
+                known[key] = traced(lambda tracer: _outputs(judge, tracer))
+            except TooManyPieces:
+                return None
+        return cls(judge, known[key])
+
+    def score(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`Judge.score` of the first design, and of the others, which lie close by, on its tangent planes."""
+        count = self.graph.shape("scores")[1]
+        scores, gradients = self.graph("scores", "gradient", x=np.repeat(x[:1], count, axis=0), weights=np.eye(count))
+        if not np.isfinite(gradients).all():
+            return self.judge.score(x)
+        return self.judge.tidied(x, scores[0] + (x - x[0]) @ gradients.T)
+
+
+def _outputs(judge: Judge, tracer: Tracer) -> dict[str, Any]:
+    x = tracer.input("x", "n", len(judge.emulator.study.inputs))
+    scores = judge.plain(x)
+    return {"scores": scores, "gradient": vjp(scores, tracer.input("weights", *scores.shape), x)}
