@@ -132,7 +132,7 @@ class Extreme(Reducer):
         return len(self.offset) > _FEW_POINTS
 
     def shortlist(self, latent: Latent) -> np.ndarray:
-        return np.unique([places for _, places in self._peaks(latent)])
+        return np.unique(self._peaks(latent))
 
     def among(self, points: np.ndarray) -> "Extreme":
         return replace(
@@ -140,23 +140,30 @@ class Extreme(Reducer):
         )
 
     def value(self, latent: Latent) -> np.ndarray:
+        if isinstance(latent.mean, Symbol):
+            return self._at(latent, next(self._blocks(latent))[1].argmax(axis=1))
         batches = _batches(latent, max(64, _BLOCK // len(self.offset)))
         tops = [reduce(np.maximum, (values.max(axis=1) for _, values in self._blocks(rows))) for rows in batches]
         return self.sign * np.concatenate(tops)
 
     def read(self, latent: Latent) -> Reading:
-        (peak, where), (threat, _) = self._peaks(latent)
-        own = (latent.parts * _columns(self.variance, where)).sum(axis=1)
+        where, rival = self._peaks(latent)
+        peak, other = self._at(latent, where), self._at(latent, rival)
+        own, doubt = ((latent.parts * _columns(self.variance, points)).sum(axis=1) for points in (where, rival))
         # A point just short of the peak, but less certain, may turn out to be the extreme.
-        extra = np.maximum(((threat - peak) / REACH) ** 2 - own, 0)
-        return Reading.of(self.model, latent, self.sign * peak, _columns(self.vectors, where), extra)
+        extra = np.maximum((self.sign * (other - peak) / REACH + np.sqrt(doubt)) ** 2 - own, 0)
+        return Reading.of(self.model, latent, peak, _columns(self.vectors, where), extra)
+
+    def _at(self, latent: Latent, points: np.ndarray) -> np.ndarray:
+        """The value at one point for each design. Its derivative then need not go through the whole field."""
+        return (latent.mean * _columns(self.vectors, points)).sum(axis=1) + _columns(self.offset[None], points)[:, 0]
 
     def portable(self) -> dict[str, Any] | None:
         whole = len(self.offset) == np.isfinite(self.model.offset).sum()
         return {"sign": self.sign, "points": len(self.offset)} if whole else None
 
-    def _peaks(self, latent: Latent) -> list[_Peak]:
-        """Of the signed field, and of the top of its band."""
+    def _peaks(self, latent: Latent) -> list[np.ndarray]:
+        """(n,) twice: the points at which the signed field is highest, and the top of its band."""
         fields, bands = [], []
         for rows in _batches(latent, max(64, _BLOCK // len(self.offset))):
             field = band = None
@@ -167,7 +174,7 @@ class Extreme(Reducer):
                 field, band = _higher(field, values, points.start), _higher(band, tops, points.start)
             fields.append(field)
             bands.append(band)
-        return [tuple(map(np.concatenate, zip(*peaks, strict=True))) for peaks in (fields, bands)]
+        return [np.concatenate([peak[1] for peak in peaks if peak]) for peaks in (fields, bands)]
 
     def _blocks(self, latent: Latent) -> Iterator[tuple[slice, np.ndarray]]:
         """The field times its sign, a few points at a time."""
