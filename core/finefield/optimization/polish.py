@@ -105,7 +105,9 @@ def _repeats(found: Points, best: Points, scale: float) -> bool:
     """Whether a descent merely came to the same optimum again, which needs no second look at the whole field."""
     if best.violation[0]:
         return False
-    return bool(np.abs(found.u - best.u).max() < _SAME and best.objectives[0, 0] - found.objectives[0, 0] < 1e-6 * scale)
+    return bool(
+        np.abs(found.u - best.u).max() < _SAME and best.objectives[0, 0] - found.objectives[0, 0] < 1e-6 * scale
+    )
 
 
 def _beside(point: Points, best: Points) -> bool:
@@ -114,7 +116,9 @@ def _beside(point: Points, best: Points) -> bool:
     return bool(not (best.violation[0] or better) and np.abs(point.u - best.u).max() < _SAME)
 
 
-def _descend(landscape: Landscape, start: Points, moving: np.ndarray, feasibility: bool = False, known: Points | None = None) -> Points:
+def _descend(
+    landscape: Landscape, start: Points, moving: np.ndarray, feasibility: bool = False, known: Points | None = None
+) -> Points:
     """SLSQP over the inputs marked `moving`, on the objective or else on the violation. Never worse than `start`.
 
     One that is closing in on an optimum that is `known` ends there.
