@@ -124,7 +124,7 @@ def test_a_part_whose_shape_changes_is_measured_on_each_run():
 
 def test_fields_on_different_meshes_meet_where_both_have_values():
     whole, half = (ff.Mesh.of(unit_cells(*counts)[0] * size) for counts, size in (((9, 9), 1), ((4, 3), [0.5, 1])))
-    other = ff.Mesh.of(half.points + [0.4, 0])
+    other = ff.Mesh.of(np.add(half.points, [0.4, 0]))
     fields = {name: [np.outer(A, mesh.points[:, 0])] for name, mesh in {"T": whole, "k": half, "q": other}.items()}
     study = ff.Study.from_arrays([A], fields, {"T": [whole], "k": [half], "q": [other]})
     assert measured(study, "integral(T + k)") == pytest.approx(0.25)

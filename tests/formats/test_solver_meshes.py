@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import finefield as ff
+from finefield.cli import main
 from finefield.io.formats import read, sources_in
 from finefield.io.formats.meshes import gather
 from finefield.io.importing import Recipe
+from finefield.quantities import Quantity
 from tests.formats.meshes import WRITTEN, assert_linear, field, read_one, size, times
 from tests.formats.programs import foam_values, printed_displacements
 
@@ -74,6 +76,16 @@ def sweep(written, tmp_path):
 def test_a_steady_case_s_forces_are_those_of_its_last_iteration(sweep):
     last = (sweep / "lid=1/postProcessing/f/0/force.dat").read_text().splitlines()[-1].split()
     assert [run.outputs["total_x"].values.tolist() for run in ff.import_study(sweep).runs] == [[float(last[1])]] * 3
+
+
+def test_a_patch_is_a_part_once_its_values_are_imported(sweep, tmp_path):
+    roles = [word for axis in "xyz" for word in ("--role", f"U_{axis} on lid=field")]
+    project = tmp_path / "lid.h5"
+    assert main(["import", str(project), *map(str, sweep.glob("lid=*")), *roles]) == 0
+    study = ff.load(project)
+    assert Quantity.of("min(norm(U), part=lid)", study).from_runs(study.levels[0]) == pytest.approx(1)
+    with pytest.raises(ff.FinefieldError, match="import 'p on lid' as a field"):
+        Quantity.of("mean(p, part=lid)", study)
 
 
 def test_the_forces_of_an_unfinished_case_go_when_it_is_left_out(sweep):

@@ -9,6 +9,7 @@ import finefield as ff
 from finefield.io.project import Project
 from finefield.report.document import render
 from finefield.ui import jobs
+from tests.test_quantity_integrands import STUDY
 
 
 def press(at, label):
@@ -56,6 +57,24 @@ def test_menus_build_a_box_and_a_probe(open_page, plate_emulator):
     assert at.button("optimize.goals.0.use").click().run().text_input("optimize.goals.0").value == "mean(F, s=(0.5, 1))"
     at.selectbox("optimize.goals.0.kind").select("at").run()
     assert at.button("optimize.goals.0.use").click().run().text_input("optimize.goals.0").value == "at(F, s=0.5)"
+
+
+def test_menus_build_quantities_of_a_series(open_page):
+    at = open_page("optimize", study=STUDY, emulator=ff.fit(STUDY, "fine-only"))
+    key = "optimize.goals.0"
+
+    def built():
+        text = at.run().button(f"{key}.use").click().run().text_input(key).value
+        assert not at.error
+        return text
+
+    at.selectbox(f"{key}.T.part").select("end")
+    at.selectbox(f"{key}.T.way").select(">=").run().text_input(f"{key}.T.reached").input("330")
+    assert built() == "first_time(mean(T, part=end) >= 330)"
+    assert any("no value in 1 of them" in each.value for each in at.caption)
+    next(each for each in at.selectbox if each.label == "Of").select("norm(U)")
+    at.selectbox(f"{key}.kind").select("share")
+    assert built() == "share(norm(U) > 0)"
 
 
 def test_a_preset_runs_and_stop_keeps_its_front(open_page):

@@ -83,11 +83,23 @@ def named_quantities(study: Study) -> list[str]:
     return [name for name in parsing.definitions(study) if _readable(name, study)]
 
 
+def magnitudes(study: Study) -> dict[str, str]:
+    """The text for each vector field's magnitude and each tensor's von Mises value, with one of its components."""
+    firsts = {name: next(iter(components.values())) for name, components in study.vectors.items()}
+    texts = {f"{kind}({parsing.quote(name)})": own for name, own in firsts.items() for kind in ("norm", "mises")}
+    return {text: own for text, own in texts.items() if not study.is_scalar(own) and _readable(f"max({text})", study)}
+
+
 def usual_quantities(study: Study) -> list[str]:
-    """The named quantities, then each scalar output, and each field's mean and extremes, and volume if that varies."""
+    """The named quantities, then each scalar output, and each field's mean and extremes, and any size that varies."""
     texts = named_quantities(study)
     for output in study.outputs:
-        kinds = ["mean", "max", "min", *["volume"] * study.moves(output)]
+        kinds = [
+            "mean",
+            "max",
+            "min",
+            *(kind for kind in ("volume", "duration") if f"{kind}({output})" in study.summaries),
+        ]
         name = parsing.quote(output)
         texts += [name] if study.is_scalar(output) else [f"{kind}({name})" for kind in kinds]
     return texts

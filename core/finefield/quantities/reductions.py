@@ -10,6 +10,7 @@ from finefield.quantities import tree
 from finefield.quantities.tree import Coordinate, FieldValue, Node, Range, Reduction
 from finefield.study import Mesh, Study
 from finefield.study.arrays import listing
+from finefield.study.timing import is_transient
 from finefield.study.tokens import quote
 
 _TIME = ("time", "t")
@@ -57,7 +58,7 @@ def own_mesh(study: Study, output: str) -> Mesh:
 def time_axis(study: Study, output: str) -> str:
     """The name of a field's time, or "" if it has none."""
     mesh, stated = own_mesh(study, output), next(each.time for each in study.output_types if each.name == output)
-    if mesh.clock is not None:
+    if mesh.clock is not None or is_transient(mesh):
         return mesh.axes[-1]
     return next((axis for axis in mesh.axes if axis == stated or axis.casefold() in _TIME), "")
 

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 _CHANCE = 0.05  # of leaving the usual source for one that is no better
 _NOTABLE = 0.25  # of the field's held-out error: a smaller bias is only added to the interval
+_HANDICAP = (
+    2.0  # a share, a place or a time has kinks, which a model of it misses by more than its held-out errors show
+)
 _CLOSE = 1e-3  # of the runs' spread: a model this good is not worth replacing by a slower one
 
 
@@ -97,6 +100,8 @@ def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> So
     latents = {model: runs.predicted for model, runs in held.items()}
     truth = _own(quantity, leaf, study.levels[levels_with(leaf, study)[-1]], x)
     field = Source(gauge.fitted(x, latents, truth), x, truth, gauge.given(x).value(latents))
+    if np.isfinite(truth).all() and field.error <= _CLOSE * truth.std():
+        return field
     try:
         learned = _learned(quantity, leaf, emulator)
     except FinefieldError:  # it is missing in some run
@@ -104,7 +109,7 @@ def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> So
     ends = max(learned.gauge.floor, gauge.floor), gauge.ceiling
     kept = Source.of(Kept(ends, learned.gauge, gauge if leaf.may_never else None), study)
     kept = replace(kept, truth=_own(quantity, leaf, study.levels[learned.gauge.model.levels[-1]], kept.x))
-    return kept if _surely_better(kept, field, study) else field
+    return kept if _surely_better(kept, field, study, _HANDICAP) else field
 
 
 def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
@@ -142,11 +147,11 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
     return average.answering_to(_own(quantity, leaf, level, average.x))
 
 
-def _surely_better(one: Source, usual: Source, study: Study) -> bool:
+def _surely_better(one: Source, usual: Source, study: Study, handicap: float = 1.0) -> bool:
     """With few runs the lower error is often only the luckier, so it must pass an F-test. A sweep repeats itself."""
     swept = swept_values(study.to_unit(usual.x), study.space.discrete(usual.x))
     dof = max((len(values) for values, _ in swept.values()), default=len(usual.x)) - 1
-    return bool(one.error**2 < special.fdtri(dof, dof, _CHANCE) * usual.error**2)
+    return bool((handicap * one.error) ** 2 < special.fdtri(dof, dof, _CHANCE) * usual.error**2)
 
 
 def _own(quantity: Quantity, leaf: Reduction, level: Level, x: np.ndarray) -> np.ndarray:

@@ -3,7 +3,6 @@
 The box alone holds the quantity. Menus only write into it, so that they have no choice of their own to fall back to.
 """
 
-import re
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -14,26 +13,19 @@ import streamlit as st
 from finefield.digits import beside, exact, shown, span
 from finefield.errors import FinefieldError
 from finefield.quantities import Constraint, Quantity, quote, usual_quantities
-from finefield.study import Mesh, Study
+from finefield.quantities.naming import magnitudes
+from finefield.quantities.parsing import limit_signs
+from finefield.study import Study
 from finefield.ui import entry, state, widgets
+from finefield.ui.quantity_menus import menus
 from finefield.ui.widgets import md
 
-_KINDS = {
-    "mean": "Mean",
-    "max": "Maximum",
-    "min": "Minimum",
-    "std": "Standard deviation",
-    "integral": "Integral",
-    "at": "Value at a point",
-    "volume": "Volume of the region",
-}
 _SIGNS = {"<=": "at most", ">=": "at least"}
 _HELP = (
-    "Choose one, or type your own. Combine named quantities, inputs, outputs and `mean`, `max`, `min`, `std`, "
-    "`integral`, `volume` or `at` of a field with `+ - * / ^` and `abs`. Back-quotes hold inputs and outputs with "
-    "spaces. Edit gives it a name, and has menus for a box or a point."
+    "Choose one, or type your own, such as `max(T) - min(T)`, `max(norm(U))`, `integral(rho * T, part=fin)`, "
+    "`percentile(T, 95)`, `share(T > 350)`, `argmax(T, x)`, `mean(T, time=end)` or `first_time(max(T) >= 350)`. "
+    "Back-quotes hold inputs and outputs with spaces. Edit gives it a name, and has menus that spell these out."
 )
-_COMPARISON = re.compile("[<>≤≥]")
 
 
 def read(study: Study, text: str) -> Quantity:
@@ -54,6 +46,7 @@ def offered(study: Study) -> list[str]:
     """What a menu of quantities lists."""
     fields = [name for name in study.outputs if not study.is_scalar(name)]
     others = [f"{kind}({quote(name)})" for name in fields for kind in ("std", "integral")]
+    others = [*(f"{kind}({whole})" for whole in magnitudes(study) for kind in ("max", "mean")), *others]
     return [*usual_quantities(study), *others, *(quote(each.name) for each in study.inputs if not each.is_choice)]
 
 
@@ -84,7 +77,7 @@ def constraint_builder(
     with widgets.guard():
         with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
             text = _choose(study, f"{key}.quantity", parts["quantity"], label)
-            if not (whole := _compares(text)):
+            if not (whole := bool(limit_signs(text))):
                 sign_key = state.kept(f"{key}.sign", parts["sign"])
                 sign = st.selectbox("Must be", list(_SIGNS), key=sign_key, format_func=_SIGNS.__getitem__, width=115)
                 unit, name = unit_of(study, text), f"The limit of {label.lower()}"
@@ -112,10 +105,6 @@ def constraint_parts(study: Study, text: str) -> dict[str, Any]:
     return {"quantity": first.quantity.text, "sign": "<=" if first.upper else ">=", "limit": first.limit}
 
 
-def _compares(text: str) -> bool:
-    return bool(_COMPARISON.search(re.sub("`[^`]*`", "", text)))
-
-
 def _describe(quantity: Quantity, request: str = "") -> None:
     """One line that is always there, so that filling a box does not move the buttons below it."""
     words = [request, f"{quantity.text} is {quantity.expression}." * (quantity.expression != quantity.text)]
@@ -129,7 +118,7 @@ def _describe(quantity: Quantity, request: str = "") -> None:
             words.append(f"It has no value in {len(every) - len(values)} of them." * (len(values) < len(every)))
             break
     else:
-        words.append("It has no value in any run." * any(map(quantity.study.moves, quantity.outputs)))
+        words.append("It has no value in any run." * any(map(quantity.study.levels_with, quantity.outputs)))
     st.caption(md(" ".join(words)))
     widgets.say_if_coarse(quantity.study, quantity.outputs)
 
@@ -176,37 +165,8 @@ def _naming(study: Study, key: str, text: str) -> None:
 
 def _menus(study: Study, fields: list[str], key: str) -> None:
     st.caption("Or build one from a field:")
-    left, right = st.columns(2)
-    kind = left.selectbox("Take the", list(_KINDS), format_func=_KINDS.__getitem__, key=f"{key}.kind")
-    field = right.selectbox("Of", fields, key=f"{key}.field.{hash(tuple(fields))}")
-    mesh = _reach(study, field)
-    axes = np.flatnonzero(np.ptp(mesh.points, axis=0)).tolist()
-    with entry.checked():
-        where = [_coordinate(mesh, axis, kind, f"{key}.{field}.{axis}") for axis in axes]
-    built = f"{kind}({', '.join([quote(field), *filter(None, where)])})"
+    built = menus(study, fields, key)
     # Not a callback: the click may also commit a box, and a callback would bring the text from before that.
     if st.button(f"Use {md(built)}", key=f"{key}.use"):
         st.session_state[f"{key}.built"] = built
         st.rerun()
-
-
-def _reach(study: Study, field: str) -> Mesh:
-    """The field's mesh or, if its region moves, two corners of a box that holds all of the finest runs."""
-    if not study.moves(field):
-        mesh = study.mesh(field)
-        assert mesh is not None, "it is a field"
-        return mesh
-    meshes = [each.mesh for each in study.levels[study.levels_with(field)[-1]].fields(field) if each.mesh]
-    corners = np.vstack([each.bounds for each in meshes if each.axes == meshes[0].axes])
-    return Mesh.of([corners.min(axis=0), corners.max(axis=0)], axes=meshes[0].axes, units=meshes[0].units)
-
-
-def _coordinate(mesh: Mesh, axis: int, kind: str, key: str) -> str:
-    """One axis of a probe or a box, as text; "" for a box that spans the whole axis."""
-    name, along, unit = mesh.axes[axis], mesh.points[:, axis], mesh.units[axis]
-    low, high = (float(f"{end:.12g}") for end in (along.min(), along.max()))
-    if kind == "at":
-        return f"{quote(name)}={exact(entry.number(name, f'{key}.at', (low + high) / 2, unit))}"
-    with st.container(horizontal=True):
-        start, end = entry.interval(name, (f"{key}.from", f"{key}.to"), (low, high), unit)
-    return "" if (start, end) == (low, high) else f"{quote(name)}=({exact(start)}, {exact(end)})"
