@@ -1,9 +1,10 @@
-"""The viewer's frame rate while a slider moves.
+"""The viewer's frame rate while a slider moves, and the size of a report.
 
 A map is set beside an empty animation in the same page. A part, in the dashboard, is set beside luma.gl turning the
-same surface with fixed data. Run with `python -m benchmarks.viewer [maps|parts]`. It needs Chromium on PATH.
+same surface with fixed data. Run with `python -m benchmarks.viewer [maps|parts|reports]`. It needs Chromium on PATH.
 """
 
+import re
 import shutil
 import sys
 import tempfile
@@ -16,8 +17,10 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from scipy.stats import qmc
 
 import finefield as ff
+from benchmarks import transient
 from benchmarks.common import table
-from finefield.report import Opening
+from finefield.io.project import Project
+from finefield.report import Opening, render
 from finefield.report.document import live, page
 from finefield.report.library import library_path
 from finefield.report.parts import part
@@ -56,6 +59,12 @@ _ANIMATE = """([seconds, moving]) => new Promise((resolve) => {
     };
     requestAnimationFrame(step);
 })"""
+
+_EVERY_VALUE = """() => {
+    const { state, beliefs, field: { output } } = document.getElementById("ff-live").viewer;
+    const [belief, length] = [beliefs.about(output, state.design), output.count * (output.time?.nodes.length ?? 1)];
+    return [output.name, state.design, [...output.order.points], Array.from({ length }, (_, i) => belief.mean(i))];
+}"""
 
 # The least that the library can do: one lit, coloured surface whose buffers never change.
 _TURNING = """async ([places, faces, width, height]) => {
@@ -210,10 +219,42 @@ def parts(browser: Browser, folder: Path) -> None:
     table("Frame rate of a part", header, rows)
 
 
+def wandering(steps: int) -> ff.Study:
+    """A warm patch that crosses the transient's block, which no small basis holds: 80 runs of four inputs."""
+    x, times = qmc.Sobol(4, seed=0).random(128)[:80], np.linspace(0, 1, steps)[:, None]
+    mesh = transient.solve(np.ones(3), transient.NODES["fine"], 2)[0]
+    along, across, up = mesh.p / np.array(transient.SIZE)[:, None]
+    gaps = [(along - times * (0.5 + a)) ** 2 + (across - b) ** 2 + (up - c * times) ** 2 for a, b, c, _ in x]
+    runs = [300 + 50 * np.exp(-gap / (0.2 + 0.2 * d)) for gap, d in zip(gaps, x[:, 3], strict=True)]
+    points = [ff.Mesh.of(mesh.p.T, cells=mesh.t.T)]
+    return ff.Study.from_arrays([x], {"T": [runs]}, {"T": points}, times={"T": [times[:, 0]]})
+
+
+def reports(browser: Browser, folder: Path) -> None:
+    """The rounding's error is found in the browser, at every point and step of the design that the report opens on."""
+    studies = {f"Transient, {steps} steps": (partial(transient.study, steps), "auto") for steps in (12, 100)}
+    studies |= {f"Warm patch, {steps} steps": (partial(wandering, steps), "fine-only") for steps in (12, 100)}
+    rows, tab, file = [], browser.new_page(), folder / "report.html"
+    for name, (study, method) in (studies | {"Blade": (partial(ff.example, "blade"), "auto")}).items():
+        emulator = ff.fit(study(), method)
+        file.write_text(text := render(Project().with_emulator(emulator)), "utf-8")
+        tab.goto(file.as_uri(), timeout=300_000)
+        tab.locator(".ff-field").wait_for(timeout=300_000)
+        field, design, points, means = tab.evaluate(_EVERY_VALUE)
+        predicted = emulator.predict([design])[field]
+        pair = predicted.mean, predicted.interval()[1]
+        mean, high = (each.reshape(-1, len(points))[:, points].ravel() for each in pair)
+        shares = np.quantile(np.abs(means - mean)[high > mean] / (high - mean)[high > mean], [0.5, 1])
+        sizes = [f"{len(each) / 1e6:.1f}" for each in (re.findall('id="ff-scene">([^<]*)', text)[0], text)]
+        rows.append([name, predicted.latent.mean.shape[1], *sizes, *(f"{each:.1%}" for each in shares)])
+    header = ["Study", "Basis vectors", "Model (MB)", "Report (MB)", "Rounding, median", "Worst"]
+    table("Size of a report, and its rounding as a share of half the 95% interval", header, rows)
+
+
 def main(names: Sequence[str] = ()) -> None:
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for measure in maps, parts:
+        for measure in maps, parts, reports:
             if not names or measure.__name__ in names:
                 measure(browser, Path(folder))
 

@@ -9,6 +9,7 @@ import { History } from "./history.js";
 import { LineCut } from "./linecut.js";
 import { changeText, estimate, extent, placeText, positionIn } from "./numbers.js";
 import { spotAt } from "./part.js";
+import { toolGroup } from "./parttools.js";
 import { rangeText, scaleChoice, scalesFor, TITLES } from "./scales.js";
 
 export class FieldView {
@@ -64,8 +65,8 @@ export class FieldView {
       this.settle();
       this.changed();
     };
-    const scales = html("div", { class: "ff-tool" }, "Scale", scaleChoice(this.look, released));
-    this.tools.replaceChildren(scales, ...(this.flow ? [this.flow.tool(released)] : []), this.reset);
+    const arrows = this.flow ? [toolGroup(this.flow.tool(released))] : [];
+    this.tools.replaceChildren(toolGroup("Scale", scaleChoice(this.look, released)), ...arrows, this.reset);
   }
 
   get probe() {

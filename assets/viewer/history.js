@@ -49,26 +49,33 @@ export class History {
     return { times, means, margins };
   }
 
-  /** Everything that holds still while a slider moves. With no `probe`, the history is that of the peak. */
+  /**
+   * The axes hold still while a slider moves, until the curve would leave them.
+   * With no `probe`, the history is that of the peak.
+   */
   arrange(belief, pinned, probe, scale) {
-    const { output } = this;
     this.spot = probe ?? this.peak;
     this.probed = Boolean(probe);
+    this.scale = scale;
     this.before = pinned && this.read(pinned, this.spot);
-    const { times, means, margins } = this.read(belief, this.spot);
+    this.frame(this.read(belief, this.spot));
+  }
+
+  /** The range is the history's own, since a probe far from the peak may use little of the field's. */
+  frame({ times, means, margins }) {
+    const { output, before, scale } = this;
     const ends = [...means].flatMap((mean, step) => interval(output, mean, margins[step]));
-    // A probe far from the peak may use little of the field's range.
-    const own = extent([...ends, ...(this.before?.means ?? [])]);
-    const [low, high] = widened(own, 0.25);
-    const range = [Math.max(low, scale.range[0]), Math.min(high, scale.range[1])];
-    const bounds = extent([...output.time.bounds, ...(this.before?.times ?? [])]);
-    this.plot.arrange({ x: { ...output.time, nodes: times, bounds } }, null, { ...scale, range: widened(range) });
+    const range = widened(extent([...ends, ...(before?.means ?? [])]), 0.2);
+    const bounds = extent([...output.time.bounds, ...(before?.times ?? [])]);
+    this.plot.arrange({ x: { ...output.time, nodes: times, bounds } }, null, { ...scale, range });
   }
 
   /** `place` is where the spot is, in words. */
   paint(belief, place) {
     const { plot, before, output } = this;
     const { times, means, margins } = (this.now = this.read(belief, this.spot));
+    const [least, most] = extent(means);
+    if (least < plot.ranges.y[0] || most > plot.ranges.y[1]) this.frame(this.now);
     plot.place(times, before?.times);
     plot.paint(means, { margins, pinned: before?.means, output });
     const column = plot.toColumn(times[belief.step]);

@@ -181,8 +181,9 @@ export class Viewer {
     const said = ({ low, high, log, unit, menu }, value) =>
       menu ? choiceName({ menu }, value) : withUnit(figure(value, (log ? value : high - low) / 1e4), unit);
     const values = inputs.map((input, i) => pinned && `${input.name} ${said(input, pinned[i])}`);
+    const shares = this.field?.output.time?.model ? " It is shown at the same share of its own duration." : "";
     this.pinNote.textContent = pinned
-      ? `Pinned${isOutside(this.scene, pinned) ? ", outside the runs" : ""}: ${values.join(", ")}.`
+      ? `Pinned${isOutside(this.scene, pinned) ? ", outside the runs" : ""}: ${values.join(", ")}.${shares}`
       : "Pin a design to see what changes as you leave it.";
     for (const view of this.views)
       view.pin(pinned && !this.withholds(view.output, pinned) ? this.belief(view.output, pinned) : null);

@@ -39,12 +39,14 @@ def field_figure(
     """
     step = peak_step(mesh, values) if step is None else step
     values, band = by_step(mesh, values)[step], band_at(mesh, band, step)
-    mesh, title = mesh.space, titled(title, mesh, step)
+    mesh, time = mesh.space, theme.text(titled("", mesh, step))
     kind, label = pixels.drawing(mesh), theme.label(name, unit)
     values = np.where(mesh.present, values, np.nan)
     if limits is None and (centred or kind != "curve"):
         limits = _limits(_shown(mesh, values, cut), centred)
     figure = theme.figure(380 if kind == "curve" else 420, title={"text": theme.text(title), "font": {"size": 15}})
+    if time:
+        figure.update_layout(title={"subtitle": {"text": time}} if title else {"text": time}, margin_t=64)
     if kind == "curve":
         _add_curve(figure, mesh, values, label, band=band)
         padded = None if limits is None else np.add(limits, np.array([-0.05, 0.05]) * np.ptp(limits)).tolist()

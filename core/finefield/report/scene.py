@@ -73,8 +73,17 @@ def _inputs(study: Study) -> list[dict[str, Any]]:
 def shown(emulator: Emulator) -> dict[str, OutputModel]:
     """The scalars, the fields whose points stay put or are predicted, and the numbers that stand for the others."""
     summaries = emulator.study.summaries.items()
-    needless = {name for name, (kind, field) in summaries if _placed(emulator, field) and kind != "duration"}
+    needless = {name for name, (_, field) in summaries if _placed(emulator, field)} - _durations(emulator)
     return {name: model for name, model in emulator.models.items() if name not in needless and _placed(emulator, name)}
+
+
+def _durations(emulator: Emulator) -> set[str]:
+    """Outputs that end together need only one of theirs shown."""
+    found: dict[bytes, str] = {}
+    for name, (kind, _) in emulator.study.summaries.items():
+        if kind == "duration" and (model := emulator.models.get(name)):
+            found.setdefault(model.mean(model.held_out.truth).tobytes(), name)
+    return set(found.values())
 
 
 def _placed(emulator: Emulator, name: str) -> bool:
