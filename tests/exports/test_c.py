@@ -40,7 +40,9 @@ def everything(x):
         "product": x @ table,
         **{f"product of {k}": x @ rng.random((WIDTH, k)) for k in (8, 9, 15, 16, 17, 24, 25, 33)},
         **{f"distances to {k}": graphs.apply("distances", x, rng.random((k, WIDTH))) for k in (8, 12, 25)},
-        "sparse": np.clip(x, -9, 9) @ np.eye(WIDTH, 30, 3),
+        "some rows": np.nan_to_num(x, posinf=1, neginf=1) @ (2 * np.eye(WIDTH, 5, -3)),
+        "some columns": (wide := np.sin(x @ rng.random((WIDTH, 30)) + rng.random(30)) * x[:, :1])[:, 4:9]
+        + wide[:, 12:17],
         "small sinh": np.sinh(x * 1e-9) * 1e9,
         "product from the left": (table.T @ x.T).T,
         "products": cube @ cube.transpose(0, 1, 3, 2),
@@ -80,10 +82,41 @@ def designs():
 def test_every_operation_gives_what_numpy_does(model, compiled):
     used = {step.operation for step in model.graph.program.steps}
     assert set(OPERATIONS) - used == {"cholesky", "invert"}  # which only ever make constants
-    assert set(KERNELS) - {"copy", "sparse"} == used - {*VIEWS, "concatenate", "input", "constant"}
+    assert set(KERNELS) - {"copy"} == used - {*VIEWS, "concatenate", "input", "constant"}
     with np.errstate(all="ignore"):
         for name, found in compiled(designs()).items():
             np.testing.assert_allclose(found, model.graph(name, x=designs())[0], 1e-12, 1e-13, err_msg=name)
+
+
+def tangled(x, rng):
+    """Arrays made of one another at random, so that strides, spans and buffers meet in every way."""
+    made = [x.reshape(-1, 2, 2, 3), x.reshape(-1, 3, 4), x]
+    for _ in range(300):
+        a = made[rng.integers(len(made))]
+        axis = int(rng.integers(1, a.ndim))
+        start, stop = sorted(rng.choice(a.shape[axis] + 1, 2, replace=False).tolist())
+        alike = [b for b in made if b.shape == a.shape]
+        matrix = rng.random((a.shape[-1], rng.integers(1, 20))) * (rng.random((a.shape[-1], 1)) < 0.6)
+        made.append(
+            [
+                a[(*[slice(None)] * axis, slice(start, stop))],
+                a.transpose(0, *(1 + rng.permutation(a.ndim - 1)).tolist()),
+                a.reshape(a.shape[0], -1),
+                np.concatenate([a, alike[0]], axis),
+                np.sin(a - alike[rng.integers(len(alike))] * a[..., :1]),
+                a * rng.random(a.shape[axis:]),
+                a.sum(axis, keepdims=True) - a,
+                a @ matrix,
+            ][rng.integers(8)]
+        )
+    return {f"y{k}": made[k] for k in range(100, 300, 5)}
+
+
+def test_random_graphs_give_what_numpy_does(tmp_path):
+    model, x = exported(lambda x: tangled(x, np.random.default_rng(4))), designs()[:3]
+    c.write(model, tmp_path / "tangled.c")
+    for name, found in Compiled(tmp_path / "tangled.c", model)(x).items():
+        np.testing.assert_allclose(found, model.graph(name, x=x)[0], 1e-9, 1e-11, err_msg=name)
 
 
 def test_derivatives_are_those_of_the_graph(model, compiled):
@@ -108,6 +141,12 @@ def test_the_workspace_is_used_again(tmp_path):
 
     c.write(exported(chain), tmp_path / "chain.c")
     assert f"#define chain_work {2 * WIDTH}\n" in (tmp_path / "chain.h").read_text()
+
+
+def test_columns_that_no_result_reads_are_left_out(tmp_path):
+    table = np.random.default_rng(3).random((WIDTH, 5000))
+    c.write(exported(lambda x: {"y": np.exp(x @ table + table[0]) @ np.eye(5000, 2, -70)}), tmp_path / "few.c")
+    assert (tmp_path / "few.c").stat().st_size < 15_000
 
 
 def test_clang_has_no_warning(model, tmp_path, monkeypatch):

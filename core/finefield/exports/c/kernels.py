@@ -1,7 +1,7 @@
 """What each operation does along one axis, in C. `numerics/graphs/operations.py` says what they mean.
 
 `A(i)`, `B(i)` and `C(i)` are entries of the arguments, and `Y(i)` of the result. The axis has `n` entries. The array
-that `gather` reads, or that `scatter` or `sparse` writes, has `l->extent`. So has the result of a kernel of pairs.
+that `gather` reads, or that `scatter` writes, has `l->extent`. So has the result of a kernel of pairs.
 """
 
 import re
@@ -83,11 +83,6 @@ for (i = 0; i < n; i++) Y(i) = 0.5 * Y(i) + 0.5 / Y(i);""",
     "sinh": """\
 for (i = 0; i < n; i++) Y(i) = exp(A(i));
 for (i = 0; i < n; i++) Y(i) = fabs(A(i)) < 0.125 ? sinh(A(i)) : 0.5 * Y(i) - 0.5 / Y(i);""",
-    "sparse": """\
-/* A product with the matrix b, which lists its entries that are not 0: their count, then row, column and value. */
-const double zero = 0, start = dot(n, a, sa, &zero, 0); /* NaN if an entry is, as the whole product would be */
-for (i = 0; i < l->extent; i++) Y(i) = start;
-for (i = (ptrdiff_t)*b++; i > 0; i--, b += 3) Y((ptrdiff_t)b[1]) += A((ptrdiff_t)b[0]) * b[2];""",
     "solve": """\
 /* a is a lower triangle, row by row. */
 for (i = 0; i < n; i++, a += i) Y(i) = (B(i) - dot(i, a, 1, y, sy)) / a[i];""",

@@ -17,7 +17,7 @@ from finefield.numerics.graphs.plans import Plan
 # The arrays that an operand can lie in. The caller's array for result k is RESULTS + k.
 NUMBERS, X, DX, WORK, RESULTS = range(5)
 Lengths = tuple[int, ...]
-_INDEXED = {"scatter": 0, "sparse": 0, "gather": 1}  # the operand whose last axis has a length of its own
+_INDEXED = {"scatter": 0, "gather": 1}  # the operand whose last axis has a length of its own
 
 
 @dataclass(frozen=True)
@@ -105,24 +105,12 @@ class _Lowering:
 
     def _rows(self, index: int, swapped: bool = False) -> View:
         """For a kernel of pairs, which is quickest where the rows lie side by side. A constant is stored so."""
-        if self._varies(index):
+        if index in self._plan.inputs or index in self._plan.steps:
             view = self._view(index)
         else:
             array = self._plan.constant(index)
             view, swapped = self._numbers.add(array if swapped else array.swapaxes(-1, -2)), True
         return view.last(len(view.shape) - 2) if swapped else view
-
-    def _sparse(self, index: int) -> View | None:
-        """A constant matrix that is mostly zeros, as a list of its other entries."""
-        if self._varies(index) or (matrix := self._plan.constant(index)).ndim > 2:
-            return None
-        if np.count_nonzero(matrix) > matrix.size / 10:
-            return None
-        entries = np.column_stack([*matrix.nonzero(), matrix[matrix != 0]])
-        return replace(self._numbers.add(np.append(len(entries), entries)), shape=(1,))
-
-    def _varies(self, index: int) -> bool:
-        return index in self._plan.inputs or index in self._plan.steps
 
     def _new(self, shape: Lengths) -> View:
         self.sizes.append(prod(shape))
@@ -143,8 +131,6 @@ class _Lowering:
                 (axis,), (a, b) = options, map(self._view, arguments)
                 self._add("copy", result.part(axis, 0, a.shape[axis]), a)
                 self._add("copy", result.part(axis, a.shape[axis], shape[axis]), b)
-            case "matmul" if (entries := self._sparse(arguments[1])) is not None:
-                self._add("sparse", result, self._view(arguments[0]), entries)
             case "matmul" | "distances":
                 self._paired(name, result, self._rows(arguments[0]), self._rows(arguments[1], name == "matmul"))
             case "solve" | "backsolve":

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from string import Template
 from textwrap import indent, wrap
@@ -10,6 +10,7 @@ from textwrap import indent, wrap
 from finefield.errors import FinefieldError
 from finefield.exports.c.kernels import KERNELS
 from finefield.exports.c.loops import Loop, Numbers, loops_of
+from finefield.exports.c.narrowing import narrowed
 from finefield.exports.description import allowed
 from finefield.exports.model import Column, Constant, Exported, Result
 from finefield.exports.names import comment, identifiers
@@ -26,6 +27,7 @@ class Source:
 
 def source(model: Exported, prefix: str) -> Source:
     """The model in C. Every public name starts with `prefix`, which is an identifier."""
+    model = replace(model, graph=narrowed(model.graph))
     names, numbers = [each.name for each in model.results], Numbers()
     values, work = loops_of(model.graph.plan(names, ["x"]), numbers)
     derivatives, derivative_work = loops_of(model.derivative.plan(names, ["x", "dx"]), numbers)

@@ -4,6 +4,7 @@ import io
 import math
 import uuid
 import zipfile
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def write(model: Exported, path: Path) -> None:
             f"FMI 2.0 has no arrays, so these fields would be {firsts[-1]:,} separate outputs, and the most is "
             f"{_MOST_OUTPUTS:,}. Export quantities of them, such as a maximum or a probe, or choose .c."
         )
-    code = source(model, identifier).code
+    code = source(replace(model, constants=()), identifier).code
     guid = "{" + str(uuid.uuid5(uuid.NAMESPACE_OID, code)) + "}"
     code = template(
         __package__,
