@@ -159,20 +159,22 @@ def errors(case: Case, emulator: ff.Emulator, back_ends: list[str], folder: Path
 
 def main(*names: str) -> None:
     cases, methods, back_ends = ([k for k in known if k in names] or list(known) for known in (CASES, METHODS, RUNNERS))
-    rows, faults = [], []
-    for name in cases:
+    faults: list[str] = []
+
+    def row(name: str) -> list[object]:
         case, found, warped = CASES[name](), [], 0
         for method in methods:
             emulator = ff.fit(case.study, method)
             warped += hasattr(emulator.models["T"], "warp")
             with TemporaryDirectory() as folder:
                 found.append(errors(case, emulator, back_ends, Path(folder)))
-            faults += [f"{name}, {method}, {k}: {e:.2g}" for k, e in found[-1].items() if not e <= BOUNDS[k[1]]]
+            faults.extend(f"{name}, {method}, {k}: {e:.2g}" for k, e in found[-1].items() if not e <= BOUNDS[k[1]])
         worst = {key: f"{np.max([each[key] for each in found]):.0e}" for key in found[0]}
         cells = [f"{worst[each, 'mean']} / {worst[each, 'interval']}" for each in back_ends]
         title = name.replace("_", " ") + f" ({warped} lined up)" * bool(warped)
-        rows.append([title, len(found), *cells, worst["gradient", "gradient"]])
-    table("Exports: the worst error of means / intervals", ["Study", "Methods", *back_ends, "Gradient"], rows)
+        return [title, len(found), *cells, worst["gradient", "gradient"]]
+
+    table("Exports: the worst error of means / intervals", ["Study", "Methods", *back_ends, "Gradient"], map(row, cases))
     if faults:
         sys.exit("Out of bounds:\n" + "\n".join(faults))
 
