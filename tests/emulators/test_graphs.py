@@ -117,6 +117,7 @@ def test_derivatives_match_finite_differences(code):
         (lambda x: np.clip(x, 0, 1) + np.minimum(1, x) + np.maximum(x, x), 1, 3),
         (lambda x: np.clip(x, 0, 1), 2, 0),
         (lambda x: np.nan_to_num(x @ np.array([[2, np.nan]])).sum(1, keepdims=True), 1, 2),
+        (lambda x: x ** (0 * x + 2), -3, -6),
         (lambda x: np.log(x), -1, np.nan),
         (lambda x: np.floor(x), 0.5, 0),
     ],

@@ -124,8 +124,10 @@ def _finite(value: Symbol, zero: bool = True) -> bool:
 
 
 def _times(change: Any, slope: Any) -> Any:
-    """No change stays none, whatever the slope."""
-    return change * slope if _finite(slope) else np.where(change, change * slope, 0)
+    """No change stays none, whatever the slope, and a constant slope of zero lets nothing through."""
+    if _finite(slope, zero=False):
+        return change * slope
+    return np.where(slope if _finite(slope) else change, change * slope, 0)
 
 
 def _clean(matrix: Any) -> Any:
