@@ -174,7 +174,9 @@ def main(*names: str) -> None:
         title = name.replace("_", " ") + f" ({warped} lined up)" * bool(warped)
         return [title, len(found), *cells, worst["gradient", "gradient"]]
 
-    table("Exports: the worst error of means / intervals", ["Study", "Methods", *back_ends, "Gradient"], map(row, cases))
+    table(
+        "Exports: the worst error of means / intervals", ["Study", "Methods", *back_ends, "Gradient"], map(row, cases)
+    )
     if faults:
         sys.exit("Out of bounds:\n" + "\n".join(faults))
 

@@ -37,6 +37,23 @@ def test_the_process_agrees_with_scikit_learn(shape, theirs):
     assert ours.variance(new) == pytest.approx(covariance.diagonal() + 1e-2, abs=1e-5)
 
 
+@pytest.mark.parametrize("shape", ["sqexp", "matern32", "matern52", "product-matern52"])
+@pytest.mark.parametrize("scale", [0.1, 5])
+def test_a_kernel_times_weights_is_the_product_with_its_matrix(shape, scale):
+    rng = np.random.default_rng(0)
+    a, b, weights, view = rng.random((4, 2)), rng.random((9, 2)), rng.normal(size=(9, 3)), scale * np.diag(SCALES)
+    kernel = Kernel((Term(shape, 0.7, view), Term("linear", 2, view)), np.array([[0.2, 0.9], [2, 0.5]]), SCALES)
+    assert kernel.times(a, b, weights) == pytest.approx(kernel(a, b) @ weights, abs=1e-12)
+
+
+def test_a_flat_kernels_mean_is_not_rough_with_round_off():
+    x = np.random.default_rng(0).random((40, 2))
+    process = Process.condition(Kernel((Term("sqexp", 1.0, 0.1 * np.eye(2)),)), 2e-13, x, np.sin(3 * x[:, :1]))
+    line = 0.4 + np.outer(np.arange(50), [1e-9, 0])
+    plain, ours = (np.diff(k[:, 0], 2).std() for k in (process.kernel(line, x) @ process.weights, process.mean(line)))
+    assert ours < plain / 50
+
+
 @given(seeds)
 def test_leave_one_out_equals_refitting(seed):
     rng = np.random.default_rng(seed)

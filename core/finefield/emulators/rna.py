@@ -14,7 +14,7 @@ import numpy as np
 from finefield.emulators import fine_only
 from finefield.emulators.stages import Below, Fitted, Regression, Task, regress
 from finefield.numerics.graphs import apply, in_batches, recomputed, unfolded
-from finefield.numerics.kernels import PRODUCT, evaluate, profile
+from finefield.numerics.kernels import PRODUCT, evaluate, is_flat, profile
 from finefield.numerics.likelihood import Family, Part
 
 # Matérn kernels are not smooth at zero, so even steps over the normal density converge faster than Gauss-Hermite nodes.
@@ -25,10 +25,14 @@ WEIGHTS = np.exp(-(NODES**2) / 2) / np.exp(-(NODES**2) / 2).sum()
 def expected_kernel(shape: str, runs: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """E[k(w, w_i)], (n, m), for independent normal w with `mean` and `variance` (n, k), in units of length scales."""
     if shape == "sqexp":
-        widen = 1 + 2 * variance
-        exponent = ((runs - mean[:, None]) ** 2 / widen[:, None]).sum(axis=2) + np.log(widen).sum(axis=1)[:, None] / 2
-        return np.exp(-np.minimum(exponent, 200))
+        return np.exp(-np.minimum(_exponent(runs, mean, variance), 200))
     return math.prod((WEIGHTS @ values for values in _at_nodes(shape, runs, mean, variance)), start=np.ones(1))
+
+
+def _exponent(runs: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """-log E[k(w, w_i)] for the squared exponential."""
+    widen = 1 + 2 * variance
+    return ((runs - mean[:, None]) ** 2 / widen[:, None]).sum(axis=2) + np.log(widen).sum(axis=1)[:, None] / 2
 
 
 def kernel_dependence(shape: str, runs: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -95,7 +99,14 @@ class Recursive(Regression):
         carried, extra = in_batches(contracted, each + runs**2, expected, mean, variance).T
         explained = (apply("solve", process.factor, expected.T) ** 2).sum(axis=0) + extra
         own = np.maximum(1 - explained, 0) + process.nugget
-        return process.constant + expected @ process.weights, np.maximum(carried, 0), own
+        if shape == "sqexp" and is_flat(self._runs):  # as in `kernels.combine`
+            view = process.kernel.terms[0].view[: u.shape[1], : u.shape[1]]
+            exponent = apply("distances", (u - 0.5) @ view, self._runs[:, : u.shape[1]])
+            exponent += in_batches(partial(_exponent, lower), each, mean, variance)
+            value = np.expm1(-exponent) @ process.weights + process.weights.sum(axis=0)
+        else:
+            value = expected @ process.weights
+        return process.constant + value, np.maximum(carried, 0), own
 
 
 def train(task: Task) -> Fitted:

@@ -72,7 +72,7 @@ class Process:
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         """(len(x), r)."""
-        return self.constant + self.kernel(x, self.points) @ self.weights
+        return self.constant + self.kernel.times(x, self.points, self.weights)
 
     def _explained(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """L⁻¹k(x), and the deviation that comes from not knowing the constant."""
