@@ -7,11 +7,12 @@ with no point ever above a limit. Each number of steps is taken through in a fre
 import multiprocessing
 import sys
 import tempfile
-import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import psutil
 import skfem
 from scipy.sparse.linalg import splu
 from scipy.stats import qmc
@@ -99,8 +100,8 @@ def _write_run(folder: Path, mesh: skfem.MeshTet, times: np.ndarray, values: np.
     (folder / "T.pvd").write_text(f'<VTKFile type="Collection"><Collection>{"".join(listed)}</Collection></VTKFile>')
 
 
-def optimum(emulator: ff.Emulator) -> np.ndarray:
-    return emulator.study.designs(ff.optimize(emulator, maximize=AIM, subject_to=f"max(T) <= {LIMIT}").designs)[0]
+def optimum(emulator: ff.Emulator, limit: float = LIMIT) -> np.ndarray:
+    return ff.optimize(emulator, maximize=AIM, subject_to=f"max(T) <= {limit}").designs().to_numpy()[0]
 
 
 def solved_at(design: np.ndarray, nodes: tuple[int, ...], steps: int) -> tuple[float, float]:
@@ -113,13 +114,17 @@ def solved_at(design: np.ndarray, nodes: tuple[int, ...], steps: int) -> tuple[f
 def _measure(folder: Path, steps: int) -> list[float]:
     import finefield.io.importing, finefield.optimization  # noqa: E401, F401, I001  # loading them is not measured
 
-    before, clock = resident("VmRSS"), [time.process_time()]
+    def seconds() -> float:
+        """Mesh files are read in a process of their own."""
+        return sum(sum(each.cpu_times()[:2]) for each in (psutil.Process(), *psutil.Process().children(True)))
+
+    before, clock = resident("VmRSS"), [seconds()]
     found = ff.import_study(folder)
-    clock.append(time.process_time())
+    clock.append(seconds())
     emulator = ff.fit(found)
-    clock.append(time.process_time())
+    clock.append(seconds())
     design = optimum(emulator)
-    clock.append(time.process_time())
+    clock.append(seconds())
     peak = (resident("VmHWM") - before) / 1e6
     return [*np.diff(clock).tolist(), clock[-1] - clock[0], peak, *solved_at(design, NODES["fine"], steps)]
 
@@ -138,9 +143,12 @@ def best(steps: int) -> float:
 def main(counts: list[int]) -> None:
     rows = []
     for steps in counts:
-        with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context("spawn").Pool(1) as pool:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
+        ):
             write(Path(folder), steps)
-            rows.append([steps, *pool.apply(_measure, (Path(folder), steps)), best(steps)])
+            rows.append([steps, *pool.submit(_measure, Path(folder), steps).result(), best(steps)])
     header = ["Steps", "Import (s)", "Fit (s)", "Search (s)", "All (s)", "Memory (MB)"]
     header += ["Far end, solved (K)", f"Peak, solved (K; limit {LIMIT:g})", "The solver's own optimum (K)"]
     table("A transient of 1,520 nodes", header, [[*row[:6], *(f"{each:.2f}" for each in row[6:])] for row in rows])

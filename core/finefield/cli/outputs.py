@@ -1,5 +1,6 @@
 """Keeping a slip after --out from writing over the user's runs."""
 
+import glob
 from pathlib import Path
 
 from finefield.errors import FinefieldError
@@ -21,6 +22,17 @@ def check_vtu(out: Path | None) -> None:
     from finefield.io.export import OUTSIDE
 
     if out is not None and out.is_file() and out.stat().st_size and f'"{OUTSIDE}"'.encode() not in out.read_bytes():
+        raise _would_be_lost(out)
+
+
+def check_pvd(out: Path | None) -> None:
+    """The same for a series: its steps must be earlier predictions, and a list with no such steps is a solver's."""
+    if out is None:
+        return
+    steps = sorted((out.parent / out.stem).glob(f"{glob.escape(out.stem)}_*.vtu"))
+    for step in steps:
+        check_vtu(step)
+    if out.is_file() and out.stat().st_size and not (steps and steps[0].name in out.read_text(errors="replace")):
         raise _would_be_lost(out)
 
 

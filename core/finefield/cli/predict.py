@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from finefield.cli.common import AsJson, Method, ProjectFile, chosen_emulator, emit, in_digits, pairs
-from finefield.cli.outputs import check_table, check_vtu
+from finefield.cli.outputs import check_pvd, check_table, check_vtu
 from finefield.digits import counted
 from finefield.errors import FinefieldError
 
@@ -49,7 +49,10 @@ def command(
         typer.Option(metavar="OUTPUT", help="Give this output at every point, in place of quantities. Repeatable."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="Write .csv or .xlsx; with --field and one design, also .vtu.")
+        Path | None,
+        typer.Option(
+            "--out", "-o", help="Write .csv or .xlsx; with --field and one design, also .vtu, or .pvd for a series."
+        ),
     ] = None,
     method: Method = None,
     as_json: AsJson = False,
@@ -70,19 +73,22 @@ def command(
         )
     if field and quantity:
         raise FinefieldError("Ask for --field or for --quantity, not both.")
-    if suffix not in (None, ".csv", ".xlsx", *[".vtu"] * bool(field)):
-        raise FinefieldError("End the name after --out in .csv or .xlsx, or in .vtu together with --field.")
+    if suffix not in (None, ".csv", ".xlsx", *[".vtu", ".pvd"] * bool(field)):
+        raise FinefieldError("End the name after --out in .csv or .xlsx, or in .vtu or .pvd together with --field.")
     if out and out.resolve() in [path.resolve() for path in (designs or project, *(coarse or ()))]:
         raise FinefieldError(f"{out} is one of the files being read. Give --out another name.")
-    (check_vtu if suffix == ".vtu" else check_table)(out)
+    {".vtu": check_vtu, ".pvd": check_pvd}.get(suffix or "", check_table)(out)
 
     if coarse:
         x, runs = _coarse_runs(emulator, coarse)
     else:
         x, runs = listed_designs(study, designs) if designs else _typed(study, at), None
     missing: list[str] = []
-    if field and out and suffix == ".vtu":
-        write_files({out: export.field_to_vtu(emulator, x, field, runs)})
+    if field and out and suffix in (".vtu", ".pvd"):
+        if suffix == ".vtu":
+            write_files({out: export.field_to_vtu(emulator, x, field, runs)})
+        else:
+            export.write_pvd(emulator, x, field, out, runs)
         names = export.with_components(study, field)
         units = {each.name: each.unit for each in study.inputs} | {name: study.unit(name) for name in names}
         written = ", ".join(field)
@@ -147,8 +153,7 @@ def _coarse_runs(emulator: Emulator, paths: Sequence[Path]) -> tuple[np.ndarray,
     names = [name for name, model in emulator.models.items() if model.levels[0] == index and name in level.values]
     rows = range(len(level))
     return level.inputs, {
-        name: [level.field(name, row) for row in rows] if name in emulator.shapes else level.values[name]
-        for name in names
+        name: [level.field(name, row) for row in rows] if study.moves(name) else level.values[name] for name in names
     }
 
 

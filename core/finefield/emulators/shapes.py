@@ -18,6 +18,7 @@ Given = Mapping[int, tuple[np.ndarray, Mesh | None]]  # some levels' values (row
 
 _FLAT = 1e-7  # of a box with the same edges
 _MOST_RUNS = 20  # on which the effect of the shape's error is measured
+_SHORTEST = 0.01  # of the shortest run: what no predicted duration is less than, so that the steps keep their order
 _SAME_START = 1e-6  # of the duration
 _MOST_TO_POSE = 200  # runs, nearest first
 
@@ -53,6 +54,14 @@ def _solid_cells(mesh: Mesh) -> morphing.Shape:
     return vars(mesh)["_solid_cells"]
 
 
+def _at_least(model: OutputModel, least: float) -> OutputModel:
+    """A positive scalar's model, with a mean that is never below `least`."""
+    if model.logarithmic or not (slope := model.vectors.item()):
+        return model
+    graph = model.graph.clipped("mean", (least - model.offset.item()) / slope, slope > 0)
+    return replace(model, graph=graph, positive=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Motion:
     """The models of where a region's points stand."""
@@ -77,7 +86,8 @@ class Part:
     @property
     def key(self) -> tuple[tuple[str, ...], ...]:
         levels = (level.fields(self.output) if self.output in level.outputs else () for level in self.study.levels)
-        return tuple(tuple(each.mesh.digest for each in fields if each.mesh) for fields in levels)
+        references = tuple(mesh.digest for mesh in self._references.values())
+        return references, *(tuple(each.mesh.digest for each in fields if each.mesh) for fields in levels)
 
     @cached_property
     def _references(self) -> dict[int, Mesh]:
@@ -111,7 +121,9 @@ class Part:
             index: np.array([ends_of(level.field(self.output, row).mesh or finest) for row in range(len(level))])
             for index, level in levels.items()
         }
-        duration = train({i: (level.values[f"duration({self.output})"], None) for i, level in levels.items()}, True)
+        durations = {index: level.values[f"duration({self.output})"] for index, level in levels.items()}
+        duration = train({index: (each, None) for index, each in durations.items()}, True)
+        duration = _at_least(duration, _SHORTEST * durations[max(durations)].min())
         steps, starts = steps_of(finest).points[:, 0], ends[max(ends)][:, 0]
         shares = (steps - steps[0]) / np.ptp(steps)
         if np.ptp(starts) <= _SAME_START * np.ptp(steps):

@@ -1,8 +1,10 @@
-"""Going back out: tables as CSV, Excel and COMSOL sweep files, and predicted fields as CSV and VTU."""
+"""Going back out: tables as CSV, Excel and COMSOL sweep files, and predicted fields as CSV, VTU and PVD."""
 
 import io
 import re
+import zipfile
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -123,7 +125,7 @@ def write_tables(tables: Mapping[Path, pd.DataFrame], units: Units = None) -> No
 def field_table(
     emulator: "Emulator", designs: Any, output: Outputs, coarse: Coarse = None
 ) -> tuple[pd.DataFrame, dict[str, str]]:
-    """A row for each point of each design: inputs, coordinates, means, deviations and extrapolation flag; and units."""
+    """A row for each design, step and point: inputs, coordinates, means, deviations and cautions; and units."""
     study, prediction = emulator.study, emulator.predict(designs, coarse)
     chosen, x = _chosen(prediction, output), prediction.designs
     regions = _by_region({name: each for name, each in chosen.items() if not each.scalar})
@@ -131,10 +133,10 @@ def field_table(
         one, other = (next(iter(region)) for region in regions[:2])
         raise FinefieldError(f"{one!r} and {other!r} lie on different points. Give each a table, or export VTU.")
     first = next(iter((regions or [chosen])[0].values()))
-    size = first.points.shape[1]
+    size = 1 if first.mesh is None else len(first.mesh)
     columns = [(one.name, one.unit, np.repeat(one.written(x[:, i]), size)) for i, one in enumerate(study.inputs)]
     if (mesh := first.mesh) is not None:
-        for axis, unit, values in zip(mesh.axes, mesh.units, np.moveaxis(first.points, 2, 0), strict=True):
+        for axis, unit, values in zip(mesh.axes, mesh.units, _coordinates(first), strict=True):
             name = f"{axis} coordinate" if axis in (*study.input_names, *chosen) else axis
             columns.append((name, unit, values.ravel()))
     for name, each in chosen.items():
@@ -142,6 +144,13 @@ def field_table(
             columns.append((heading, study.unit(name), np.repeat(values, size) if each.scalar else values.ravel()))
     columns += [(name, "", np.repeat(values, size)) for name, values in cautions(prediction).items()]
     return pd.DataFrame({name: values for name, _, values in columns}), {name: unit for name, unit, _ in columns}
+
+
+def _coordinates(field: "OutputPrediction") -> list[np.ndarray]:
+    """Along each of its mesh's axes, in the shape of its mean."""
+    if field.times is None:
+        return list(np.moveaxis(field.points, 2, 0))
+    return list(np.broadcast_arrays(*np.moveaxis(field.points, 2, 0)[:, :, None], field.times[..., None]))
 
 
 def cautions(prediction: "Prediction") -> dict[str, np.ndarray]:
@@ -157,6 +166,63 @@ def field_to_csv(emulator: "Emulator", design: Any, output: Outputs) -> bytes:
 
 def field_to_vtu(emulator: "Emulator", design: Any, output: Outputs, coarse: Coarse = None) -> bytes:
     """The fields predicted at one design, on their own cells, for ParaView. The design and scalars are field data."""
+    regions, about = _at_one_design(emulator, design, output, coarse)
+    if series := [name for fields in regions for name, each in fields.items() if each.times is not None]:
+        raise FinefieldError(f"{series[0]!r} has a field for each step, and a VTU file holds one. Export it as PVD.")
+    return about.written(regions, 0)
+
+
+def field_to_pvd(
+    emulator: "Emulator", design: Any, output: Outputs, name: str = "prediction", coarse: Coarse = None
+) -> dict[str, bytes]:
+    """A series predicted at one design, for ParaView: the contents of `name`.pvd, and of a VTU file for each step.
+
+    They are keyed by their paths, with the steps in the folder `name`. A field with no steps is the same in each.
+    """
+    regions, about = _at_one_design(emulator, design, output, coarse)
+    clocks = {own: each.times[0] for fields in regions for own, each in fields.items() if each.times is not None}
+    if not clocks:
+        raise FinefieldError(
+            f"{next(iter(regions[0]))!r} is no series on a mesh, so it has no steps. Export it as VTU."
+        )
+    (first, times), *others = clocks.items()
+    if other := next((own for own, each in others if not np.array_equal(each, times)), None):
+        raise FinefieldError(f"{first!r} and {other!r} have different steps. Export each by itself.")
+    steps = {f"{name}/{name}_{step:04}.vtu": about.written(regions, step) for step in range(len(times))}
+    return {f"{name}.pvd": vtu.to_pvd(dict(zip(steps, times.tolist(), strict=True)))} | steps
+
+
+def write_pvd(emulator: "Emulator", design: Any, output: Outputs, path: Path | str, coarse: Coarse = None) -> None:
+    """Write `field_to_pvd`'s files: the list at `path`, and the steps in a folder of the same name beside it."""
+    path = Path(path)
+    (_, listed), *steps = field_to_pvd(emulator, design, output, path.stem, coarse).items()
+    with explained(path):
+        (path.parent / path.stem).mkdir(exist_ok=True)
+    write_files({path.parent / name: contents for name, contents in steps} | {path: listed})
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, contents in files.items():
+            archive.writestr(name, contents)
+    return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class _About:
+    """What a VTU file says of its design."""
+
+    study: "Study"
+    numbers: dict[str, float]
+    outside: bool
+
+    def written(self, regions: "list[dict[str, OutputPrediction]]", step: int) -> bytes:
+        return vtu.to_vtu([_region(self.study, fields, self.outside, step) for fields in regions], self.numbers)
+
+
+def _at_one_design(
+    emulator: "Emulator", design: Any, output: Outputs, coarse: Coarse
+) -> "tuple[list[dict[str, OutputPrediction]], _About]":
     study, prediction = emulator.study, emulator.predict(design, coarse)
     chosen, x = _chosen(prediction, output), prediction.designs
     if len(x) != 1:
@@ -179,7 +245,7 @@ def field_to_vtu(emulator: "Emulator", design: Any, output: Outputs, coarse: Coa
             }
     if study.failures:
         numbers[failures.HEADING] = prediction.may_fail[0]
-    return vtu.to_vtu([_region(study, fields, prediction.outside[0]) for fields in regions], numbers)
+    return regions, _About(study, numbers, prediction.outside[0])
 
 
 def with_components(study: "Study", output: Outputs) -> list[str]:
@@ -209,20 +275,23 @@ def _same_region(one: "OutputPrediction", other: "OutputPrediction") -> bool:
     assert one.mesh is not None and other.mesh is not None, "both are fields"
     if one.mesh.axes != other.mesh.axes or not np.array_equal(one.points, other.points, equal_nan=True):
         return False
-    ours, theirs = (() if each.cells is None else each.cells for each in (one.mesh, other.mesh))
+    if one.times is not None and other.times is not None and not np.array_equal(one.times, other.times):
+        return False
+    ours, theirs = (() if each.cells is None else each.cells for each in (one.mesh.space, other.mesh.space))
     return np.array_equal(ours, theirs)
 
 
-def _region(study: "Study", fields: "dict[str, OutputPrediction]", outside: bool) -> vtu.Region:
+def _region(study: "Study", fields: "dict[str, OutputPrediction]", outside: bool, step: int) -> vtu.Region:
     first = next(iter(fields.values()))
     assert first.mesh is not None, "it is a field"
-    size, axes = len(first.mesh), [axis.lower() for axis in first.mesh.axes]
+    mesh, at = first.mesh.space, 0 if first.times is None else (0, step)
+    size, axes = len(mesh), [axis.lower() for axis in mesh.axes]
     # An x-z plane stays in the x-z plane, so that it lies on the solver's own geometry.
     named = len(set(axes) & set("xyz")) == len(axes)
     points = np.zeros((size, 3))
     points[:, ["xyz".index(axis) for axis in axes] if named else range(len(axes))] = first.points[0]
     # One cell without values would make ParaView's integral over the whole region NaN.
-    valued = np.any([np.isfinite(each.mean[0])[first.cells].all(axis=1) for each in fields.values()], axis=0)
+    valued = np.any([np.isfinite(each.mean[at])[first.cells].all(axis=1) for each in fields.values()], axis=0)
     cells = first.cells[valued] if valued.any() else np.arange(size)[:, None]
     # A vector in a plane has 0 across it. One that lacks a component in space stays as its components.
     least = len(set(axes) & set("xyz"))
@@ -232,13 +301,13 @@ def _region(study: "Study", fields: "dict[str, OutputPrediction]", outside: bool
     for name in fields:
         whole, own = next(((whole, own) for whole, own in vectors.items() if name in own.values()), (name, {}))
         for suffix, part in (("", "mean"), (" std", "std")):
-            values = {each: getattr(fields[each], part)[0] for each in own.values() or [name]}
+            values = {each: getattr(fields[each], part)[at] for each in own.values() or [name]}
             columns = [values[own[axis]] if axis in own else np.zeros(size) for axis in "xyz"]
             arrays[_label(whole + suffix, study.unit(name))] = np.column_stack(columns) if own else values[name]
-    if first.mesh.given_weights is not None and first.mesh.located and first.shape is None:
-        arrays.setdefault(WEIGHT, first.mesh.weights)
-    for part in first.mesh.parts:
-        arrays.setdefault(_label(f"part {part}", ""), first.mesh.within(part).astype(np.uint8))
+    if mesh.given_weights is not None and mesh.located and first.shape is None:
+        arrays.setdefault(WEIGHT, mesh.weights)
+    for part in mesh.parts:
+        arrays.setdefault(_label(f"part {part}", ""), mesh.within(part).astype(np.uint8))
     return vtu.Region(points, cells, arrays | {OUTSIDE: np.full(size, outside, np.uint8)})
 
 

@@ -1,4 +1,4 @@
-"""Writing simplices and their values as a VTU file."""
+"""Writing simplices and their values as a VTU file, and a list of such files as PVD."""
 
 import base64
 import zlib
@@ -43,6 +43,16 @@ def to_vtu(regions: Sequence[Region], numbers: Mapping[str, float]) -> bytes:
     _array(listed, "connectivity", np.concatenate([each.ravel() for each in cells]))
     _array(listed, "offsets", np.cumsum(corners))
     _array(listed, "types", np.concatenate([np.full(len(each), _KINDS[each.shape[1]], np.uint8) for each in cells]))
+    indent(root)
+    return tostring(root, xml_declaration=True)
+
+
+def to_pvd(times: Mapping[str, float]) -> bytes:
+    """The list of a series' files, given the time of each by its path from the list's own folder."""
+    root = Element("VTKFile", type="Collection", version="1.0")
+    collection = SubElement(root, "Collection")
+    for path, time in times.items():
+        SubElement(collection, "DataSet", timestep=repr(time), file=path)
     indent(root)
     return tostring(root, xml_declaration=True)
 

@@ -41,7 +41,7 @@ class Design(dict[str, Any]):
 
 
 def save(returned: Any, work: Path) -> None:
-    """Keep {output: values or (points, values)} as arrays: "names", "0 values", "0 points" and so on.
+    """Keep {output: values, (points, values) or (points, times, values)} as arrays: "names", "0 values" and so on.
 
     A bare value has the name "". None means that the function wrote files instead.
     """
@@ -50,6 +50,10 @@ def save(returned: Any, work: Path) -> None:
     outputs = dict(returned) if isinstance(returned, Mapping) else {"": returned}
     arrays: dict[str, Any] = {"names": np.array(list(outputs), dtype=str)}
     for number, values in enumerate(outputs.values()):
+        if isinstance(values, tuple) and len(values) == 2 and getattr(values[0], "times", None) is not None:
+            values = values[0].space, values[0].times, np.reshape(values[1], values[0].shape)
+        if isinstance(values, tuple) and len(values) == 3 and np.ndim(values[2]) > 1:
+            arrays[f"{number} times"], values = np.asarray(values[1], dtype=float), values[::2]
         if isinstance(values, tuple) and len(values) == 2 and np.ndim(values[1]):
             where, values = values
             if hasattr(where, "given_weights"):

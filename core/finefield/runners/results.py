@@ -34,7 +34,7 @@ def with_result(study: Study, ticket: Ticket, work: Path, patterns: Sequence[str
 
 def _returned(study: Study, ticket: Ticket, path: Path) -> tuple[Study, Run]:
     """The study with the types of the run's outputs, and the run."""
-    fields, points = {}, {}
+    fields, points, times = {}, {}, {}
     with np.load(path) as saved:
         keys = [key or next(iter(study.outputs), "output") for key in saved["names"].tolist()]
         units = dict((key, "") if key in study.outputs else name_and_unit(key) for key in keys)
@@ -49,24 +49,33 @@ def _returned(study: Study, ticket: Ticket, path: Path) -> tuple[Study, Run]:
         for number, name in enumerate(names):
             if factor(units[name], study.units.get(name, "")) != 1:
                 raise FinefieldError(f"'{name}' is in {units[name]}, but the study has it in {study.units[name]}.")
-            values = numbers(saved[f"{number} values"], f"'{name}'").ravel()
+            values = numbers(saved[f"{number} values"], f"'{name}'")
+            if (key := f"{number} times") in saved:
+                times[name] = saved[key]
+            elif values.ndim != 2 or not _last_mesh(study, name, series=True):
+                values = values.ravel()
             parts = {part: saved[key] for part in MESH_PARTS if (key := f"{number} {part}") in saved}
             parts |= {part: parts[part].tolist() for part in ("axes", "units") if part in parts}
             if (key := f"{number} part names") in saved:
                 parts["parts"] = {part: saved[f"{number} part {index}"] for index, part in enumerate(saved[key])}
             if parts:
                 points[name] = _like_the_others(Mesh.of(**parts), "axes" in parts, study, name)
-                if len(points[name]) != len(values):
-                    raise FinefieldError(f"'{name}' has {len(values):,} values for its {len(points[name]):,} points.")
+                if len(points[name]) != (count := values.shape[min(1, values.ndim - 1)]):
+                    raise FinefieldError(f"'{name}' has {count:,} values for its {len(points[name]):,} points.")
             fields[name] = values[None]
-    grown = study.with_runs(ticket.level, ticket.design, fields, points, [ticket.name])
+    grown = study.with_runs(ticket.level, ticket.design, fields, points, [ticket.name], times)
     grown = grown.with_units({name: unit for name, unit in units.items() if unit and not study.units.get(name)})
     return study.with_record(study.runs, output_types=grown.output_types), grown.runs[-1]
 
 
+def _last_mesh(study: Study, output: str, series: bool = False) -> Mesh | None:
+    mesh = next((own.mesh for run in study.runs[::-1] if (own := run.outputs.get(output)) and own.mesh), None)
+    return None if series and mesh and mesh.clock is None else mesh
+
+
 def _like_the_others(mesh: Mesh, named: bool, study: Study, output: str) -> Mesh:
     """With the names, order and units of the axes that the study has for this output."""
-    like = next((own.mesh for run in study.runs[::-1] if (own := run.outputs.get(output)) and own.mesh), None)
+    like = (last := _last_mesh(study, output)) and last.space
     if like is None or not like.located or len(like.axes) != len(mesh.axes):
         return mesh
     order = [mesh.axes.index(axis) for axis in like.axes] if named and set(mesh.axes) == set(like.axes) else slice(None)

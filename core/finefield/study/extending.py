@@ -15,7 +15,7 @@ from finefield.study.arrays import design_matrix, listing
 from finefield.study.choices import as_numbers
 from finefield.study.mesh import Mesh
 from finefield.study.record import Field, Output, Run
-from finefield.study.series import clock_of
+from finefield.study.series import Series, clock_of
 from finefield.study.timing import is_transient, steps_of
 
 if TYPE_CHECKING:
@@ -73,9 +73,14 @@ def runs_of(
     for output in fields:
         meshes = {id(each.mesh): each.mesh for run in kinds if (each := run.outputs.get(output)) is not None}
         known = list(meshes.values()) or [study.fidelities[level].meshes.get(output)]
+        given = points.get(output)
+        if isinstance(given[0] if isinstance(given, list | tuple) and given else given, Series):
+            continue
         if (last := known[-1]) is not None and (last.clock is not None or times.get(output) is not None):
             times[output] = _usual_times(times.get(output), [steps_of(each) for each in known if each], output)
             known = [None if each is None or each.clock is None else each.space for each in known]
+        elif times.get(output) is not None and output in study.outputs and (other := _any_mesh(study, output)):
+            times[output] = _usual_times(times[output], [steps_of(other)], output)
         if points.get(output) is None:
             usual = _usual_mesh(study, level, list({id(each): each for each in known}.values()), output)
             # Points that are merely numbered hold later runs to nothing: the first run may be the one cut short.
@@ -89,6 +94,10 @@ def _stepped(study: "Study", names: Iterable[str], times: Any) -> list[str]:
         o for run in study.runs[-1:] + study.runs[:1] for o, own in run.outputs.items() if own.mesh and own.mesh.clock
     }
     return [name for name in names if name in (times or ()) or {name, f"{name}_x", f"{name}_xx"} & series]
+
+
+def _any_mesh(study: "Study", output: str) -> Mesh | None:
+    return next((run.outputs[output].mesh for run in study.runs if output in run.outputs), None)
 
 
 def _usual_mesh(study: "Study", level: int, meshes: Sequence[Mesh | None], output: str) -> Mesh | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from finefield.study.alignment import Alignment, same_points
 from finefield.study.arrays import freeze
 from finefield.study.mesh import Mesh
 from finefield.study.record import SUMMARIES, Field, Run
-from finefield.study.timing import aligned
+from finefield.study.timing import aligned, steps_of
 
 T = TypeVar("T")
 
@@ -86,13 +86,23 @@ class Level:
         elif output not in known and self._alike and output not in self.references:
             known[output] = aligned([self.field(output, 0)])
         elif output not in known:
-            known[output] = aligned(self.fields(output), self.references.get(output))
+            known[output] = aligned(self.fields(output), self.references.get(output), partial(self.beside, output))
         return known[output]
 
     def fields(self, output: str) -> list[Field]:
         """Every run's, repeats included, by design."""
         rows = np.lexsort(self.inputs.T[::-1])
         return [each for row in rows for each in _ordered([run.outputs[output] for run in self.repeats[row]])]
+
+    def beside(self, output: str) -> list[list[Field]]:
+        """The same, for each output that has this one's steps in every run."""
+
+        def steps(name: str) -> list[str]:
+            return [steps_of(mesh).digest if (mesh := run.outputs[name].mesh) else "" for run in runs]
+
+        rows = np.lexsort(self.inputs.T[::-1])
+        runs = [run for row in rows for run in sorted(self.repeats[row], key=lambda run: run.digest)]
+        return [[run.outputs[name] for run in runs] for name in self.outputs if steps(name) == steps(output)]
 
     def placed(self, name: str) -> np.ndarray:
         """(rows,): whether each is on the reference. One whose morph failed is not, and its values are NaN."""

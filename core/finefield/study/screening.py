@@ -205,8 +205,8 @@ def _holes(mesh: Mesh) -> np.ndarray:
 def _cut_short(found: Screened, runs: Sequence[Run], numbers: list[int], output: str) -> None:
     meshes = [found.fields[number][output].mesh for number in numbers]
     if len(set(map(id, meshes))) > 1:
-        fields, designs = [found.fields[n][output] for n in numbers], np.array([runs[n].design for n in numbers])
-        for row, what in endings.cut_short(fields, designs).items():
+        designs = np.array([runs[number].design for number in numbers])
+        for row, what in endings.cut_short([found.fields[number] for number in numbers], output, designs).items():
             if runs[numbers[row]].status != "kept":
                 found.leave_out(numbers[row], Standing("set aside", f"'{output}' {what}"))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -69,7 +69,8 @@ class Shapes:
         # Every level's reference has the same ends, so that they overlie.
         finest = self.levels[max(self._having(output))].fields(output)
         ends = timing.usual_ends(finest if finest[0].mesh else fields) if self.stretches(output) else None
-        return timing.timed(fields, across if _is_series(level, output) else None, ends, level.references.get(output))
+        space = across if _is_series(level, output) else None
+        return timing.timed(fields, space, ends, level.references.get(output), partial(level.beside, output))
 
     def _in_space(self, index: int, output: str) -> Alignment:
         level = self.levels[index]
@@ -154,7 +155,7 @@ class Shapes:
         having, needy, willing = self._having(output), list[int](), list[int]()
         for index, level in having.items():
             fields = _fields(level, output)
-            if any(each.mesh is None or not each.mesh.located for each in fields):
+            if any(each.mesh is None or not each.mesh.located or timing.is_sweep(each.mesh) for each in fields):
                 continue
             if same_points(fields):  # if their masks differ, the outline is a staircase that no morph can follow
                 alone = _space(level, output).kind == "shared" and (len(level) == 1 or index == max(having))

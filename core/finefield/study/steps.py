@@ -10,8 +10,10 @@ _PROBES = 64  # points of space
 _GROWTH, _ALWAYS = 4, 2000  # noise would call for every step: so many times the longest run's, or so many values
 
 
-def reference_steps(times: Sequence[np.ndarray], values: Sequence[np.ndarray], ends: np.ndarray) -> np.ndarray:
-    """Steps from ends[0] to ends[1], for runs with ascending `times` and `values` of shape (steps, points).
+def reference_steps(
+    times: Sequence[np.ndarray], outputs: Sequence[Sequence[np.ndarray]], ends: np.ndarray
+) -> np.ndarray:
+    """Steps from ends[0] to ends[1], for runs with ascending `times`. Each output has (steps, points) for each run.
 
     They start as the longest run's. Each interval in which some run is missed then gains the step that is missed most.
     """
@@ -19,14 +21,13 @@ def reference_steps(times: Sequence[np.ndarray], values: Sequence[np.ndarray], e
     steps = np.unique([*ends, *longest[(longest > ends[0] + near) & (longest < ends[1] - near)]])
     if len(steps) < 2 or all(len(own) == len(longest) and np.abs(own - longest).max() <= near for own in times):
         return steps
-    probes = [_probes(own, table) for own, table in zip(times, values, strict=True)]
-    allowed = _TOLERANCE * (max(each.max() for each in probes) - min(each.min() for each in probes))
-    most = max(_GROWTH * len(longest), _ALWAYS // values[0].shape[1])
+    probes = [np.hstack(each) for each in zip(*(_scaled(times, tables) for tables in outputs), strict=True)]
+    most = max(_GROWTH * len(longest), _ALWAYS // max(tables[0].shape[1] for tables in outputs))
     candidates = np.concatenate(times)
     while len(steps) < most:
         misses = np.concatenate([_misses(own, each, steps) for own, each in zip(times, probes, strict=True)])
         after = np.searchsorted(steps, candidates).clip(1, len(steps) - 1)
-        new = (misses > allowed) & (candidates > steps[after - 1] + near) & (candidates < steps[after] - near)
+        new = (misses > _TOLERANCE) & (candidates > steps[after - 1] + near) & (candidates < steps[after] - near)
         if not new.any():
             break
         worst = np.flatnonzero(new)[np.lexsort([candidates[new], -misses[new]])]
@@ -35,6 +36,12 @@ def reference_steps(times: Sequence[np.ndarray], values: Sequence[np.ndarray], e
         worst = worst[misses[worst] >= misses[worst[0]] / 2]
         steps = np.union1d(steps, candidates[worst[: most - len(steps)]])
     return steps
+
+
+def _scaled(times: Sequence[np.ndarray], tables: Sequence[np.ndarray]) -> list[np.ndarray]:
+    probes = [_probes(own, table) for own, table in zip(times, tables, strict=True)]
+    size = max(each.max() for each in probes) - min(each.min() for each in probes)
+    return [each / (size or 1) for each in probes]
 
 
 def _probes(times: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
 """Aligning runs in time: at common steps, or at equal shares of each run's duration. Space is aligned on its own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 import numpy as np
+from scipy.interpolate import PchipInterpolator
 
 from finefield.digits import together
 from finefield.study import regions
@@ -21,7 +22,11 @@ _SAME_END, _OVERSHOOT = 1e-3, 0.02  # of the duration: round-off, and a last ste
 _OVERLAP = 0.5  # of the usual sweep: with less in common, the runs give no field
 _SWEEP = re.compile(r"freq|omega|wavelength|[kmgt]?hz$|rad/s$|rpm$", re.IGNORECASE)
 _TIME = re.compile(r"t$|step$|(.*[ _])?time|[mµun]?s$|min$|h$", re.IGNORECASE)
+_AT_ONCE = 500_000  # values
 _NO_SPACE = Alignment("shared", None, {})
+
+# Gives the runs of every output that has the same steps, run for run, so that all get one reference.
+Beside = Callable[[], Sequence[Sequence[Field]]]
 
 _KNOWN: "WeakValueDictionary[tuple[str, ...], Alignment]" = WeakValueDictionary()
 
@@ -100,7 +105,8 @@ class Timed(Alignment):
         steps, times = steps_of(own), self.times(field)
         table = field.values.reshape(len(steps), -1)
         if len(steps.absent) or not np.array_equal(steps.points[:, 0], times):
-            table = steps.interpolation(times) @ table
+            smooth = steps.count > 2 and steps.sides is steps.points
+            table = _between_steps(*history(field), times) if smooth else steps.interpolation(times) @ table
         if own.clock is not None:
             if (columns := self.across.read(own.space, table.T, design)) is None:
                 return None
@@ -118,15 +124,15 @@ class Timed(Alignment):
         return tuple(table.T.ravel() for table in tables)
 
     def _suits(self, field: Field) -> bool:
-        own, mesh = field.mesh, self.mesh
+        own, mesh = field.mesh, None if self.kind == "moving" else self.mesh
         return own is not None and mesh is not None and has_steps(own) and (own.clock is None) == (mesh.clock is None)
 
 
-def aligned(fields: Sequence[Field], onto: Mesh | None = None) -> Alignment:
+def aligned(fields: Sequence[Field], onto: Mesh | None = None, beside: Beside = list) -> Alignment:
     """The alignment of one level's fields of any kind, with no regard to the other levels."""
     meshes = list({id(each.mesh): each.mesh for each in fields}.values())
     if len(meshes) == 1 and meshes[0] is not None and meshes[0].clock is not None:
-        return timed(fields[:1], align([in_space(fields[0])]), None, onto)
+        return timed(fields[:1], align([in_space(fields[0])]), None, onto, beside)
     stepped = [mesh for mesh in meshes if mesh is not None and has_steps(mesh)]
     series = [mesh for mesh in stepped if mesh.clock is not None]
     if series and len(series) < len(meshes):
@@ -136,36 +142,47 @@ def aligned(fields: Sequence[Field], onto: Mesh | None = None) -> Alignment:
     differ = _differ(stepped)
     if series:
         across = align([in_space(each) for each in fields], onto and onto.space)
-        return timed(fields, across, usual_ends(fields) if differ and is_transient(series[0]) else None, onto)
+        return timed(fields, across, usual_ends(fields) if differ and is_transient(series[0]) else None, onto, beside)
     if is_sweep(stepped[0]) or is_transient(stepped[0]):
         if not differ and not (plain := align(fields, onto)).moves:
             return plain
-        return timed(fields, None, usual_ends(fields) if differ and is_transient(stepped[0]) else None, onto)
+        return timed(fields, None, usual_ends(fields) if differ and is_transient(stepped[0]) else None, onto, beside)
     # Along a length, a jump is a feature of the shape, which the morph follows.
     if not align(fields).moves or any(mesh.sides is not mesh.points for mesh in stepped):
         return align(fields, onto)
-    return timed(fields, None, usual_ends(fields), onto)
+    return timed(fields, None, usual_ends(fields), onto, beside)
 
 
 def usual_ends(fields: Sequence[Field]) -> np.ndarray:
     return np.median([ends_of(each.mesh) for each in fields if each.mesh is not None], axis=0)
 
 
-def timed(fields: Sequence[Field], across: Alignment | None, ends: np.ndarray | None, onto: Mesh | None) -> Alignment:
+def timed(
+    fields: Sequence[Field], across: Alignment | None, ends: np.ndarray | None, onto: Mesh | None, beside: Beside
+) -> Alignment:
     """With space, if there is any, aligned by `across`. The steps stretch if the reference's `ends` are given.
 
     `onto` is a reference found earlier for the same runs.
     """
-    across = across or _NO_SPACE
-    known = "" if across.mesh is None else across.mesh.digest, across.kind, repr(across.morph and across.morph.key)
-    key = (*(each.digest for each in fields), *known, repr(ends if ends is None else ends.tolist()))
-    key += ("" if onto is None else onto.digest, *sorted(across.designs or ()))
+    across, outputs = across or _NO_SPACE, beside() or [fields]
+    key = (
+        *(each.digest for own in (fields, *outputs) for each in own),
+        *(mesh.digest if mesh else "" for mesh in (across.mesh, onto)),
+        repr((across.kind, across.morph and across.morph.key, sorted(across.designs or ()), across.too_large)),
+        repr(None if ends is None else ends.tolist()),
+    )
     if (found := _KNOWN.get(key)) is None:
-        found = _KNOWN[key] = _timed(fields, across, ends, onto)
+        found = _KNOWN[key] = _timed(fields, across, ends, onto, outputs)
     return found
 
 
-def _timed(fields: Sequence[Field], across: Alignment, ends: np.ndarray | None, onto: Mesh | None) -> Alignment:
+def _timed(
+    fields: Sequence[Field],
+    across: Alignment,
+    ends: np.ndarray | None,
+    onto: Mesh | None,
+    outputs: Sequence[Sequence[Field]],
+) -> Alignment:
     meshes = [each.mesh for each in fields if each.mesh is not None]
     clocks, own = [steps_of(mesh) for mesh in meshes], np.array([ends_of(mesh) for mesh in meshes])
     alike = all(each.count == clocks[0].count and regions.pairing(each, clocks[0]) is not None for each in clocks)
@@ -176,16 +193,21 @@ def _timed(fields: Sequence[Field], across: Alignment, ends: np.ndarray | None, 
             return Alignment("moving", meshes[0], {}, "it lacks different points at different steps")
         return Alignment("shared", meshes[0], {})
     common = np.array([own[:, 0].max(), own[:, 1].min()])
-    if across.kind == "moving" or (ends is None and np.diff(common) < _OVERLAP * np.median(np.diff(own))):
-        return Timed("moving", meshes[0], {}, why, too_large=across.too_large, across=across)
+    if across.kind == "moving":
+        return Timed(
+            "moving", meshes[0], {}, why, too_large=across.too_large, stretches=ends is not None, across=across
+        )
+    if ends is None and np.diff(common) < _OVERLAP * np.median(np.diff(own)):
+        return Alignment("moving", meshes[0], {}, why)
     if onto is not None:
         clock = steps_of(onto)
     elif alike and ends is None:
         clock = clocks[0].unmasked
     else:
-        runs = [_ascending(each) for each in fields]
-        times = [each if ends is None else _stretched(each, each[[0, -1]], ends) for each, _ in runs]
-        steps = reference_steps(times, [table for _, table in runs], common if ends is None else ends)
+        times = [history(each)[0] for each in outputs[0]]
+        times = [each if ends is None else _stretched(each, each[[0, -1]], ends) for each in times]
+        tables = [[history(each)[1] for each in own] for own in outputs]
+        steps = reference_steps(times, tables, common if ends is None else ends)
         clock = Mesh.of(steps, None, clocks[0].axes, clocks[0].units)
     mesh = (clock if across.mesh is None else Series(across.mesh.shared(), clock.shared())).shared()
     kind: Kind = "stretched" if ends is not None else across.kind if alike and not len(clocks[0].absent) else "remeshed"
@@ -193,12 +215,24 @@ def _timed(fields: Sequence[Field], across: Alignment, ends: np.ndarray | None, 
     return Timed(kind, mesh, {}, why, across.morph, across=across, stretches=ends is not None)
 
 
-def _ascending(field: Field) -> tuple[np.ndarray, np.ndarray]:
-    """A run's times, and its values (steps, points)."""
+def history(field: Field) -> tuple[np.ndarray, np.ndarray]:
+    """A run's times, ascending, and its values (steps, points)."""
     assert field.mesh is not None
     steps = steps_of(field.mesh)
     rows, table = steps.order[steps.present[steps.order]], field.values.reshape(len(steps), -1)
     return steps.points[rows, 0], table if np.array_equal(rows, np.arange(len(steps))) else table[rows]
+
+
+def _between_steps(times: np.ndarray, table: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """By monotone cubics, which make no new peak. Straight lines would give each run an error of its own."""
+    found, wanted = np.empty((len(wanted), table.shape[1]), table.dtype), wanted.clip(times[0], times[-1])
+    for start in range(0, table.shape[1], width := 1 + _AT_ONCE // len(times)):
+        block = table[:, start : start + width]
+        known = np.isfinite(block).all(axis=0)
+        with np.errstate(over="ignore"):  # a slope of next to nothing
+            curves = PchipInterpolator(times, np.where(known, block, 0))
+        found[:, start : start + width] = np.where(known, curves(wanted), np.nan)
+    return found
 
 
 def _stretched(times: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:

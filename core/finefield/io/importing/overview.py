@@ -27,13 +27,8 @@ def file_table(files: Files, recipe: Recipe) -> pd.DataFrame:
 def _holds(group: Group) -> str:
     data = group.first.data
     if isinstance(data, PointData):
-        sizes = sorted({each.data.size for each in group.items if isinstance(each.data, PointData)})
-        size = (
-            f"{sizes[0]:,}"
-            + f" to {sizes[-1]:,}" * (len(sizes) > 1)
-            + " points"
-            + (f", {data.solutions:,} solutions" if data.solutions != 1 else "")
-        )
+        size = _counts({each.data.size for each in group.items if isinstance(each.data, PointData)}) + " points"
+        size += f", {data.solutions:,} solutions" if data.solutions != 1 else ""
     else:
         shape = group.first.matrix.shape if isinstance(data, np.ndarray) else (len(data), len(data.columns))
         size = " × ".join(f"{length:,}" for length in shape)
@@ -70,14 +65,19 @@ def output_table(study: Study) -> pd.DataFrame:
         for level in (level for level in study.levels if output in level.outputs):
             fields = [runs[0].outputs[output] for runs in level.repeats]
             mesh, values = fields[0].mesh, np.array([own.ends for own in fields])
-            sizes = sorted({len(own.values) for own in fields})
-            points = f"{sizes[0]:,}" + f" to {sizes[-1]:,}" * (len(sizes) > 1)
+            points = _counts({len(own.mesh.space) if own.mesh else 1 for own in fields})
+            if steps := {len(own.mesh.clock) for own in fields if own.mesh and own.mesh.clock}:
+                points += f", at {_counts(steps)} steps"
             axes = "a single number" if mesh is None else "no coordinates"
             if mesh is not None and mesh.located:
                 axes = ", ".join(f"{a} ({u})" if u else a for a, u in zip(mesh.axes, mesh.units, strict=True))
             ends = _ends(values)
             rows.append((output, unit or "not stated", level.name, points, axes, *ends))
     return pd.DataFrame(rows, columns=["Output", "Unit", "Level", "Points", "Over", "Least", "Greatest"])
+
+
+def _counts(sizes: set[int]) -> str:
+    return f"{min(sizes):,}" + f" to {max(sizes):,}" * (len(sizes) > 1)
 
 
 def _ends(values: np.ndarray) -> list[str]:

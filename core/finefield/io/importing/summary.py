@@ -49,7 +49,23 @@ def describe(file: Source | Path | str, encoding: str = "") -> Summary:
             )
     formats = dict.fromkeys(one.format for one in each)
     inputs = listed.inputs if listed.runs == main.runs else {}
-    return Summary(", ".join(formats), main.points, main.runs, inputs, fields, tuple(note.text for note in files.notes))
+    notes = [note.text for note in files.notes]
+    for name, values in inputs.items():
+        if name in _times(parts) and (count := len(set(values))) > 1:
+            notes.append(
+                f"An import takes the {count:,} values of '{name}' as the steps of one series for each design."
+            )
+    return Summary(", ".join(formats), main.points, main.runs, inputs, fields, tuple(notes))
+
+
+def _times(parts: dict[Group, Part]) -> set[str]:
+    stated = {
+        column.name
+        for group in parts
+        for column in getattr(group.first.data, "parameters", ())
+        if column.role == "time"
+    }
+    return stated | {name for part in parts.values() for name in part.having("time")}
 
 
 def _extremes(unit: str, arrays: list[np.ndarray]) -> dict[str, Any]:

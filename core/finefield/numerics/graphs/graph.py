@@ -57,6 +57,14 @@ class Graph:
         need(output in self.program.outputs, f"no output '{output}'")
         return self.program.shapes[self.program.outputs[output]]
 
+    def clipped(self, output: str, bound: float, from_below: bool) -> "Graph":
+        """The same graph, with that output kept from passing `bound`."""
+        steps, outputs = self.program.steps, self.program.outputs
+        clip = Step("max" if from_below else "min", (outputs[output], len(steps)), ())
+        steps, numbers = [*steps, Step("constant", (), (len(self.numbers),)), clip], np.append(self.numbers, bound)
+        numbers.flags.writeable = False
+        return Graph.of(steps, outputs | {output: len(steps) - 1}, numbers)
+
     def plan(self, outputs: Sequence[str], inputs: Collection[str]) -> Plan:
         """Only the steps that lead from those inputs to those outputs."""
         key = (tuple(outputs), *inputs)
