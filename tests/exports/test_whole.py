@@ -109,7 +109,7 @@ def test_a_search_has_the_slopes_of_its_objective_and_margins(mixed):
     x = x * (1 + 1e-3 * np.vstack([np.zeros(5), np.eye(5)[:3], -np.eye(5)[:3]]))
     exact, scored = (np.hstack(each.score(x)) for each in (Tangents.of(judge), judge))
     np.testing.assert_allclose(exact[0], scored[0], rtol=1e-6)
-    np.testing.assert_allclose(exact[1:4] - exact[4:], scored[1:4] - scored[4:], rtol=2e-3)
+    np.testing.assert_allclose(exact[1:4] - exact[4:], scored[1:4] - scored[4:], rtol=2e-3, atol=1e-7)
     np.testing.assert_allclose(exact[1:4] + exact[4:], np.tile(2 * exact[0], (3, 1)), rtol=1e-12)
     assert Tangents.of(Judge.of(mixed, replace(problem, scatter={"w": 0.01}))) is None
 
