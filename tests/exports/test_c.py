@@ -149,6 +149,14 @@ def test_columns_that_no_result_reads_are_left_out(tmp_path):
     assert (tmp_path / "few.c").stat().st_size < 15_000
 
 
+def test_a_matrix_and_its_transpose_are_written_once(tmp_path):
+    table, x = np.random.default_rng(3).random((WIDTH, 40)), designs()[:2]
+    model = exported(lambda x: {"y": np.sin(x @ table) @ table.T})
+    c.write(model, path := tmp_path / "both.c")
+    assert path.read_text().count(table[1, 2].hex()[:12]) == 1
+    np.testing.assert_allclose(Compiled(path, model)(x)["y"], np.sin(x @ table) @ table.T)
+
+
 def test_clang_has_no_warning(model, tmp_path, monkeypatch):
     monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(tmp_path))
     c.write(model, tmp_path / "all.c")

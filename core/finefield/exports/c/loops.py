@@ -58,15 +58,16 @@ class Loop:
 
 
 class Numbers:
-    """The constants of one or more plans, end to end. Equal ones are kept once."""
+    """The constants of one or more plans, end to end. Equal ones are kept once, and so are a matrix and its transpose."""
 
     def __init__(self) -> None:
         self._starts: dict[bytes, int] = {}
         self._count = 0
 
     def add(self, values: np.ndarray) -> View:
-        key = np.asarray(values, dtype=float).tobytes()
-        if key not in self._starts:
+        if (key := values.tobytes()) not in self._starts:
+            if values.ndim > 1 and (turned := values.swapaxes(-1, -2)).tobytes() in self._starts:
+                return self.add(turned).last(values.ndim - 2)
             self._starts[key], self._count = self._count, self._count + values.size
         return _dense(NUMBERS, values.shape, self._starts[key])
 

@@ -16,7 +16,7 @@ from finefield.exports.model import Column, Constant, Exported, Result
 from finefield.exports.names import comment, identifiers
 from finefield.exports.replacing import MARK
 
-_MOST_NUMBERS = 20_000_000  # a compiler takes about 200 bytes of memory for each
+_MOST_NUMBERS = 10_000_000  # a compiler takes some 300 bytes of memory for each
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def source(model: Exported, prefix: str) -> Source:
     values, work = loops_of(model.graph.plan(names, ["x"]), numbers)
     derivatives, derivative_work = loops_of(model.derivative.plan(names, ["x", "dx"]), numbers)
     derivative_work = max(work, derivative_work)  # so that a caller of both needs no more
-    if (count := len(numbers.values())) > _MOST_NUMBERS:
+    if (count := len(numbers.values()) + sum(each.values.size for each in model.constants)) > _MOST_NUMBERS:
         raise FinefieldError(
             f"This model holds {count:,} numbers, and a C compiler can be given about {_MOST_NUMBERS:,}. "
             "Export fewer fields and quantities, or choose .onnx."
