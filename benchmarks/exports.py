@@ -36,6 +36,9 @@ class Case:
     quantities: tuple[str, ...]
     fields: tuple[str, ...] = ("T",)
 
+    def exported(self, emulator: ff.Emulator) -> Exported:
+        return exported(emulator, {f"q{k}": text for k, text in enumerate(self.quantities)}, self.fields)
+
 
 def levels(run: Callable[..., object], counts: tuple[int, ...] = (40, 14)) -> list[list]:
     """`run(a, b, error)` at each level's designs. The finest has no error."""
@@ -123,12 +126,12 @@ def in_python(case: Case, emulator: ff.Emulator, x: pd.DataFrame) -> Iterator[tu
     yield "outside", "mean", prediction.outside.astype(float), 1.0
 
 
-def gradient_error(case: Case, emulator: ff.Emulator, model: Exported, folder: Path) -> float:
+def gradient_error(case: Case, emulator: ff.Emulator, folder: Path) -> float:
     """Of `emulator.gradient` and of C's derivatives, as a share of the steepest slope.
 
     Each is set against the nearest of several central differences: long steps cross corners, and short ones are noisy.
     """
-    x, worst = designs(case)[:15], 0.0
+    x, model, worst = designs(case)[:15], case.exported(emulator), 0.0
     compiled = Compiled(written(model, "c", folder / "slopes.c"), model)
     along = [compiled(as_numbers(model, x), np.tile(row, (len(x), 1))) for row in np.eye(len(model.inputs))[:2]]
     for k, text in enumerate(case.quantities):
@@ -138,16 +141,15 @@ def gradient_error(case: Case, emulator: ff.Emulator, model: Exported, folder: P
             sides = [[mean(x.assign(**{name: x[name] + sign * step})) for name in "ab"] for sign in (1, -1)]
             return np.subtract(*sides).T / (2 * step)
 
-        slopes = np.array([(4 * difference(step) - difference(2 * step)) / 3 for step in np.logspace(-2, -6, 5)])
+        slopes = np.array([(4 * difference(step) - difference(2 * step)) / 3 for step in np.logspace(-2, -5, 7)])
         for exact in emulator.gradient(x, text)[:, :2], np.column_stack([each[f"q{k}"] for each in along]):
-            worst = np.maximum(worst, np.abs(slopes - exact).min(axis=0).max() / np.abs(slopes[2]).max())
+            worst = np.maximum(worst, np.abs(slopes - exact).min(axis=0).max() / np.abs(slopes[4]).max())
     return float(worst)
 
 
 def errors(case: Case, emulator: ff.Emulator, back_ends: list[str], folder: Path) -> dict[tuple[str, str], float]:
     """The worst of each kind for each back end, as a share of the output's range. It is NaN if any result is."""
-    model = exported(emulator, {f"q{k}": text for k, text in enumerate(case.quantities)}, case.fields)
-    x, found = designs(case), {("gradient", "gradient"): gradient_error(case, emulator, model, folder)}
+    x, model, found = designs(case), case.exported(emulator), dict[tuple[str, str], float]()
     expected = list(in_python(case, emulator, x))
     for back_end in back_ends:
         results = RUNNERS[back_end](model, as_numbers(model, x), folder)
@@ -168,11 +170,12 @@ def main(*names: str) -> None:
             warped += hasattr(emulator.models["T"], "warp")
             with TemporaryDirectory() as folder:
                 found.append(errors(case, emulator, back_ends, Path(folder)))
+                found[-1]["any", "gradient"] = gradient_error(case, emulator, Path(folder))
             faults.extend(f"{name}, {method}, {k}: {e:.2g}" for k, e in found[-1].items() if not e <= BOUNDS[k[1]])
         worst = {key: f"{np.max([each[key] for each in found]):.0e}" for key in found[0]}
         cells = [f"{worst[each, 'mean']} / {worst[each, 'interval']}" for each in back_ends]
         title = name.replace("_", " ") + f" ({warped} lined up)" * bool(warped)
-        return [title, len(found), *cells, worst["gradient", "gradient"]]
+        return [title, len(found), *cells, worst["any", "gradient"]]
 
     table(
         "Exports: the worst error of means / intervals", ["Study", "Methods", *back_ends, "Gradient"], map(row, cases)
