@@ -1,9 +1,9 @@
 // What the emulator believes of an output at one design. A value is worked out only when it is asked for.
 
+import { Designs } from "./designs.js";
 import { interval } from "./field.js";
 import { compile } from "./graph.js";
 import { restored, withRounding } from "./rounding.js";
-import { toUnit } from "./space.js";
 
 /** A series' values lie step by step, and a belief about one of its steps starts part of the way along them. */
 class Belief {
@@ -134,8 +134,8 @@ class Magnitude extends Belief {
 
 export class Beliefs {
   /** `scene` is what finefield.report.scene gives. */
-  constructor({ inputs, outputs }) {
-    this.inputs = inputs;
+  constructor({ designs, outputs }) {
+    this.designs = new Designs(designs);
     this.outputs = new Map(outputs.map((output) => [output.name, output]));
     this.graphs = new WeakMap(); // each is made ready when it is first needed, and keeps its last results
   }
@@ -160,7 +160,7 @@ export class Beliefs {
     if (!this.graphs.has(graph)) this.graphs.set(graph, { compiled: compile(graph) });
     const known = this.graphs.get(graph);
     if (known.design !== String(design))
-      Object.assign(known, { design: String(design), results: known.compiled({ u: toUnit(this.inputs, design) }) });
+      Object.assign(known, { design: String(design), results: known.compiled(this.designs.at(design)) });
     return known.results;
   }
 }

@@ -5,9 +5,8 @@ import { Formula } from "./formula.js";
 import { changeText, estimate } from "./numbers.js";
 
 export class Readings {
-  /** `outputs` and `believe` are as for a Formula. */
-  constructor(outputs, believe) {
-    Object.assign(this, { outputs, believe });
+  constructor(beliefs) {
+    this.beliefs = beliefs;
     this.element = html("div", { class: "ff-readings" });
     this.cards = [];
   }
@@ -17,7 +16,7 @@ export class Readings {
     this.readAt = String([design, pinned]);
     this.last = last;
     const cards = readings.map((reading) => {
-      const formula = reading.formula && new Formula(reading.formula, this.outputs, this.believe);
+      const formula = reading.formula && new Formula(reading.formula, this.beliefs);
       const lines = ["ff-value", "ff-note", "ff-note ff-change"].map((name) => html("div", { class: name }));
       const origin = html("div", { class: "ff-note" }, reading.origin);
       const element = html("div", {}, html("div", { class: "ff-name" }, reading.name), ...lines, origin);
@@ -43,7 +42,10 @@ export class Readings {
     const { formula } = card;
     const predicted = formula.at(design);
     if (card.pinned !== pinned) Object.assign(card, { pinned, before: pinned && formula.at(pinned).mean });
+    if (Number.isNaN(predicted.mean)) return { value: "—", interval: "No value at this design", change: "" };
+    const said = estimate(predicted, formula.given);
+    if (Number.isNaN(card.before)) return { ...said, change: "The pinned design has no value" };
     const change = pinned ? changeText(predicted.mean - card.before, formula.given) : "";
-    return { ...estimate(predicted, formula.given), change };
+    return { ...said, change };
   }
 }

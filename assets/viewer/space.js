@@ -1,19 +1,6 @@
-// finefield.study.inputs.InputSpace, for one design, and the track that each input's slider runs on.
+// The values that a slider may take, and the track that it runs on.
 
 import { clamp, roundStep } from "./numbers.js";
-
-/** A design as distances are measured between designs. A choice has a coordinate of 0 or 1 for each value. */
-export function coordinates(inputs, design) {
-  return inputs.flatMap(({ log, slots }, i) => {
-    if (slots) return slots.map((value) => Number(value === design[i]));
-    return log ? Math.log(Math.max(design[i], 1e-300)) : design[i];
-  });
-}
-
-export function toUnit(inputs, design) {
-  const [origins, spans] = ["origins", "spans"].map((part) => inputs.flatMap((input) => input[part]));
-  return coordinates(inputs, design).map((at, j) => clamp((at - origins[j]) / spans[j], -1e6, 1e6));
-}
 
 export const choiceName = ({ menu }, chosen) => menu.find(({ value }) => value === chosen).label;
 
@@ -32,40 +19,6 @@ export function conformed(inputs, design) {
     const value = set.reduce((sum, other, j) => sum + follows[j] * other, follows.at(-1));
     return Math.abs(value) < 1e-13 * Math.max(-low, high) ? 0 : Number(value.toPrecision(13));
   });
-}
-
-export const ARITHMETIC = {
-  "+": (a, b) => a + b,
-  "-": (a, b) => a - b,
-  "*": (a, b) => a * b,
-  "/": (a, b) => a / b,
-  "**": (a, b) => a ** b,
-  abs: Math.abs,
-};
-
-/** finefield.study.rules: a tree's value, and the size of its terms. */
-function reckon([name, ...operands], design) {
-  if (!ARITHMETIC[name]) {
-    const value = name === "input" ? design[operands[0]] : operands[0];
-    return [value, Math.abs(value)];
-  }
-  const parts = operands.map((operand) => reckon(operand, design));
-  const value = ARITHMETIC[name](...parts.map(([each]) => each));
-  return [value, "+-".includes(name) ? parts[0][1] + parts[1][1] : Math.abs(value)];
-}
-
-/** Why a design is not possible: a sentence for each rule that it breaks, and each count that is left a fraction. */
-export function faultsOf({ inputs, rules }, design) {
-  const broken = rules.filter(({ sign, room, tolerance }) => {
-    const [value, size] = reckon(room, design);
-    const slack = tolerance * size;
-    return !(Number.isFinite(value) && { "<": value > slack, "<=": value >= -slack, "==": Math.abs(value) <= slack }[sign]);
-  });
-  const split = inputs.filter(({ whole }, i) => whole && Math.abs(design[i] - Math.round(design[i])) > 1e-9);
-  return [
-    ...new Set(broken.map(({ text }) => `This design breaks the rule ${text}.`)),
-    ...split.map(({ name }) => `${name} must be a whole number.`),
-  ];
 }
 
 /** A slider's `min`, `max` and `step`, its `placeOf` a value and the `valueAt` a place, and each value's `resolution`. */

@@ -1,16 +1,14 @@
 // The viewer: sliders on one side, and what the emulator predicts at their design on the other.
 
 import { Beliefs } from "./beliefs.js";
-import { isBeyond, isOutside } from "./coverage.js";
 import { button, choice, html } from "./dom.js";
-import { isWithheld, mayFail } from "./failures.js";
 import { FieldView } from "./fieldview.js";
 import { figure, withUnit } from "./numbers.js";
 import { PartView } from "./partview.js";
 import { Readings } from "./readings.js";
 import { ScalarView } from "./scalar.js";
 import { inputControl } from "./sliders.js";
-import { choiceName, conformed, faultsOf, toUnit } from "./space.js";
+import { choiceName, conformed } from "./space.js";
 import { Timeline } from "./timeline.js";
 
 const WITHHELD =
@@ -66,10 +64,7 @@ export class Viewer {
     this.pinning = button("", () => this.update({ pinned: this.state.pinned ? null : [...this.state.design] }));
     this.pinNote = html("p", { class: "ff-hint" });
     const inputs = html("div", { class: "ff-inputs" }, ...this.controls.map((control) => control.element));
-    this.readings = new Readings(this.scene.outputs, (model, design) => {
-      const [mean, parts] = this.beliefs.run(model.graph, design);
-      return { mean, parts };
-    });
+    this.readings = new Readings(this.beliefs);
     // Warnings go below the sliders, so that nothing moves under the pointer when one appears.
     const below = [this.pinning, this.pinNote, this.failing, this.outside, this.unjudged, this.readings.element];
     return html("div", { class: "ff-side" }, inputs, html("div", { class: "ff-below" }, ...below));
@@ -183,7 +178,7 @@ export class Viewer {
     const values = inputs.map((input, i) => pinned && `${input.name} ${said(input, pinned[i])}`);
     const shares = this.field?.output.time?.model ? " It is shown at the same share of its own duration." : "";
     this.pinNote.textContent = pinned
-      ? `Pinned${isOutside(this.scene, pinned) ? ", outside the runs" : ""}: ${values.join(", ")}.${shares}`
+      ? `Pinned${this.beliefs.designs.at(pinned).outside ? ", outside the runs" : ""}: ${values.join(", ")}.${shares}`
       : "Pin a design to see what changes as you leave it.";
     for (const view of this.views)
       view.pin(pinned && !this.withholds(view.output, pinned) ? this.belief(view.output, pinned) : null);
@@ -195,8 +190,8 @@ export class Viewer {
     return this.beliefs.about(output, design, output.time ? this.step : 0);
   }
 
-  withholds({ gaps }, design) {
-    return Boolean(gaps) && isWithheld(gaps, toUnit(this.scene.inputs, design));
+  withholds({ name, components }, design) {
+    return this.beliefs.designs.at(design).withheld.includes(components?.[0] ?? name);
   }
 
   /** One frame: predict at the sliders' design, and paint. */
@@ -210,11 +205,12 @@ export class Viewer {
     this.withholding.hidden = !(this.field && this.withholds(this.field.output, design));
     this.readings.show(this.state, dragging);
     this.markOutside(design);
-    if (this.scene.failures.patterns.length) this.markFailing(design);
+    this.markFailing(design);
   }
 
   markFailing(design) {
-    const { chance, avoided } = mayFail(this.scene.failures, toUnit(this.scene.inputs, design));
+    const { chance, avoided } = this.beliefs.designs.at(design);
+    if (chance === undefined) return;
     const percent = chance < 0.01 ? "under 1" : chance > 0.99 ? "over 99" : Math.round(100 * chance);
     const warning = avoided ? " Runs near this design failed, so the prediction may be far off." : "";
     this.failing.textContent = `Chance that the solver fails: ${percent}%.${warning}`;
@@ -223,10 +219,9 @@ export class Viewer {
   }
 
   markOutside(design) {
-    const outside = isOutside(this.scene, design);
+    const { outside, beyond, faults } = this.beliefs.designs.at(design);
     this.element.classList.toggle("ff-extrapolating", outside);
     this.outside.hidden = !outside;
-    const beyond = isBeyond(this.scene, design);
     const reasons = this.scene.inputs
       .filter((_, i) => beyond[i])
       .map(({ name, unit, runLow, runHigh, log, menu }) => {
@@ -234,7 +229,7 @@ export class Viewer {
         const ends = [runLow, runHigh].map((end) => figure(end, (log ? end : runHigh - runLow) / 1000));
         return `The runs have ${name} from ${withUnit(ends.join(" to "), unit)}.`;
       })
-      .concat(faultsOf(this.scene, design));
+      .concat(faults);
     const text = `Outside the runs. ${reasons.join(" ") || "No run is near this design."} The prediction and its interval may be far off.`;
     if (outside && this.outside.textContent !== text) this.outside.textContent = text;
   }

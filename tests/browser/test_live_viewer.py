@@ -18,7 +18,7 @@ from finefield.io.project import Project
 from finefield.numerics.graphs import portable
 from finefield.plots.validation import learning_figure
 from finefield.quantities import Quantity
-from finefield.report import Opening, render, scene
+from finefield.report import Opening, formulas, render, scene
 from finefield.report.document import live, page
 from finefield.report.library import embedded_plotly
 from finefield.report.markup import Markup, chart, tag
@@ -411,15 +411,21 @@ def test_a_choice_is_a_menu_and_predicts_as_python_does(show):
 
 
 @pytest.mark.parametrize("kind", ["fixed", "decades", "moving"])
-def test_a_reports_quantities_follow_the_sliders_as_python_has_them(show, plane, kind):
+def test_a_reports_quantities_follow_the_sliders_as_python_has_them(show, plane, kind, monkeypatch):
     s = np.linspace(0, 1, 30)
-    decay = {"T": [DESIGNS[:12, 1:] * np.exp(-(DESIGNS[:12, :1] ** 2.5) * s)]}
+    decay = {"T": [DESIGNS[:12, 1:] * np.exp(-(DESIGNS[:12, :1] ** 2.5) * np.where(s == s[3], np.nan, s))]}
     emulator, live_ones = {
-        "fixed": lambda: (plane, ["mean(T)", "max(T) - min(T)", "abs(at(T, x=1, z=0.5) - 300) ** 2 / -b"]),
-        "decades": lambda: (ff.fit(ff.Study.from_arrays([DESIGNS[:12]], decay, {"T": [s]})), ["min(T)"]),
-        "moving": lambda: (ff.fit(shaped_study("plane"), "fine-only"), ["max(S)", "0.0078 * volume(S)"]),
+        "fixed": lambda: (plane, ["max(T) - std(T)", "mean(T * T)", "abs(at(T, x=1, z=0.5) - 300) ** 2 / -b"]),
+        "decades": lambda: (ff.fit(ff.Study.from_arrays([DESIGNS[:12]], decay, {"T": [s]})), ["min(T)", "mean(T)"]),
+        "moving": lambda: (
+            ff.fit(shaped_study("plane"), "fine-only"),
+            ["max(S)", "0.0078 * volume(S)", "at(S, x=0, y=9)"],
+        ),
     }[kind]()
-    tab = show(page("", live(emulator, Opening(quantities=[*live_ones, "std(T)"]))))
+    monkeypatch.setattr(formulas, "_SMALL", 10)
+    tab = show(page("", live(emulator, Opening(quantities=live_ones))))
+    steps = formulas.formula(Quantity.of(live_ones[1], emulator.study).on(emulator))["graph"]["steps"]
+    assert any("borrowed" in step for step in steps) or kind == "moving"
     expect(tab.locator(".ff-readings .ff-name")).to_have_text(live_ones)
     worked = """design => {
         const { viewer } = document.getElementById("ff-live");

@@ -162,9 +162,14 @@ class OutputModel(Model):
         }
 
     @property
-    def portable_errors(self) -> dict[str, Any]:
-        """What another program needs to carry the coefficients' errors through a reduction."""
-        return {"shapes": self.shapes, "inLogarithms": self.in_logarithms}
+    def portable_shapes(self) -> dict[str, tuple[Any, ...]]:
+        """Of the results of `portable`'s graph, which make a `Latent`."""
+        return {name: self.graph.shape(name) for name in ("mean", "parts")}
+
+    @property
+    def portable_basis(self) -> dict[str, np.ndarray]:
+        """The arrays that `portable` takes its points from, each (rows, points)."""
+        return {"offset": self.offset[None], "vectors": self.vectors, "variance": self.point_variance}
 
     def rank_within(self, latent: Latent, tolerance: float) -> int:
         """How many leading vectors give the fields at some designs to within `tolerance` at every point."""

@@ -67,10 +67,6 @@ class Reducer:
     def among(self, points: np.ndarray) -> "Reducer":
         raise NotImplementedError
 
-    def portable(self) -> dict[str, Any] | None:
-        """What the viewer needs, beside the model, to read it; None if it cannot."""
-        return None
-
 
 @dataclass(frozen=True)
 class Linear(Reducer):
@@ -85,9 +81,6 @@ class Linear(Reducer):
     def read(self, latent: Latent) -> Reading:
         value = self.value(latent)
         return Reading.of(self.model, latent, value, self.direction, np.zeros_like(value))
-
-    def portable(self) -> dict[str, Any]:
-        return {"offset": self.offset, "direction": self.direction}
 
 
 @dataclass(frozen=True)
@@ -157,10 +150,6 @@ class Extreme(Reducer):
     def _at(self, latent: Latent, points: np.ndarray) -> np.ndarray:
         """The value at one point for each design. Its derivative then need not go through the whole field."""
         return (latent.mean * _columns(self.vectors, points)).sum(axis=1) + _columns(self.offset[None], points)[:, 0]
-
-    def portable(self) -> dict[str, Any] | None:
-        whole = len(self.offset) == np.isfinite(self.model.offset).sum()
-        return {"sign": self.sign, "points": len(self.offset)} if whole else None
 
     def _peaks(self, latent: Latent) -> list[np.ndarray]:
         """(n,) twice: the points at which the signed field is highest, and the top of its band."""
@@ -236,9 +225,6 @@ class Rising(Reducer):
 
     def among(self, points: np.ndarray) -> "Rising":
         return replace(self, inner=self.inner.among(points))
-
-    def portable(self) -> dict[str, Any] | None:
-        return (inner := self.inner.portable()) and inner | {"rising": True}
 
 
 @dataclass(frozen=True)

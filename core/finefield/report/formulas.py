@@ -1,70 +1,89 @@
-"""Quantities as `formula.js` works them out, so that they follow the sliders with no help from Python."""
+"""Quantities as graphs for `formula.js`, so that they follow the sliders with no help from Python.
 
+What the scene already has is not sent again: its models' results are inputs, and its bases are only named.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
-from finefield.emulators import Emulator, OutputModel
-from finefield.quantities import tree
+from finefield.emulators import Latent, OutputModel
+from finefield.numerics.graphs import Tracer, portable, traced
+from finefield.numerics.graphs.operations import size
+from finefield.numerics.graphs.plans import Plan
+from finefield.numerics.windows import TooManyPieces
 from finefield.quantities.estimates import Estimator
-from finefield.quantities.gauges import Average, Direct, Gauge
-from finefield.report.scene import drawn_fields
+from finefield.report.scene import shown
 
-_LEARNED_BYTES = 2_000_000  # for a model that is not in the scene, since it is sent with every reading
+_MOST_BYTES = 2_000_000  # of its own, since it is sent with every reading
+_MOST_WORK = 50_000_000  # products and numbers for one design
+_QUICK = 1_500_000  # likewise, in every frame of a drag
+_SMALL = 1_000  # numbers, which are not worth borrowing
 
 
 def formula(estimator: Estimator) -> dict[str, Any] | None:
-    """None unless it is arithmetic on inputs, learned numbers, sums over a fixed mesh, and whole fields' extremes."""
-    emulator, quantity = estimator.emulator, estimator.quantity
-    models = [_model(emulator, each) for each in estimator.models]
-    leaves: list[dict[str, Any]] = []
-    nodes: dict[tree.Reduction, dict[str, Any]] = {}
-    for leaf, gauge in estimator.gauges.items():
-        shares: list[tuple[Gauge, float]] = [(gauge, 1.0)]
-        if isinstance(gauge, Average):
-            shares = [(gauge.first, gauge.share), (gauge.second, 1 - gauge.share)]
-        bias, terms = estimator.sources[leaf].bias / float(np.linalg.norm([share for _, share in shares])), []
-        for each, share in shares:
-            if not isinstance(each, Direct) or (reducer := each.reducer.portable()) is None:
-                return None
-            terms.append({"operation": "*", "operands": [{"number": share}, {"leaf": len(leaves)}]})
-            leaves.append(reducer | {"model": estimator.models.index(each.model), "bias": bias})
-        nodes[leaf] = {"operation": "+", "operands": terms} if terms[1:] else {"leaf": len(leaves) - 1}
-    if None in models:
+    """None if it is too large for the browser."""
+    known, quantity = vars(estimator.emulator).setdefault("_formulas", {}), estimator.quantity
+    if (quantity.root, quantity.unit) not in known:
+        known[quantity.root, quantity.unit] = _formula(estimator)
+    return known[quantity.root, quantity.unit]
+
+
+def _formula(estimator: Estimator) -> dict[str, Any] | None:
+    emulator, models = estimator.emulator, estimator.models
+    lent = {name: each for name, each in shown(emulator).items() if each in models and isinstance(each, OutputModel)}
+
+    def outputs(tracer: Tracer) -> dict[str, Any]:
+        x = tracer.input("x", "n", len(emulator.study.inputs))
+        latents = dict(estimator.latents(x))
+        for k, model in enumerate(lent.values()):
+            mean, parts = (tracer.input(f"{name}_{k}", *model.portable_shapes[name]) for name in ("mean", "parts"))
+            latents[model] = Latent(mean, parts)
+        estimate = estimator.estimate_from(x, latents)
+        return dict(zip(("mean", "low", "high"), (estimate.mean, *estimate.interval()), strict=True))
+
+    inputs = ["x", *(f"{name}_{k}" for k in range(len(lent)) for name in ("mean", "parts"))]
+    try:
+        plan = traced(outputs).plan(["mean", "low", "high"], inputs)
+    except TooManyPieces:
         return None
-    usual, truth = estimator.estimate(emulator.study.levels[-1].inputs[:1]), estimator.calibration.truth
-    known = np.append(truth[np.isfinite(truth)], usual.mean)
-    return {
-        "root": _node(quantity.root, nodes),
-        "models": models,
-        "leaves": leaves,
-        "factor": estimator.calibration.factor * stdtrit(usual.dof, 0.975),
-        "logarithmic": usual.logarithmic,
-        "positive": usual.floor == 0,
-        "unit": quantity.unit,
-        "range": [known.min(), known.max()],
-        "change": np.ptp(known) / 4,
-    }
-
-
-def _model(emulator: Emulator, model: OutputModel) -> dict[str, Any] | None:
-    """A field's is named, and a number's is sent."""
-    about = model.portable_errors
-    for name in drawn_fields(emulator):
-        if emulator.models[name] is model:
-            return None if name in emulator.shapes and emulator.study.unmorphed(name) else about | {"output": name}
-    if model.portable_bytes[0] > _LEARNED_BYTES:
+    if (work := _work(plan)) > _MOST_WORK:
         return None
-    return about | {"graph": model.portable(np.arange(1))["graph"]}
+    graph = portable.listing(plan)
+    if _borrow(graph["steps"], lent) > _MOST_BYTES:
+        return None
+    values = np.append(estimator.calibration.truth, estimator.mean(emulator.study.levels[-1].inputs[:1]))
+    values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    about = {"unit": estimator.quantity.unit, "range": [values.min(), values.max()], "change": np.ptp(values) / 4}
+    return {"graph": graph, "models": list(lent), "quick": work < _QUICK, **about}
 
 
-def _node(node: tree.Node, leaves: dict[tree.Reduction, dict[str, Any]]) -> dict[str, Any]:
-    match node:
-        case tree.Number(value):
-            return {"number": value}
-        case tree.InputValue(_, column):
-            return {"input": column}
-        case tree.Operation(name, operands):
-            return {"operation": name, "operands": [_node(each, leaves) for each in operands]}
-    return leaves[node]
+def _work(plan: Plan) -> int:
+    inner = {k: plan.shapes[step.arguments[0]][-1] for k, step in plan.steps.items() if step.operation == "matmul"}
+    return sum(size(plan.shapes[k]) * inner.get(k, 1) for k in plan.steps)
+
+
+def _borrow(steps: list[dict[str, Any]], models: dict[str, OutputModel]) -> int:
+    """Name each constant that is part of a basis, keep equal ones once, and count the bytes that are left."""
+    kept: dict[bytes, np.ndarray] = {}
+    for step in (step for step in steps if step["operation"] == "constant"):
+        values = step.pop("values")
+        if values.size > _SMALL and (name := next(_names(values, models), None)):
+            step["borrowed"] = name
+        else:
+            step["values"] = kept.setdefault(values.tobytes(), values)
+    return sum(map(len, kept))
+
+
+def _names(values: np.ndarray, models: dict[str, OutputModel]) -> Iterator[dict[str, Any]]:
+    for output, model in models.items():
+        present = np.isfinite(model.portable_basis["offset"][0])
+        for part, whole in model.portable_basis.items():
+            for masked in (
+                m for m in (False, True) if len(whole) * (present.sum() if m else len(present)) == values.size
+            ):
+                own = whole[:, present] if masked else whole
+                for turned in False, True:
+                    if np.array_equal((own.T if turned else own).ravel(), values, equal_nan=True):
+                        yield {"output": output, "part": part, "masked": masked, "turned": turned}

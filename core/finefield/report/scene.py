@@ -9,11 +9,12 @@ from finefield.emulators import Emulator, OutputModel
 from finefield.errors import FinefieldError
 from finefield.plots import theme
 from finefield.plots.pixels import drawing
+from finefield.report.designs import design_graph
 from finefield.report.nodes import nodes
 from finefield.report.parts import CELL_BYTES, is_part, part
 from finefield.report.shapes import Shape, displacements, portable_shape, shape_of
 from finefield.report.values import SCALAR, Region, described, gathered
-from finefield.study import Mesh, Study, failures
+from finefield.study import Mesh, Study
 from finefield.study.domain import Domain
 from finefield.study.vectors import Components
 
@@ -44,12 +45,7 @@ def scene(emulator: Emulator, small: bool = False) -> dict[str, Any]:
         listed |= {other: [] for other in others}
     return {
         "inputs": _inputs(study),
-        "rules": [
-            {"text": rule.text, "sign": rule.sign, "room": rule.room, "tolerance": rule.tolerance(rounded=True)}
-            for rule in study.space.rules
-        ],
-        "coverage": study.coverage,
-        "failures": {"patterns": study.failures.patterns, "far": failures.FAR},
+        "designs": design_graph(emulator),
         "colours": colours(),
         "outputs": [each for entry in listed.values() for each in entry],
         "undrawn": [{"name": name, "reason": reason} for name, reason in undrawn(emulator).items()],
@@ -57,15 +53,15 @@ def scene(emulator: Emulator, small: bool = False) -> dict[str, Any]:
 
 
 def _inputs(study: Study) -> list[dict[str, Any]]:
-    followers, (origins, spans), found = Domain.whole(study.space).followers, study.space.frame, []
+    followers, found = Domain.whole(study.space).followers, []
     for column, (each, low, high) in enumerate(zip(study.inputs, *study.run_range, strict=True)):
-        own, places = each.range, np.equal(study.space.owners, column)
+        own = each.range
         menu = [{"value": value, "label": label} for value, label in each.labels.items()]
         found.append(
             {"name": each.name, "unit": each.unit, "low": own.low, "high": own.high, "fixed": each.fixed}
             | {"log": each.log, "whole": own.whole, "values": own.values, "follows": followers.get(column)}
-            | ({"menu": menu, "slots": each.slots} if each.is_choice else {})
-            | {"origins": origins[places].tolist(), "spans": spans[places].tolist(), "runLow": low, "runHigh": high}
+            | ({"menu": menu} if each.is_choice else {})
+            | {"runLow": low, "runHigh": high}
         )
     return found
 

@@ -11,7 +11,7 @@ from finefield.emulators.latent import Latent
 from finefield.numerics.graphs import portable, traced
 from finefield.plots.series import peak_step
 from finefield.report.rounding import rounded
-from finefield.study import Mesh, Study, failures
+from finefield.study import Mesh, Study
 from finefield.study.vectors import Components, along, counts, is_tensor
 
 _SAMPLED_DESIGNS = 32
@@ -48,7 +48,6 @@ def described(emulator: Emulator, name: str, region: Region, small: bool) -> dic
         "factor": factor,
         "judged": len(runs) >= FEWEST_TO_JUDGE,
         "doubt": factor * np.quantile(doubts, 0.75),
-        "gaps": _gaps(study, name) if name in emulator.shapes else None,
         **_drawn(emulator, name, runs, region),
     }
 
@@ -63,7 +62,7 @@ def gathered(
     runs = [_runs(emulator, each["name"]) for each in own]
     shared = min(map(len, runs))  # only the scales rest on these
     lengths = np.sqrt(sum(weight * each[:shared] ** 2 for weight, each in zip(weights, runs, strict=True)))
-    magnitude = {key: first[key] for key in ("unit", "summarises", "gaps")} | {
+    magnitude = {key: first[key] for key in ("unit", "summarises")} | {
         "name": name,
         "components": list(components.values()),
         "counts": weights,
@@ -136,21 +135,6 @@ def _time(emulator: Emulator, name: str, runs: np.ndarray, steps: np.ndarray) ->
         "peak": np.abs(steps - peak_step(mesh, runs.mean(axis=0))).argmin(),
         "model": model and model.portable(steps),
     }
-
-
-def _gaps(study: Study, name: str) -> dict[str, Any] | None:
-    """Where a field is withheld, as `isWithheld` takes it."""
-    if not (found := study.unmorphed(name)):
-        return None
-    runs = found.failures
-    u = runs.space.to_unit(runs.designs)
-    about = {
-        "limit": found.limit,
-        "beside": found.other_topology,
-        "unmorphed": u[runs.failed],
-        "morphed": u[~runs.failed],
-    }
-    return {"patterns": runs.patterns, "far": failures.FAR, **about}
 
 
 def _spread_designs(study: Study, level: int) -> np.ndarray:
