@@ -14,7 +14,7 @@ from finefield.numerics.graphs import traced
 PACKAGE = Path(ff.__file__).parent
 U = np.random.default_rng(0).random((7, 2))
 INSIDES = {
-    "model": {field.name for field in fields(OutputModel)} - {"levels", "dof", "logarithmic", "noise"}
+    "model": {field.name for field in fields(OutputModel)} - {"levels", "dof", "logarithmic", "positive", "noise"}
     | {"point_variance"},
     "latent": {field.name for field in fields(Latent)},
 }
@@ -36,6 +36,8 @@ def test_only_emulators_reads_a_models_insides():
     assert insides_read(sample) == ["emulator.models[name].vectors", "latents[model].parts"]
     files = [*PACKAGE.rglob("*.py"), *(Path(__file__).parents[2] / "pages").glob("*.py")]
     found = {path: insides_read(path.read_text("utf-8")) for path in files if path.parent.name != "emulators"}
+    for path in (PACKAGE / "exports").rglob("*.py"):  # a back end's model is an `Exported`, whose graph is its face
+        found[path] = [read for read in found[path] if read != "model.graph"]
     assert {name: reads for name, reads in found.items() if reads} == {}
 
 
