@@ -262,8 +262,8 @@ def test_a_simulator_returns_points_times_and_values(emulator, tmp_path):
 
 
 def test_a_transient_goes_from_its_files_to_an_optimum(tmp_path):
-    nodes = {"coarse": (4, 2, 2), "fine": (6, 3, 2)}
-    transient.write(tmp_path, 6, nodes, {"coarse": 12, "fine": 6})
+    nodes = {"coarse": (5, 3, 2), "fine": (7, 3, 3)}
+    transient.write(tmp_path, 6, nodes, {"coarse": 14, "fine": 8})
     assert "6 values of 'time' as the steps" in describe(next(tmp_path.glob("fine/*/T.pvd"))).notes[-1]
-    _, peak = transient.solved_at(transient.optimum(ff.fit(ff.import_study(tmp_path)), 325), nodes["fine"], 6)
-    assert 323 < peak < 325
+    _, peak = transient.solved_at(transient.optimum(ff.fit(ff.import_study(tmp_path)), 335), nodes["fine"], 6)
+    assert 330 < peak < 335
