@@ -118,6 +118,13 @@ def emulator():
     return ff.fit(study_of(np.linspace(0.3, 3, 9), bent), "fine-only")
 
 
+def assert_traced(predicted, x):
+    def ends(tracer):
+        return dict(zip(("low", "high"), predicted.estimate(tracer.input("x", "n", 1)).interval(), strict=True))
+
+    assert np.allclose(traced(ends)("low", "high", x=x), predicted.estimate(x).interval(), rtol=1e-8, equal_nan=True)
+
+
 KINDS = [
     "max(norm(U))",
     "integral(a * U_x * T / loss)",
@@ -138,11 +145,7 @@ def test_intervals_hold_new_designs_and_a_graph_gives_the_same(text, emulator):
     assert (np.isnan(low) == np.isnan(truth)).mean() > 0.9 and np.array_equal(predicted.missing(x), np.isnan(low))
     assert ((low <= truth) & (truth <= high))[both].mean() >= 0.85
     assert np.median((high - low)[both]) < np.ptp(truth[both])
-
-    def ends(tracer):
-        return dict(zip(("low", "high"), predicted.estimate(tracer.input("x", "n", 1)).interval(), strict=True))
-
-    assert np.allclose(traced(ends)("low", "high", x=x), [low, high], rtol=1e-8, equal_nan=True)
+    assert_traced(predicted, x)
 
 
 def test_an_interval_keeps_within_what_is_possible(emulator):
@@ -174,8 +177,15 @@ def test_runs_that_end_at_different_times():
     assert {text: estimator(emulator, text).estimate([1.4]).mean[0] for text in expected} == pytest.approx(
         expected, 1e-3
     )
+    for text, exact in {
+        "first_time(max(T) > 50)": [np.nan, 12.5],
+        "duration(V < 3.5) + argmax(mean(T * V))": [16.5, 27],
+        "integral(T - time)": [4.5 * 11**2, 4.5 * 18**2],
+    }.items():
+        assert_traced(predicted := estimator(emulator, text), x := np.array([[1.1], [1.8]]))
+        assert predicted.mean(x) == pytest.approx(exact, rel=2e-3, nan_ok=True)
     with pytest.raises(ff.FinefieldError, match="never reaches the level"):
-        estimator(emulator, "first_time(max(T) > 50)")
+        estimator(emulator, "first_time(max(T) > 50, time=(1, end))")
 
 
 @pytest.mark.skipif(not (SHARED / "cases/time-series").exists(), reason="the shared cases are not here")

@@ -10,6 +10,7 @@ from finefield.numerics import levels
 from finefield.quantities import Quantity
 from tests.formats.meshes import WRITTEN
 from tests.shaped import unit_cells
+from tests.test_quantity_integrands import assert_traced
 
 A = np.array([1.0, 2.0, 3.0])
 
@@ -115,11 +116,14 @@ def test_a_part_whose_shape_changes_is_measured_on_each_run():
     for text, exact in {
         "integral(T, part=top)": lambda a: a + a**2 / 2,
         "share(T > 1.5, part=top)": lambda a: 1 - 0.5 / a,
+        "share(T > 2.3)": lambda a: np.maximum(1 - 1.3 / a, 0),
+        "argmax(T - z, x) + max(T - x, part=top)": lambda a: a + 1,
         "max(2 * T - z, x=(0, 0.7))": lambda a: 3.4 + 0 * a,
     }.items():
         quantity = Quantity.of(text, study)
         assert quantity.from_runs(study.levels[0]) == pytest.approx(exact(a))
         assert quantity.on(emulator).estimate([1.4]).mean == pytest.approx(exact(1.4), rel=2e-3)
+        assert_traced(quantity.on(emulator), np.array([[1.2], [1.7]]))
 
 
 def test_fields_on_different_meshes_meet_where_both_have_values():
@@ -139,6 +143,8 @@ def test_shares_and_percentiles_agree_with_sampling(corners):
     values[1, 0] = values[0, 0]
     cells = rng.choice(3, 100_000, p=shares)
     drawn = np.einsum("sk,kns->ns", rng.dirichlet(np.ones(corners), len(cells)), values[:, :, 0, cells])
-    assert levels.share_above(list(values), shares, True)[:, 0] == pytest.approx((drawn > 0).mean(axis=1), abs=0.005)
-    level = levels.percentile(list(values), shares, 80)
+    assert levels.share_above(list(values), shares[None, None], True)[:, 0] == pytest.approx(
+        (drawn > 0).mean(axis=1), abs=0.005
+    )
+    level = levels.percentile(list(values), shares[None, None], 80)
     assert (drawn <= level).mean(axis=1) == pytest.approx(0.8, abs=0.005)

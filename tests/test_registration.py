@@ -1,6 +1,5 @@
 """Warps against their own inverses and finite differences, and registration against features of known position."""
 
-
 import numpy as np
 import pytest
 from scipy.interpolate import BSpline

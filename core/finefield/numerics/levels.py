@@ -10,7 +10,7 @@ _HALVINGS = 16  # of a percentile's bracket, before a secant ends the search
 def share_above(corners: list[np.ndarray], shares: np.ndarray, strict: bool) -> np.ndarray:
     """(n, k): how much of each of some regions is above 0, or at it unless `strict`.
 
-    `corners` has the values (n, k, cells) at each corner of the cells, whose `shares` (cells,) add up to 1.
+    `corners` has the values (n, k, cells) at each corner of the cells, whose `shares` (n or 1, 1, cells) add up to 1.
     """
     cells = _cells(corners, shares)
     return cells.above(0 * cells.least, strict)
@@ -31,14 +31,17 @@ def percentile(corners: list[np.ndarray], shares: np.ndarray, percent: float) ->
     return low + (high - low) * np.clip((first - rest) / np.maximum(first - last, 1e-15), 0, 1)
 
 
-def first_reached(margins: np.ndarray, times: np.ndarray, strict: bool, never: float) -> np.ndarray:
-    """(n,): when `margins` (n, steps), joined by straight lines, first reach 0; if `strict`, first pass it."""
+def first_reached(margins: np.ndarray, times: np.ndarray, strict: bool, never: np.ndarray | float) -> np.ndarray:
+    """(n,): when `margins` (n, steps), joined by straight lines, first reach 0; if `strict`, first pass it.
+
+    `times` are (n or 1, steps).
+    """
     waiting = np.cumsum(margins > 0 if strict else margins >= 0, axis=1) == 0
-    found = times[0] + 0 * margins.sum(axis=1)
-    if len(times) > 1:
+    found = times[:, 0] + 0 * margins.sum(axis=1)
+    if times.shape[1] > 1:
         short, over = np.maximum(-margins[:, :-1], 0), np.maximum(margins[:, 1:], 0)
         spent = np.where(waiting[:, 1:], 1.0, short / np.where(short + over > 0, short + over, 1.0))
-        found = found + np.where(waiting[:, :-1], spent, 0.0) @ np.diff(times)
+        found = found + (np.where(waiting[:, :-1], spent, 0.0) * (times[:, 1:] - times[:, :-1])).sum(axis=1)
     return np.where(waiting[:, -1], never + 0 * found, found)
 
 
@@ -83,7 +86,8 @@ class _CutCells(_Cells):
         bottom, top = reduce(np.minimum, corners), reduce(np.maximum, corners)
         self.least, self.greatest = bottom.min(axis=2), top.max(axis=2)
         self._corners, self._bottom, self._top = [each.ravel() for each in corners], bottom.ravel(), top.ravel()
-        self._rows, self._shares = np.arange(self.least.size).repeat(len(shares)), np.tile(shares, self.least.size)
+        self._rows = np.arange(self.least.size).repeat(bottom.shape[2])
+        self._shares = np.broadcast_to(shares, bottom.shape).ravel()
         self._open, self._settled = np.arange(bottom.size), np.zeros(self.least.size)
 
     def above(self, level: np.ndarray, strict: bool = True) -> np.ndarray:

@@ -13,7 +13,8 @@ from finefield.digits import exact
 from finefield.errors import FinefieldError
 from finefield.numerics.clipping import SUMS
 from finefield.quantities import parsing, regions, tree
-from finefield.quantities.integrands import Integrand
+from finefield.quantities.integrands import reduced
+from finefield.quantities.layouts import Layout, Meshes
 from finefield.quantities.units import unit_of
 from finefield.study import Field, Level, Mesh, Run, Study
 from finefield.study.arrays import listing
@@ -84,7 +85,7 @@ class Quantity:
                 )
             elif leaf.body is not None:
                 given = {name: self._on_finest(name, len(x), fields) for name in leaf.outputs}
-                readings[leaf] = _worked_out(integrand(leaf, self.study), x, given)
+                readings[leaf] = _worked_out(layout(leaf, self.study), x, given)
             elif leaf.kind == "duration":
                 readings[leaf] = np.full(len(x), Field(weights, self.study.mesh(leaf.output)).summary(leaf.kind))
             else:
@@ -130,8 +131,8 @@ class Quantity:
         moves = self.study.moves(leaf.output)
         if leaf.body is None:
             return _measure(leaf, run.outputs[leaf.output], moves)
-        own = _own_integrand(leaf, tuple(run.outputs[name].mesh for name in leaf.outputs), moves)
-        if not isinstance(own, Integrand):
+        own = _own_layout(leaf, tuple(run.outputs[name].mesh for name in leaf.outputs), moves)
+        if not isinstance(own, Layout):
             return own
         return float(_worked_out(own, run.design[None], {n: run.outputs[n].values[None] for n in leaf.outputs})[0])
 
@@ -149,27 +150,27 @@ def on_reference(leaf: tree.Reduction, study: Study) -> bool:
     return not (lacking or any(map(study.moves, leaf.outputs)))
 
 
-def integrand(leaf: tree.Reduction, study: Study) -> Integrand:
+def layout(leaf: tree.Reduction, study: Study) -> Layout:
     """For one that is `on_reference`."""
-    return _integrand(leaf, tuple(map(study.mesh, leaf.outputs)), False)
+    return _layout(leaf, tuple(map(study.mesh, leaf.outputs)), False)
 
 
 @lru_cache(8)
-def _integrand(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bool) -> Integrand:
-    return Integrand.of(leaf, dict(zip(leaf.outputs, meshes, strict=True)), cut=moves)
+def _layout(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bool) -> Layout:
+    return Layout.of(leaf, Meshes(dict(zip(leaf.outputs, meshes, strict=True)), cut=moves))
 
 
-def _own_integrand(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bool) -> Integrand | float:
+def _own_layout(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bool) -> Layout | float:
     """Or the value, on meshes that do not reach its place."""
     try:
-        return _integrand(leaf, meshes, moves)
+        return _layout(leaf, meshes, moves)
     except FinefieldError as error:
         own = isinstance(error, regions.EmptyBox) and error.reduction == leaf
         return 0.0 if own and moves and leaf.kind in SUMS else np.nan
 
 
-def _worked_out(laid_out: Integrand, x: np.ndarray, fields: Mapping[str, np.ndarray]) -> np.ndarray:
-    return laid_out(x, lambda tap: (fields[tap.output][:, tap.points].astype(float), None))[0][:, 0, 0]
+def _worked_out(laid_out: Layout, x: np.ndarray, fields: Mapping[str, np.ndarray]) -> np.ndarray:
+    return reduced(laid_out, x, lambda tap: (fields[tap.output][:, tap.points].astype(float), None))[0]
 
 
 def _check_on_runs(leaf: tree.Reduction, study: Study) -> None:
@@ -177,7 +178,7 @@ def _check_on_runs(leaf: tree.Reduction, study: Study) -> None:
     level, refusals = study.levels[max(levels_with(leaf, study), default=-1)], []
     for runs in level.repeats:
         try:
-            _integrand(leaf, tuple(runs[0].outputs[name].mesh for name in leaf.outputs), study.moves(leaf.output))
+            _layout(leaf, tuple(runs[0].outputs[name].mesh for name in leaf.outputs), study.moves(leaf.output))
             return
         except FinefieldError as error:
             refusals.append(error)
@@ -194,7 +195,7 @@ def _weights(leaf: tree.Reduction, study: Study) -> np.ndarray:
     if leaf.body is not None:
         if any(map(study.levels_with, leaf.outputs)) and not levels_with(leaf, study):
             raise FinefieldError(f"No run has all of {listing(leaf.outputs)}. Reduce each by itself.")
-        integrand(leaf, study) if on_reference(leaf, study) else _check_on_runs(leaf, study)
+        layout(leaf, study) if on_reference(leaf, study) else _check_on_runs(leaf, study)
         return np.ones(1)
     if (mesh := study.mesh(leaf.output)) is None:
         return np.ones(1)

@@ -34,9 +34,9 @@ def weights(reduction: Reduction, mesh: Mesh, reach: float = 1e-3) -> np.ndarray
         return mesh.present.astype(float)
     found = in_space(reduction, mesh.space, reach)
     if mesh.clock is not None:
-        times, lengths = steps(reduction, mesh.clock)
-        if reduction.kind == "volume":
-            lengths = np.full(len(times), 1 / len(times))
+        times = steps(reduction, mesh.clock)
+        lengths = np.convolve(np.diff(times), [0.5, 0.5]) if len(times) > 1 else np.ones(1)
+        lengths /= lengths.sum() if reduction.kind == "volume" else 1
         found = np.outer(lengths @ mesh.clock.interpolation(times), found).ravel() * mesh.present
     if reduction.kind in EXTREMES:
         return (found > 0).astype(float)
@@ -79,8 +79,8 @@ def _ends(ends: Range, mesh: Mesh, axis: int) -> Range:
     return low, high
 
 
-def steps(reduction: Reduction, clock: Mesh) -> tuple[np.ndarray, np.ndarray]:
-    """The times at which a reduction reads a history, and how long each stands for; 1 if it reads only one."""
+def steps(reduction: Reduction, clock: Mesh) -> np.ndarray:
+    """The times at which a reduction reads a history: the steps in its window, and the window's ends."""
     times = np.unique(clock.unmasked.points[:, 0])
     if reduction.span is not None:
         (low, high), slack = _ends(reduction.span, clock, 0), coverage.SLACK * np.ptp(times)
@@ -88,7 +88,7 @@ def steps(reduction: Reduction, clock: Mesh) -> tuple[np.ndarray, np.ndarray]:
             raise FinefieldError(f"That time is outside {_extent(reduction, clock)}. Choose one that the runs reach.")
         ends = np.clip([low, high], times[0], times[-1])
         times = np.unique([*ends, *times[(times > low + slack) & (times < high - slack)]])
-    return times, np.convolve(np.diff(times), [0.5, 0.5]) if len(times) > 1 else np.ones(1)
+    return times
 
 
 def window(reduction: Reduction, mesh: Mesh) -> Window | None:

@@ -1,16 +1,19 @@
 """The gauge of a reduction of arithmetic on fields, whose error is found by moving the fields across their bands."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from finefield.emulators import Model, Reading
 from finefield.quantities.gauges import Gauge, Latents
-from finefield.quantities.integrands import Banded, Integrand, Tap
+from finefield.quantities.integrands import Banded, reduced
+from finefield.quantities.layouts import Layout, Tap
 from finefield.quantities.tree import FieldValue, Reduction, leaves, never_negative
 from finefield.study import InputSpace
+
+if TYPE_CHECKING:
+    from finefield.emulators import Emulator
 
 _REACH = 2.0  # deviations, as for every other reading
 _AT_ONCE = 200_000  # values, few enough to stay in the processor's cache
@@ -36,29 +39,29 @@ class _Bounded(Gauge):
 class Secant(_Bounded):
     """The whole band is moved at once, as if no errors cancelled. Held-out runs then say how much of that is needed."""
 
-    integrand: Integrand
-    fields: dict[str, Model]
+    layout: Layout
     space: InputSpace
-    narrowed: dict[Tap, Model] = field(repr=False)  # each on the points that its tap reads
+    tapped: dict[Tap, tuple[Model, Model]] = field(repr=False)  # a model, and the same on the points that are read
     x: Any = None
-    gain: float = 1.0
-    unseen: float = 0.0  # the mean square of errors of which the band gave no sign
+    gain: float = 1.0  # by which the fields' bands are stretched
+    unseen: float = 0.0  # the mean square of errors of which the bands gave no sign
 
     @classmethod
-    def of(cls, integrand: Integrand, fields: dict[str, Model], space: InputSpace) -> "Secant":
-        narrowed, known = {}, dict[tuple[str, bytes], Model]()
-        for tap in integrand.every_tap:
-            model, points = fields[tap.output], tap.points
-            if (key := (tap.output, points.tobytes())) not in known:
+    def of(cls, layout: Layout, emulator: "Emulator") -> "Secant":
+        tapped, known = {}, dict[tuple[Model, bytes], Model]()
+        for tap in layout.every_tap:
+            moving = emulator.shapes | emulator.times if tap.role == "times" else emulator.shapes
+            model, points = emulator.model(tap.output) if tap.role == "values" else moving[tap.output], tap.points
+            if (key := (model, points.tobytes())) not in known:
                 known[key] = model if len(points) == model.width else model.at(points)
-            narrowed[tap] = known[key]
-        low, high = integrand.limits
-        low = max(low, floor_of(integrand.reduction, {name for name, own in fields.items() if own.floor == 0}))
-        return cls((low, high), integrand, fields, space, narrowed)
+            tapped[tap] = model, known[key]
+        positive = {name for name in layout.reduction.outputs if emulator.model(name).floor == 0}
+        low, high = layout.limits
+        return cls((max(low, floor_of(layout.reduction, positive)), high), layout, emulator.study.space, tapped)
 
     @property
     def models(self) -> tuple[Model, ...]:
-        return tuple(self.fields.values())
+        return tuple(dict.fromkeys(model for model, _ in self.tapped.values()))
 
     @property
     def logarithmic(self) -> bool:
@@ -72,29 +75,28 @@ class Secant(_Bounded):
 
     def read(self, latents: Latents) -> Reading:
         value, reach = self._banded(latents, banded=True)
-        return Reading(value, np.zeros_like(value)[:, None], (self.gain * reach / _REACH) ** 2 + self.unseen)
+        return Reading(value, np.zeros_like(value)[:, None], (reach / _REACH) ** 2 + self.unseen)
 
     def fitted(self, x: np.ndarray, latents: Latents, truth: np.ndarray) -> "Secant":
         """Sized by the errors of held-out runs."""
         value, reach = self.given(x)._banded(latents, banded=True)
         errors = truth - value
-        seen, unseen = (np.isfinite(errors) & own for own in (reach > 0, reach == 0))
+        seen = np.isfinite(errors) & (reach > 0)
         scores = _REACH * errors[seen] / reach[seen]
-        gain = np.sqrt((scores @ scores + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS))
-        return replace(self, gain=float(gain), unseen=float(errors[unseen] @ errors[unseen] / max(len(errors), 1)))
+        gain = float(np.sqrt((scores @ scores + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS)))
+        # A level that the band only grazes puts a first time far off, and would pass for a band that is too wide.
+        gauge = replace(self, gain=max(gain, 1.0) if self.layout.reduction.kind == "first_time" else gain)
+        unseen = errors[np.isfinite(errors) & (gauge.given(x)._banded(latents, banded=True)[1] == 0)]
+        return replace(gauge, unseen=float(unseen @ unseen / max(len(errors), 1)))
 
     def missing(self, u: np.ndarray) -> np.ndarray:
-        if not self._may_never:
+        if not self.layout.reduction.may_never:
             return super().missing(u)
         latents = {model: model.latent(u, variance=False) for model in self.models}
         return np.isnan(self.given(self.space.from_unit(u)).value(latents))
 
-    @cached_property
-    def _may_never(self) -> bool:
-        return self.integrand.reduction.may_never
-
     def _banded(self, latents: Latents, banded: bool) -> tuple[np.ndarray, np.ndarray]:
-        step = max(1, _AT_ONCE // self.integrand.size)
+        step = max(1, _AT_ONCE // self.layout.size)
         if not isinstance(self.x, np.ndarray) or len(self.x) <= step:
             return self._rows(self.x, latents, banded)
         blocks = [slice(start, start + step) for start in range(0, len(self.x), step)]
@@ -106,13 +108,15 @@ class Secant(_Bounded):
         built: dict[Model, Banded] = {}
 
         def read(tap: Tap) -> Banded:
-            if (model := self.narrowed[tap]) not in built:
-                latent = latents[self.fields[tap.output]]
-                built[model] = model.mean(latent), _REACH * np.sqrt(model.variance(latent)) if banded else None
+            whole, model = self.tapped[tap]
+            if model not in built:
+                latent, wanted = latents[whole], banded and tap.role == "values"
+                reach = self.gain * _REACH * np.sqrt(model.variance(latent)) if wanted else None
+                built[model] = model.mean(latent), reach
             return built[model]
 
-        value, reach = self.integrand(x, read)
-        return value[:, 0, 0], np.zeros_like(value[:, 0, 0]) if reach is None else reach[:, 0, 0]
+        value, reach = reduced(self.layout, x, read)
+        return value, np.zeros_like(value) if reach is None else reach
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Where each reduction's prediction comes from: the predicted field, or a model of the runs' own values of it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,9 @@ from finefield.emulators import HeldOut, MovingField, OutputModel
 from finefield.errors import FinefieldError
 from finefield.quantities import regions
 from finefield.quantities.gauges import Average, Direct, Gauge, OnPart, WherePresent
-from finefield.quantities.quantity import Quantity, integrand, levels_with, on_reference
+from finefield.quantities.layouts import Layout, Meshes
+from finefield.quantities.quantity import Quantity, layout, levels_with, on_reference
+from finefield.quantities.reductions import own_mesh
 from finefield.quantities.secants import Kept, Secant, floor_of
 from finefield.quantities.tree import Reduction
 from finefield.study import Level, Study
@@ -89,13 +92,13 @@ def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
 
 
 def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
-    """For arithmetic on fields, a share, a place or a time. Where a region moves, it is learned from the runs."""
+    """For arithmetic on fields, a share, a place or a time."""
     study = emulator.study
-    if not on_reference(leaf, study) or leaf.kind in ("volume", "duration"):
+    if leaf.kind in ("volume", "duration") or (laid_out := _layout(leaf, emulator)) is None:
         learned = _learned(quantity, leaf, emulator)
         ends = max(learned.gauge.floor, floor_of(leaf, set())), 1.0 if leaf.kind == "share" else np.inf
         return replace(learned, gauge=Kept(ends, learned.gauge))
-    gauge = Secant.of(integrand(leaf, study), {name: emulator.model(name) for name in leaf.outputs}, study.space)
+    gauge = Secant.of(laid_out, emulator)
     x, held = held_out(gauge.models, study)
     latents = {model: runs.predicted for model, runs in held.items()}
     truth = _own(quantity, leaf, study.levels[levels_with(leaf, study)[-1]], x)
@@ -110,6 +113,21 @@ def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> So
     kept = Source.of(Kept(ends, learned.gauge, gauge if leaf.may_never else None), study)
     kept = replace(kept, truth=_own(quantity, leaf, study.levels[learned.gauge.model.levels[-1]], kept.x))
     return kept if _surely_better(kept, field, study, _HANDICAP) else field
+
+
+def _layout(leaf: Reduction, emulator: "Emulator") -> Layout | None:
+    """On the predicted fields, in their predicted shapes and times. None if it cannot follow those."""
+    if on_reference(leaf, study := emulator.study):
+        return layout(leaf, study)
+    for name in filter(study.moves, leaf.outputs):
+        followed = name in emulator.shapes or name in emulator.times
+        if not followed or study.unmorphed(name) or own_mesh(study, name).space.given_weights is not None:
+            return None
+    meshes = {name: study.mesh(name) for name in leaf.outputs}
+    curves = [name for name, mesh in meshes.items() if name in emulator.shapes and mesh and len(mesh.axes) == 1]
+    with suppress(FinefieldError):
+        return Layout.of(leaf, Meshes(meshes, stretched=[*emulator.times, *curves], reshaped=emulator.shapes))
+    return None
 
 
 def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:

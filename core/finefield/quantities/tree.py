@@ -83,6 +83,10 @@ class Reduction:
         return self.body is None and not (self.box or self.part or self.span)
 
     @property
+    def integrand(self) -> "Node":
+        return FieldValue(self.output) if self.body is None else self.body
+
+    @property
     def may_never(self) -> bool:
         """Whether it is missing where a level is not reached."""
         terms = leaves(self, within=True)

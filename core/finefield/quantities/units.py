@@ -50,7 +50,7 @@ def _reduced(leaf: Reduction, study: Study) -> str:
         return meshes[0].units[-1]
     if leaf.kind in ("share", "volume"):
         return _size(leaf, study) if leaf.kind == "volume" else ""
-    unit = unit_of(leaf.body or FieldValue(leaf.output), study, axes)
+    unit = unit_of(leaf.integrand, study, axes)
     if leaf.kind != "integral":
         return unit
     lasts = leaf.clock and not leaf.stepwise and (leaf.span is None or leaf.span[0] < leaf.span[1])
