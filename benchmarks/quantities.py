@@ -60,9 +60,9 @@ def questions(seed: int) -> Iterator[tuple[str, ff.Study, dict[str, str]]]:
     """Each study, with a quantity of each kind that suits it."""
     studies = {name: _with_test(name, seed) for name in ("layer", "wall", "plume", "thermostat")}
     studies |= {"plate": ff.example("plate"), "fuel cell": ff.example("sofc").subset(outputs=["current"])}
-    studies |= {"vortex": _flow(seed), "block": _block(seed)}
+    studies |= {"vortex": _flow(seed), "block": _block(seed), "blade": ff.example("blade")}
     for name, study in studies.items():
-        field = "norm(U)" if study.vectors else study.outputs[0]
+        field = "norm(U)" if "U" in study.vectors else study.outputs[0]
         axis, level = study.mesh(study.outputs[0]).axes[0], _usual(study, f"percentile({field}, 70)")
         texts = {
             "Arithmetic, in a sum": f"integral(({field} - {level})^2)",
@@ -75,6 +75,8 @@ def questions(seed: int) -> Iterator[tuple[str, ff.Study, dict[str, str]]]:
             texts |= {"first_time": f"first_time(max(T) >= {peak})", "duration above": f"duration(max(T) > {peak})"}
             texts |= {"argmax": "argmax(mean(T), time)", "Over a part": "integral(T - 300, part=top)"}
             texts |= {"The peak of a mean": "max(mean(T))"}
+        elif name == "blade":
+            texts |= {"Arithmetic, in an extreme": "max(norm(displacement))"}
         elif name != "fuel cell":
             texts |= {"argmax": f"argmax({field}, {axis})"}
         if name in ("layer", "wall", "thermostat"):
