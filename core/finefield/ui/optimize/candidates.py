@@ -18,13 +18,18 @@ from finefield.ui import state, widgets
 from finefield.ui.field_view import at_one_time, choose_cut, show_parts
 from finefield.ui.widgets import md
 
+_CHARACTER = 7  # pixels
+
 
 def show(result: Result, rows: list[int]) -> None:
     """The first two of `rows`, on one colour scale: as predicted, and as the fine solver gave them if it has."""
     rows, project = rows[:2], state.project()
     titles = [f"Design {row + 1}" if result.feasible else "The closest design, which is not feasible" for row in rows]
     st.subheader(" beside ".join([titles[0], *map(str.lower, titles[1:])]))
-    st.dataframe(_side_by_side(result, rows, titles), height="content")
+    table = _side_by_side(result, rows, titles)
+    # Left to itself, the grid fits the usual name and clips the longest.
+    width = 24 + _CHARACTER * max(map(len, table.index))
+    st.dataframe(table, height="content", column_config={"_index": st.column_config.Column("", width=width)})
     names = [f"Design {row + 1}: " * (len(rows) > 1) for row in rows]
     study, designs = project.need_study(), result.designs(rows)
     emulator, runs = _emulator(project, result), _fine_runs(study, designs, names)
