@@ -94,7 +94,13 @@ def series() -> Case:
     return Case(study(values, [PLANE] * 2, times=times), ("max(T)", "duration(T)"))
 
 
-CASES = {each.__name__: each for each in (scalar, field, three_levels, choice, shape, front, series)}
+def formulas() -> Case:
+    """Quantities that have to build the field, sort it or search it."""
+    quantities = "percentile(T, 80)", "share(T > 301)", "integral(sqrt(T - 299) * x)", "first_time(max(T) >= 300.5)"
+    return Case(series().study, (*quantities, "max(mean(T))", "argmax(T, x)"), ())
+
+
+CASES = {each.__name__: each for each in (scalar, field, three_levels, choice, shape, front, series, formulas)}
 
 
 def designs(case: Case) -> pd.DataFrame:

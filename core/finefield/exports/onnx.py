@@ -35,7 +35,8 @@ def write(model: Exported, path: Path) -> None:
     builder = _Builder(onnx, next(prefix for k in range(1, 99) if _starts_none(prefix := "v" * k + "_", names)))
     found = builder.translate(lowered(model.graph.plan([each.name for each in model.results], ["x"])))
     found += [builder.constant(each.values) for each in model.constants]
-    shapes = [("designs", *each.shape) for each in model.results] + [each.values.shape for each in model.constants]
+    shapes: list[Shape] = [("designs", *each.shape) for each in model.results]
+    shapes += [each.values.shape for each in model.constants]
     outputs = []
     for name, each, value, shape in zip(names, given, found, shapes, strict=True):
         kind = _INT64 if counts_nodes(each) else _DOUBLE

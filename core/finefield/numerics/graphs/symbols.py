@@ -16,7 +16,7 @@ _NAMES: dict[Any, str] = {function: name for name, function in (UNARY | BINARY).
 _NAMES |= {np.less: "less", np.equal: "equal"}
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+def _method(function: Any) -> Callable[..., Any]:
     return lambda *arguments, **options: COMPOSED[function](*arguments, **options)
 
 
