@@ -39,7 +39,7 @@ uniform sampler2D shades;
 in vec4 varied;
 out vec4 colour;
 void main() {
-  if (varied.y > 0.0) discard;
+  if (varied.y > 0.0 || varied.x < -1e20) discard; // beyond the cut, or with no value
   float share = rooted > 0.0 ? sqrt(max(varied.x, 0.0)) : varied.x;
   vec3 shade = texelFetch(shades, ivec2(clamp(256.0 * share, 0.0, 255.0), 0), 0).rgb;
   colour = ink.a > 0.0 ? vec4(ink.rgb * ink.a, ink.a) : vec4(shade * varied.z + varied.w, 1.0);

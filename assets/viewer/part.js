@@ -73,8 +73,8 @@ export const valueAt = (values, { a, b, t }) => values[a] + t * (values[b] - val
 export function extremePoints(values, points) {
   let [least, most] = [points[0], points[0]];
   for (let i = 1; i < points.length; i++) {
-    if (values[points[i]] < values[least]) least = points[i];
-    if (values[points[i]] > values[most]) most = points[i];
+    if (values[points[i]] < values[least] || Number.isNaN(values[least])) least = points[i];
+    if (values[points[i]] > values[most] || Number.isNaN(values[most])) most = points[i];
   }
   return [least, most];
 }

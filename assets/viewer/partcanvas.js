@@ -8,6 +8,7 @@ const NO_WEBGL =
   "This browser gives no WebGL 2, so the part cannot be drawn. The numbers are still right. Turn on graphics acceleration, or use another browser.";
 const NO_LIBRARY = "The library that draws the part did not start. Reload the page.";
 const INKS = { edges: [0.04, 0.06, 0.1, 0.6], wires: [0.04, 0.06, 0.1, 0.22], ghost: [0.53, 0.57, 0.64, 0.9] };
+const NO_VALUE = -1e30; // as at some steps of a series; the painter leaves such cells out
 const HIDDEN_DEPTH = 1e-3; // how far behind the surface a marker is before it is drawn as hidden
 
 export class PartCanvas {
@@ -53,7 +54,7 @@ export class PartCanvas {
     const filled = layers.map((layer) => {
       const own = layer.patch.sample(values);
       const shares = new Float32Array(own.length);
-      for (let i = 0; i < own.length; i++) shares[i] = (own[i] - low) / (high - low);
+      for (let i = 0; i < own.length; i++) shares[i] = Number.isNaN(own[i]) ? NO_VALUE : (own[i] - low) / (high - low);
       const kind = layer.patch.dots.length ? "dots" : "faces";
       return { layer, kind, indices: layer.patch[kind], shares };
     });

@@ -13,7 +13,7 @@ export class PartField {
     [this.every, this.outer] = [count, output.part.outer].map(firstPoints);
     [this.means, this.margins, this.component] = [0, 1, 2].map(() => new Float64Array(count));
     this.shift = new Float64Array(count * width);
-    const rank = output.rank + width * (output.part.shape?.rank ?? 0);
+    const rank = output.bytes / 4 + width * (output.part.shape?.rank ?? 0);
     this.large = (count - this.outer.length) * rank > QUICK_PRODUCTS;
   }
 

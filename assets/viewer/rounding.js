@@ -1,4 +1,4 @@
-// Undoes what finefield.report.rounding does to make a report small.
+// Undoes what finefield.emulators.rounding does to make a report small.
 
 /** The model, with its `vectors` and `variance` as plain numbers. They are put back when it is first shown. */
 export function restored(model) {

@@ -176,7 +176,8 @@ export class Viewer {
     const said = ({ low, high, log, unit, menu }, value) =>
       menu ? choiceName({ menu }, value) : withUnit(figure(value, (log ? value : high - low) / 1e4), unit);
     const values = inputs.map((input, i) => pinned && `${input.name} ${said(input, pinned[i])}`);
-    const shares = this.field?.output.time?.model ? " It is shown at the same share of its own duration." : "";
+    const { time, lattice } = this.field?.output ?? {};
+    const shares = time?.model || lattice?.shape ? " Changes are at equal shares of the way from start to end." : "";
     this.pinNote.textContent = pinned
       ? `Pinned${this.beliefs.designs.at(pinned).outside ? ", outside the runs" : ""}: ${values.join(", ")}.${shares}`
       : "Pin a design to see what changes as you leave it.";

@@ -7,7 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 import finefield as ff
-from finefield.report import Opening, rounding, scene
+from finefield.emulators import rounding
+from finefield.report import Opening, scene
 from finefield.report.document import live, page
 from tests.browser.test_live_viewer import at, files, numbers, pixel, show  # noqa: F401
 from tests.browser.test_parts_in_browser import VIEWER, move, press

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from finefield.emulators import FEWEST_TO_JUDGE, Emulator, Model, OutputModel
-from finefield.emulators.latent import Latent
+from finefield.emulators import FEWEST_TO_JUDGE, Emulator, Latent, Model, OutputModel
+from finefield.emulators.rounding import rounded
 from finefield.numerics.graphs import portable, traced
 from finefield.plots.series import peak_step
-from finefield.report.rounding import rounded
 from finefield.study import Mesh, Study
 from finefield.study.vectors import Components, along, counts, is_tensor
 
@@ -44,7 +43,7 @@ def described(emulator: Emulator, name: str, region: Region, small: bool) -> dic
         "summarises": None if kind == "duration" else field,
         **_portable(model, latent, region, small),
         "order": _order(study.mesh(name), region),
-        "rank": latent.mean.shape[1],
+        "bytes": model.portable_bytes[1],
         "factor": factor,
         "judged": len(runs) >= FEWEST_TO_JUDGE,
         "doubt": factor * np.quantile(doubts, 0.75),
@@ -67,7 +66,7 @@ def gathered(
         "components": list(components.values()),
         "counts": weights,
         "positive": True,
-        "rank": sum(each["rank"] for each in own),
+        "bytes": sum(each["bytes"] for each in own),
         "judged": all(each["judged"] for each in own),
         "doubt": np.sqrt(weights @ np.square([each["doubt"] for each in own])),
         **_drawn(emulator, first["name"], lengths, region),
