@@ -1,0 +1,78 @@
+"""Reading a field that lies on the reference grid at a mesh's points. The same lines run on arrays and on symbols."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add, mul
+
+import numpy as np
+
+from finefield.numerics.registration import Warp
+from finefield.stored import stored
+
+Places = Sequence[np.ndarray]  # (n, points) along each axis of the grid, in steps from its first node
+Reader = Callable[[np.ndarray], np.ndarray]  # from values on the grid (n, nodes) to values at the places (n, points)
+
+
+@stored("Frame")
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A mesh's points, and the evenly spaced grid that a warp takes them into."""
+
+    warp: Warp
+    axes: tuple[np.ndarray, ...]  # the grid's nodes are their product, last axis fastest
+    points: np.ndarray  # (points, axes)
+
+    @property
+    def nodes(self) -> np.ndarray:
+        return np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1).reshape(-1, len(self.axes))
+
+    def places(self, coefficients: np.ndarray) -> Places:
+        """Where the warps with these coefficients (n, k) take the points."""
+        found = zip(self.warp.to_reference(coefficients, self.points), self.axes, strict=True)
+        return [(place - axis[0]) * ((len(axis) - 1) / (np.ptp(axis) or 1)) for place, axis in found]
+
+    def reader(self, places: Places, linear: bool = False) -> Reader:
+        """Lagrange interpolation: cubic along one or two axes, and linear along more, where a cubic takes 64 nodes.
+
+        Beyond the grid it gives the value at the edge.
+        """
+        sizes = [len(axis) for axis in self.axes]
+        order = 2 if linear or sum(size > 1 for size in sizes) > 2 else 4
+        strides = [int(np.prod(sizes[axis + 1 :])) for axis in range(len(sizes))]
+        firsts, weights = zip(*map(_lagrange, places, sizes, [order] * len(sizes)), strict=True)
+        take = _taker(reduce(add, map(mul, firsts, strides)).astype(int), strides[0] * sizes[0])
+
+        def read(values: np.ndarray, axis: int = 0, shift: int = 0) -> np.ndarray:
+            if axis == len(sizes):
+                return take(values, shift)
+            terms = (read(values, axis + 1, shift + k * strides[axis]) * w for k, w in enumerate(weights[axis]))
+            return reduce(add, terms)
+
+        return read
+
+    def read(self, coefficients: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(n, points), from the warps' coefficients (n, k) and the aligned fields (n, nodes)."""
+        return self.reader(self.places(coefficients))(values)
+
+
+def _lagrange(place: np.ndarray, size: int, order: int) -> tuple[np.ndarray, list[np.ndarray | float]]:
+    """The first of the nodes round each place, and the weight of each."""
+    place = np.clip(place, 0, size - 1)
+    if size == 1:
+        return place, [1.0]
+    order = order if size >= order else 2
+    first = np.clip(np.floor(place) - (order // 2 - 1), 0, size - order)
+    t = place - first
+    if order == 2:
+        return first, [1 - t, t]
+    low, high = t * (t - 1), (t - 2) * (t - 3)
+    return first, [(1 - t) * high / 6, t * high / 2, low * (3 - t) / 2, low * (t - 2) / 6]
+
+
+def _taker(index: np.ndarray, nodes: int) -> Callable[[np.ndarray, int], np.ndarray]:
+    """Picks values at `index` plus a shift. For arrays one flat index serves every shift, and is far quicker."""
+    if not isinstance(index, np.ndarray):
+        return lambda values, shift: np.take_along_axis(values, index + shift, 1)
+    flat = index + nodes * np.arange(len(index))[:, None]
+    return lambda values, shift: values.reshape(-1)[shift:].take(flat, mode="clip")

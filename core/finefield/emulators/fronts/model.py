@@ -1,0 +1,250 @@
+"""A field as an aligned field, read through a warp. docs/methods.md has the equations."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from finefield.emulators.face import Model
+from finefield.emulators.fronts.coarse import CoarseBasis
+from finefield.emulators.fronts.frame import Frame
+from finefield.emulators.latent import Basis, HeldOut, Latent
+from finefield.emulators.levelwise import LevelError
+from finefield.emulators.model import OutputModel, of_built_fields, valued
+from finefield.emulators.reducers import REACH, Reducer
+from finefield.numerics.graphs import Graph, Tracer, traced, vjp
+from finefield.stored import stored
+
+_IN_CACHE = 30_000  # values built at a time
+_HELD = 20_000_000  # values of fields kept at a time
+_TYPICAL = 8  # held-out runs that stand for all designs
+
+
+class Doubts(NamedTuple):
+    """How a field may be wrong, before any logarithm is undone. Arrays are (n, points)."""
+
+    aligned: np.ndarray  # the variance of the aligned field
+    rest: np.ndarray  # and of what resampling loses
+    shifts: list[tuple[np.ndarray, np.ndarray]]  # along each axis, the change if it lies `REACH` deviations either way
+
+    @property
+    def position(self) -> np.ndarray:
+        """From the steeper secant: the true front may lie where the predicted field is flat."""
+        return reduce(add, (np.maximum(up**2, down**2) for up, down in self.shifts), 0 * self.rest) / REACH**2
+
+
+@stored("WarpedPredictor")
+@dataclass(frozen=True, eq=False)
+class WarpedModel(Model):
+    """field(x) = aligned(where the warp takes x) + rest(x), or that is its logarithm.
+
+    The coefficients and parts of a `Latent` are those of `warp`, `aligned` and `rest`, side by side.
+    """
+
+    warp: OutputModel  # of the warp's coefficients
+    aligned: OutputModel  # on the frame's grid
+    rest: OutputModel  # on the mesh: what the finest runs lose on the way to the grid and back
+    frame: Frame
+    misplacement: np.ndarray  # (axes, stages, nodes): the variance of a place, in steps², for each unit of a warp's part
+    counts: tuple[int, ...]  # the points of each level's mesh
+    coarse: CoarseBasis | None = None
+    logarithmic: bool = False
+    positive: bool = False
+    noise: float = 0.0
+    scale: float = 1.0  # on the three models' variances, so that the bands hold the held-out runs
+    gain: float = 1.0  # the held-out error without aligning, over that with it
+
+    def __post_init__(self) -> None:
+        axes, nodes = len(self.frame.axes), int(np.prod([len(axis) for axis in self.frame.axes]))
+        found = self.aligned.width, self.frame.points.shape, self.misplacement.shape, self.warp.levels
+        if found != (nodes, (self.width, axes), (axes, len(self.levels), nodes), self.levels):
+            raise ValueError("a model's warp does not fit its fields")
+
+    @property
+    def _members(self) -> tuple[OutputModel, OutputModel, OutputModel]:
+        return self.warp, self.aligned, self.rest
+
+    @property
+    def levels(self) -> tuple[int, ...]:  # type: ignore[override]
+        return self.aligned.levels
+
+    @property
+    def dof(self) -> float:  # type: ignore[override]
+        return min(self.warp.dof, self.aligned.dof)
+
+    @cached_property
+    def shapes(self) -> tuple[np.ndarray, ...]:  # type: ignore[override]
+        rows = block_diag(*(np.vstack(each.shapes) for each in self._members))
+        return tuple(np.split(rows, np.cumsum([len(shape) for each in self._members for shape in each.shapes])[:-1]))
+
+    @property
+    def width(self) -> int:
+        return self.rest.width
+
+    @property
+    def in_logarithms(self) -> bool:
+        return self.logarithmic
+
+    @property
+    def linear(self) -> bool:
+        return False
+
+    def latent(self, u: np.ndarray, variance: bool = True, coarse: np.ndarray | None = None) -> Latent:
+        known = [None, None] if coarse is None else np.hsplit(coarse, [len(self.warp.coarse_mix)])
+        members = zip(self._members, [*known, None], strict=True)
+        return self._joined([member.latent(u, variance, own) for member, own in members])
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        runs = [member.held_out for member in self._members]
+        return HeldOut(runs[0].u, *(self._joined(each) for each in zip(*((r.truth, r.predicted) for r in runs))))
+
+    def _joined(self, latents: Any) -> Latent:
+        mean = np.hstack([each.mean for each in latents])
+        if not latents[0].parts.shape[1]:
+            return Latent.exact(mean)
+        return Latent(mean, self.scale * np.hstack([each.parts for each in latents]))
+
+    def _split(self, latent: Latent) -> Iterator[Latent]:
+        rank = stage = 0
+        for member in self._members:
+            ranks, stages = slice(rank, rank := rank + len(member.vectors)), slice(stage, stage := stage + len(member.levels))
+            yield Latent(latent.mean[:, ranks], latent.parts[:, stages] if latent.parts.shape[1] else latent.parts)
+
+    def by_rows(self, function: Callable[..., np.ndarray], latent: Latent, *arrays: np.ndarray) -> np.ndarray:
+        """`function` of a few designs at a time, since fields are built. A graph sees to that by itself."""
+        step = max(_IN_CACHE // self.width, 4)
+        step = min(step, max(_HELD // 10 // self.aligned.width, 1))
+        if not isinstance(latent.mean, np.ndarray) or len(latent) <= step:
+            return function(latent, *arrays)
+        batches = (slice(start, start + step) for start in range(0, len(latent), step))
+        return np.concatenate(
+            [function(latent[rows], *(each[rows] if len(each) > 1 else each for each in arrays)) for rows in batches]
+        )
+
+    def mean(self, latent: Latent) -> np.ndarray:
+        return self.by_rows(self._mean, latent)
+
+    def _mean(self, latent: Latent) -> np.ndarray:
+        warp, aligned, rest = (each.mean(own) for each, own in zip(self._members, self._split(latent), strict=True))
+        return valued(self.frame.read(warp, aligned) + rest, self)
+
+    def doubts(self, latent: Latent) -> Doubts:
+        warp, aligned, rest = self._split(latent)
+        places, field = self.frame.places(self.warp.mean(warp)), self.aligned.mean(aligned)
+        read = self.frame.reader(places, linear=True)
+        centre, shifts = read(field), []
+        for axis in np.flatnonzero(self.misplacement.any(axis=(1, 2))):
+            reach = REACH * np.sqrt(read(warp.parts @ self.misplacement[axis]))
+            moved = ([*places[:axis], places[axis] + step, *places[axis + 1 :]] for step in (reach, -reach))
+            up, down = (self.frame.reader(each, linear=True)(field) - centre for each in moved)
+            shifts.append((up, down))
+        return Doubts(read(self.aligned.variance(aligned)), self.rest.variance(rest), shifts)
+
+    def slope(self, latent: Latent) -> np.ndarray | float:
+        """Of the values in what the coefficients give."""
+        return self._mean(latent) if self.logarithmic else 1.0
+
+    def variance(self, latent: Latent) -> np.ndarray:
+        def some(rows: Latent) -> np.ndarray:
+            doubts = self.doubts(rows)
+            return (doubts.position + doubts.aligned + doubts.rest) * self.slope(rows) ** 2
+
+        return self.by_rows(some, latent)
+
+    def loadings(self, latent: Latent, weights: np.ndarray) -> np.ndarray:
+        """The last few are for what a slope cannot show: a front that is near, but has not arrived."""
+
+        def some(rows: Latent, weights: np.ndarray) -> np.ndarray:
+            pull = self._present(weights * self.slope(rows))
+            bends = [(pull * (up + down)).sum(axis=1) / REACH for up, down in self.doubts(rows).shifts]
+            return np.column_stack([self.first_order(rows, pull), *bends])
+
+        return self.by_rows(some, latent, weights)
+
+    def _present(self, values: np.ndarray) -> np.ndarray:
+        masked = np.isnan(self.rest.offset)
+        return np.where(masked, 0.0, values) if masked.any() else values
+
+    def first_order(self, latent: Latent, pull: np.ndarray) -> np.ndarray:
+        """The loadings of a number whose derivative is `pull` in the field, before any logarithm is undone."""
+        warp, aligned, _ = self._split(latent)
+        pull = pull + 0 * latent.mean[:, :1]
+        given = {"warp": self.warp.mean(warp), "aligned": self.aligned.mean(aligned), "pull": pull}
+        pulls = zip([*self._pulled("warp", "aligned", **given), pull], self._members, strict=True)
+        return self.through_shapes(latent, np.hstack([own @ member.vectors.T for own, member in pulls]))
+
+    @cached_property
+    def _pulled(self) -> Graph:
+        """Takes a derivative in the field back to the warp's coefficients and the aligned field."""
+
+        def outputs(tracer: Tracer) -> dict[str, Any]:
+            given = {"warp": self.warp.width, "aligned": self.aligned.width}
+            inputs = {name: tracer.input(name, "n", width) for name, width in given.items()}
+            field, pull = self.frame.read(*inputs.values()), tracer.input("pull", "n", self.width)
+            return {name: vjp(field, pull, each) for name, each in inputs.items()}
+
+        return traced(outputs)
+
+    def at(self, points: np.ndarray) -> Self:
+        return replace(self, rest=self.rest.at(points), frame=replace(self.frame, points=self.frame.points[points]))
+
+    def reducer(self, kind: str, weights: np.ndarray) -> Reducer:
+        from finefield.emulators.fronts.reducers import Warped
+
+        return Warped.of(self, kind, weights)
+
+    def _totals(self, latent: Latent, weights: np.ndarray) -> np.ndarray:
+        """(n, 3): the variance that each member causes, summed over the points with `weights`."""
+
+        def some(rows: Latent) -> np.ndarray:
+            doubts, shares = self.doubts(rows), weights * self.slope(rows) ** 2
+            causes = doubts.position, doubts.aligned, doubts.rest
+            return np.column_stack([np.nansum(each * shares, axis=1) for each in causes])
+
+        return self.by_rows(some, latent)
+
+    def variance_by_level(self, latent: Latent, weights: np.ndarray) -> np.ndarray:
+        found = np.zeros((len(latent), len(self.levels)))
+        for own, total in zip(self._split(latent), self._totals(latent, weights).T, strict=True):
+            found[:, -own.parts.shape[1] :] += own.parts * (total / own.parts.sum(axis=1).clip(1e-300))[:, None]
+        return found
+
+    def level_errors(self, u: np.ndarray, weights: np.ndarray) -> list[LevelError]:
+        """Those of each member, at the size that they have in the field for a typical run."""
+        typical = self.held_out.predicted[:: -(-len(self.held_out.u) // _TYPICAL)]
+        totals, errors = self._totals(typical, weights).sum(axis=0), []
+        # A level's variance is taken for a sum over its own points, but the warp has as many numbers at every level.
+        warp = dict(zip(self.levels, np.divide(self.counts, self.counts[-1]), strict=True))
+        for member, own, total in zip(self._members, self._split(typical), totals, strict=True):
+            gain = self.scale * total / max(own.parts.sum(), 1e-300)
+            for error in member.level_errors(u, np.full(member.width, gain)):
+                causes = {level: part * (warp[level] if member is self.warp else 1) for level, part in error.causes.items()}
+                errors.append(replace(error, causes=causes))
+        return errors
+
+    def pointwise(self, latent: Latent, statistic: Callable[[Basis, Latent], np.ndarray]) -> np.ndarray:
+        pieces = np.array_split(np.arange(self.width), min(1 + len(latent) * self.width // _HELD, self.width))
+        return np.concatenate([of_built_fields(self.at(each).mean(latent), statistic) for each in pieces], axis=-1)
+
+    def project(self, runs: np.ndarray, fields: np.ndarray, u: np.ndarray) -> np.ndarray:
+        assert self.coarse is not None, "there is a coarse level"
+        guesses = [Latent(*member.graph("mean_0", "parts_0", u=u)) for member in (self.warp, self.aligned)]
+        with np.errstate(invalid="ignore", divide="ignore"):  # at masked points
+            return self.coarse.matched(np.log(fields) if self.logarithmic else fields, *guesses)
+
+    @property
+    def documented(self) -> dict[str, np.ndarray]:
+        members = zip(("warp", "aligned", "rest"), self._members, strict=True)
+        arrays = {f"{group}/{name}": array for group, each in members for name, array in each.documented.items()}
+        return arrays | {f"aligned/axes/{k}": axis for k, axis in enumerate(self.frame.axes)}
+
+    @property
+    def portable_bytes(self) -> tuple[int, int]:
+        (warp, each), (aligned, node), (rest, point) = (member.portable_bytes for member in self._members)
+        whole = warp + aligned + rest + each * self.warp.width + node * self.aligned.width + self.misplacement.nbytes
+        return whole, point + 8 * len(self.frame.axes)

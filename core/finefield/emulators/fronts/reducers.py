@@ -1,0 +1,60 @@
+"""Reductions of a field that is read through a warp, and so has to be built."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from finefield.emulators.latent import Latent
+from finefield.emulators.reducers import REACH, Reading, Reducer
+
+if TYPE_CHECKING:
+    from finefield.emulators.fronts.model import WarpedModel
+
+
+@dataclass(frozen=True)
+class Warped(Reducer):
+    """The "min", "max", "std" or weighted sum. A front's position counts by what it does to the number as a whole."""
+
+    kind: str
+    some: "WarpedModel"  # the model at the points that count
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, model: "WarpedModel", kind: str, weights: np.ndarray) -> "Warped":
+        points = np.flatnonzero(weights)
+        return cls(model, kind, model if weights.all() else model.at(points), weights[points])
+
+    def value(self, latent: Latent) -> np.ndarray:
+        return self.some.by_rows(lambda rows: self._reduced(self.some.mean(rows)), latent)
+
+    def read(self, latent: Latent) -> Reading:
+        columns = self.some.by_rows(self._columns, latent)
+        return Reading(columns[:, 0], columns[:, 2:], columns[:, 1])
+
+    def _reduced(self, fields: np.ndarray) -> np.ndarray:
+        if self.kind in ("min", "max"):
+            return fields.max(axis=1) if self.kind == "max" else fields.min(axis=1)
+        total = fields @ self.weights
+        return np.sqrt((fields - total[:, None]) ** 2 @ self.weights) if self.kind == "std" else total
+
+    def _columns(self, latent: Latent) -> np.ndarray:
+        """A reading's value, extra variance and loadings, side by side."""
+        fields, doubts, slope = self.some.mean(latent), self.some.doubts(latent), self.some.slope(latent)
+        value, own = self._reduced(fields), (doubts.aligned + doubts.rest) * slope**2
+        if self.kind in ("min", "max"):
+            sign = 1 if self.kind == "max" else -1
+            pull = 1.0 * ((sign * fields).argmax(axis=1)[:, None] == np.arange(self.some.width))
+            # A point just short of the peak, but less certain, may turn out to be the extreme.
+            threat = (self._reduced(fields + sign * REACH * np.sqrt(own)) - value) / REACH
+            extra = np.maximum(threat**2 - (pull * own).sum(axis=1), 0)
+        elif self.kind == "std":
+            pull = (fields - (fields @ self.weights)[:, None]) * self.weights / np.maximum(value, 1e-300)[:, None]
+            extra = ((np.sqrt(value**2 + REACH**2 * (own @ self.weights)) - value) / REACH) ** 2
+        else:
+            pull, extra = self.weights[None], 0 * value
+        bends = [
+            (self._reduced(fields + slope * up) + self._reduced(fields + slope * down) - 2 * value) / REACH
+            for up, down in doubts.shifts
+        ]
+        return np.column_stack([value, extra, self.some.first_order(latent, pull * slope), *bends])

@@ -1,0 +1,118 @@
+"""Training the model of a field whose fronts move, and judging whether it beats the plain one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from finefield.emulators.face import Model
+from finefield.emulators.fronts.coarse import CoarseBasis
+from finefield.emulators.fronts.frame import Frame
+from finefield.emulators.fronts.model import WarpedModel
+from finefield.emulators.model import OutputModel
+from finefield.emulators.samples import Samples
+from finefield.emulators.shapes import Given
+from finefield.numerics import registration
+from finefield.study import Mesh, Study
+
+Trainer = Callable[[Given, bool], OutputModel]  # of plain values; the flag says whether they have the output's noise
+
+_FEWEST = 4  # fine runs, to judge by
+_MOST = 40  # held-out runs whose fields are built
+_CLOSE = 0.003  # of the variation: a smaller error is not worth a slower model
+_WORTH = 1.15  # the least gain that is
+_CHANCE = 0.05  # of taking a model that is no better
+_STEEPEST = 0.05  # the share of a run's points that count as its front
+_MODES = 24  # of each stage's error in the warp
+_LEAST_SCALE = 0.5  # the members' errors may partly cancel, but few runs cannot show that they do so everywhere
+
+
+def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Trainer) -> Model:
+    """`plain`, unless lining the runs up surely predicts held-out runs better."""
+    given = {level: given[level] for level in plain.levels}
+    meshes = [mesh for _, mesh in given.values() if mesh is not None and mesh.located]
+    if len(meshes) < len(given) or len({len(mesh.axes) for mesh in meshes}) > 1 or len(plain.held_out.u) < _FEWEST:
+        return plain
+    usual = _errors(plain)
+    if usual.mean() <= _CLOSE**2 * np.nanmean(given[plain.levels[-1]][0].var(axis=0)):
+        return plain
+    if (model := _warped(study, given, plain, train)) is None:
+        return plain
+    errors = _errors(model)
+    gain, each = float(np.sqrt(usual.sum() / errors.sum())), np.log(usual.clip(1e-300) / errors.clip(1e-300))
+    # A paired t-test, so that one lucky run does not decide.
+    sure = each.mean() > stdtrit(len(each) - 1, 1 - _CHANCE) * each.std(ddof=1) / np.sqrt(len(each))
+    return _calibrated(replace(model, gain=gain)) if sure and gain > _WORTH else plain
+
+
+def _some(model: Model) -> slice:
+    return slice(None, None, -(-len(model.held_out.u) // _MOST))
+
+
+def _errors(model: Model) -> np.ndarray:
+    """The mean square error of each of some held-out runs, on the fine mesh."""
+    runs = model.held_out[_some(model)]
+    misses = (model.mean(runs.truth[[row]]) - model.mean(runs.predicted[[row]]) for row in range(len(runs.u)))
+    return np.array([np.nanmean(each**2) for each in misses])
+
+
+def _warped(study: Study, given: Given, plain: OutputModel, train: Trainer) -> WarpedModel | None:
+    levels = [Samples.of(study, "", given).levels[level] for level in given]
+    scans = []
+    for level in levels:
+        values, mesh = level.values[""], level.meshes[""]
+        assert mesh is not None, "it is a field"
+        values = np.log(values) if plain.logarithmic else values
+        scans.append(registration.Scan(study.to_unit(level.inputs), values, mesh.points, mesh.interpolation))
+    if not registration.moves(scans) or (found := registration.register(scans)) is None:
+        return None
+    # From here on, runs and points are in the study's order again.
+    rows = [np.argsort(level.runs) for level in levels]
+    warps, fields = ([each[own] for each, own in zip(arrays, rows, strict=True)] for arrays in (found.coefficients, found.aligned))
+    meshes = [mesh for _, mesh in given.values() if mesh is not None]
+    frames = [Frame(found.warp, tuple(axes), mesh.points) for axes, mesh in zip(found.axes, meshes, strict=True)]
+    warp = train({k: (each, Mesh.numbered(each.shape[1])) for k, each in zip(given, warps, strict=True)}, False)
+    grids = [Mesh.of(frame.nodes, axes=mesh.axes) for frame, mesh in zip(frames, meshes, strict=True)]
+    aligned = train(dict(zip(given, zip(fields, grids, strict=True), strict=True)), not plain.logarithmic)
+    values = given[plain.levels[-1]][0]
+    back = np.vstack([frames[-1].read(w[None], field[None]) for w, field in zip(warps[-1], fields[-1], strict=True)])
+    rest = train({plain.levels[-1]: ((np.log(values) if plain.logarithmic else values) - back, meshes[-1])}, False)
+    members = (warp, warps[0]), (aligned, fields[0])
+    coarse = CoarseBasis.of(frames[0], meshes[0].present, *members) if len(given) > 1 else None
+    counts, doubt = tuple(mesh.count for mesh in meshes), _misplacement(warp, frames[-1])
+    return WarpedModel(
+        warp, aligned, rest, frames[-1], doubt, counts, coarse, plain.logarithmic, plain.positive, plain.noise
+    )
+
+
+def _misplacement(warp: OutputModel, frame: Frame) -> np.ndarray:
+    """(axes, stages, nodes): how far each stage's errors in the warp move the grid's nodes, squared."""
+    frame, size = replace(frame, points=frame.nodes), 1e-3 * np.abs(warp.holdout["truth"]).max() or 1.0
+    still, stages = np.array(frame.places(np.zeros((1, warp.width)))), []
+    for shape in warp.shapes:
+        modes = shape[:_MODES] @ warp.vectors
+        squares = sum((np.array(frame.places(size * mode[None])) - still) ** 2 for mode in modes)
+        stages.append(squares / size**2 * np.sum(shape**2) / (np.sum(shape[:_MODES] ** 2) or 1))
+    return np.concatenate(stages, axis=1)
+
+
+def _calibrated(model: WarpedModel) -> WarpedModel:
+    """With bands that hold 95% of the held-out runs' true values: over the whole field, and where it is steepest.
+
+    Wider doubt about a position also reaches further, so this takes two rounds.
+    """
+    for _ in range(2):
+        runs, scores = model.held_out[_some(model)], []
+        for row in range(len(runs.u)):
+            true, mean = (model.mean(each[[row]])[0] for each in (runs.truth, runs.predicted))
+            miss = mean * np.log(true / mean) if model.logarithmic else true - mean
+            doubts = model.doubts(runs.predicted[[row]])
+            deviation = np.sqrt(doubts.position + doubts.aligned + doubts.rest)[0] * (mean if model.logarithmic else 1)
+            kept = deviation > 1e-6 * np.nanmax(deviation)
+            steep = (doubts.position[0] * (mean**2 if model.logarithmic else 1))[kept]
+            own = np.abs(miss[kept]) / deviation[kept]
+            scores.append((own, own[steep >= np.quantile(steep, 1 - _STEEPEST)]))
+        worst = max(np.quantile(np.concatenate(each), 0.95) for each in zip(*scores, strict=True))
+        model = replace(model, scale=max(model.scale * float(worst / stdtrit(model.dof, 0.975)) ** 2, _LEAST_SCALE))
+    return model
