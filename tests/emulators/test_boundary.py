@@ -35,7 +35,7 @@ def test_only_emulators_reads_a_models_insides():
     sample = "emulator.models[name].vectors, latents[model].parts, model.mean(latent), model.dof"
     assert insides_read(sample) == ["emulator.models[name].vectors", "latents[model].parts"]
     files = [*PACKAGE.rglob("*.py"), *(Path(__file__).parents[2] / "pages").glob("*.py")]
-    found = {path: insides_read(path.read_text("utf-8")) for path in files if path.parent.name != "emulators"}
+    found = {path: insides_read(path.read_text("utf-8")) for path in files if "emulators" not in path.parts}
     for path in (PACKAGE / "exports").rglob("*.py"):  # a back end's model is an `Exported`, whose graph is its face
         found[path] = [read for read in found[path] if read != "model.graph"]
     assert {name: reads for name, reads in found.items() if reads} == {}

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse, special
 
 from finefield.analysis import outlines, scores
-from finefield.emulators import KERNELS, Emulator, Setup, fit_steps
+from finefield.emulators import KERNELS, Emulator, Setup, WarpedModel, fit_steps
 from finefield.errors import FinefieldError
 from finefield.progress import finish
 from finefield.stored import stored
@@ -35,6 +35,7 @@ class RunScores:
     means: np.ndarray  # (runs, 4): truth, prediction and the 95% interval's ends, each averaged over the points
     # (runs,): how far a moving part's predicted outline is from the true one, as a share of its size; otherwise NaN
     gaps: np.ndarray = field(default_factory=lambda: np.empty(0))
+    aligned: np.ndarray = field(default_factory=lambda: np.empty(0))  # (runs,): whether its model lined up fronts
 
     @property
     def rows(self) -> np.ndarray:
@@ -200,7 +201,7 @@ def score_runs(
     budget[:, list(model.levels)] = model.variance_by_level(
         model.latent(emulator.study.to_unit(runs.inputs[rows])), shares
     )
-    return RunScores(rmse, crps, covered, budget, means, gaps)
+    return RunScores(rmse, crps, covered, budget, means, gaps, np.full(len(rows), isinstance(model, WarpedModel)))
 
 
 def variation(study: Study, runs: Level, output: str) -> float:

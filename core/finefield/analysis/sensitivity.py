@@ -20,6 +20,7 @@ _COLUMNS = ["first_order", "total", "first_order_low", "first_order_high", "tota
 _NOISE = 1e-9
 _DOUBTFUL = 0.3
 _PROBES = 128
+_SLOW_SAMPLES = 512
 _FEWEST_SAMPLES = 32
 
 
@@ -110,11 +111,12 @@ def sensitivity_map(
     """The indices of `sensitivity` at every point of `output`.
 
     SALib's estimators (Saltelli's and Jansen's) are means of products, which the model gives without building a field:
-    the cost does not grow with samples times points. On a part that moves, each point moves with it.
+    the cost does not grow with samples times points. A field whose fronts are lined up is built, so by default it has
+    fewer samples. On a part that moves, each point moves with it.
     """
     study = ranges.study_of(emulator)
     model, box = emulator.model(output), Box.of(study, bounds)
-    problem, x = _saltelli(box, samples, seed)
+    problem, x = _saltelli(box, _SLOW_SAMPLES if samples is None and model.slow else samples, seed)
     count = problem["num_vars"]
 
     def moments(basis: Basis, latent: Latent) -> np.ndarray:

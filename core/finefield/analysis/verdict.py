@@ -31,10 +31,12 @@ class Verdict:
     advice: str = ""  # which runs to add
     add_to_level: int | None = None  # the level that `advice` names
     shape: str = ""  # how well a moving part's outline is predicted
+    fronts: str = ""  # whether the runs were lined up
 
     @property
     def sentences(self) -> tuple[str, ...]:
-        return tuple(part for part in (self.accuracy, self.shape, self.coarse, self.intervals, self.advice) if part)
+        parts = self.accuracy, self.shape, self.fronts, self.coarse, self.intervals, self.advice
+        return tuple(part for part in parts if part)
 
     @property
     def text(self) -> str:
@@ -85,6 +87,7 @@ def judge(evidence: Evidence) -> Verdict:
         advice,
         level,
         _shape(evidence),
+        _fronts(evidence.scores.aligned),
     )
 
 
@@ -120,6 +123,13 @@ def _shape(evidence: Evidence) -> str:
         f"The predicted outline was within {_figure(float(np.median(gaps)))}% of the part's size in the median run, "
         f"and {_figure(gaps.max())}% in the worst.{left * bool(count)}"
     )
+
+
+def _fronts(aligned: np.ndarray) -> str:
+    if not aligned.any():
+        return ""
+    which = "" if aligned.all() else f" for {aligned.sum()} of these {len(aligned)} predictions"
+    return f"Its fronts or peaks move, and the runs were lined up{which}, since held-out runs showed that this pays."
 
 
 def _coarse(evidence: Evidence) -> tuple[bool | None, str]:

@@ -36,6 +36,11 @@ class Model:
         raise NotImplementedError
 
     @property
+    def slow(self) -> bool:
+        """Whether every use has to build whole fields, so that thousands of designs take seconds."""
+        return False
+
+    @property
     def floor(self) -> float:
         """What no prediction is less than."""
         return 0.0 if self.positive or self.logarithmic else -np.inf

@@ -107,11 +107,7 @@ class OutputModel(Model):
     def pointwise(self, latent: Latent, statistic: Callable[[Basis, Latent], np.ndarray]) -> np.ndarray:
         if not self.in_logarithms:
             return statistic(Basis(self.offset, self.vectors, self.floor), latent)
-        found = [
-            statistic(Basis(0 * self.offset[points], np.eye(fields.shape[1])), Latent.exact(np.nan_to_num(fields)))
-            for points, fields in self._pieces(latent)
-        ]
-        return np.concatenate(found, axis=-1)
+        return np.concatenate([of_built_fields(fields, statistic) for _, fields in self._pieces(latent)], axis=-1)
 
     def _pieces(self, latent: Latent) -> Iterator[tuple[slice, np.ndarray]]:
         for points in (slice(start, start + _PIECE) for start in range(0, self.width, _PIECE)):
@@ -190,6 +186,13 @@ class OutputModel(Model):
             runs, fields = np.log(runs), np.log(fields)
         span, centred = Span(Runs(runs, centred=True), self.coarse_mix), Runs(fields - runs.mean(axis=0, dtype=float))
         return np.sum([centred.columns(block) @ span.columns(block).T for block in blocks(span.width)], axis=0)
+
+
+def of_built_fields(fields: np.ndarray, statistic: Callable[[Basis, Latent], np.ndarray]) -> np.ndarray:
+    """`Model.pointwise`, for fields (n, points) that are not linear in their coefficients."""
+    pieces = (fields[:, start : start + _PIECE] for start in range(0, fields.shape[1], _PIECE))
+    found = [statistic(Basis(0 * each[0], np.eye(each.shape[1])), Latent.exact(np.nan_to_num(each))) for each in pieces]
+    return np.concatenate(found, axis=-1)
 
 
 def valued(field: np.ndarray, model: Model) -> np.ndarray:

@@ -12,6 +12,9 @@ from threadpoolctl import ThreadpoolController
 from finefield.digits import exact
 from finefield.emulators import auto, autoregressive, collocation, fine_only, nargp, rna, stacking
 from finefield.emulators.emulator import Emulator
+from finefield.emulators.face import Model
+from finefield.emulators.fronts import WarpedModel
+from finefield.emulators.fronts.training import aligned_if_better
 from finefield.emulators.model import OutputModel, fit_output
 from finefield.emulators.samples import Samples
 from finefield.emulators.shapes import Given, Motion, Part
@@ -37,6 +40,7 @@ class Method:
     kernels: tuple[str, ...] = KERNELS  # the first is the default
     logarithms: bool = True  # whether a positive output that spans decades may be fitted in logarithms
     noise: bool = True  # whether it can take a level's noise as known
+    aligns: bool = False  # whether it lines up fronts that move, where that pays
 
 
 METHODS = {
@@ -47,6 +51,7 @@ METHODS = {
         "all",
         True,
         ("sqexp",),
+        aligns=True,
     ),
     "feature-sc": Method(
         "Feature-enhanced collocation",
@@ -145,7 +150,7 @@ def fit_steps(
     for step in (step for step in study.align_steps() if step.fraction < 1):
         yield Progress(0, 1, f"{step.message}: {step.fraction:.0%}", None)
     names, shape = study.targets if only is None else only, kernel or chosen.kernels[0]
-    models, shapes, made = {}, {}, dict[tuple[bytes, ...], OutputModel]()
+    models, shapes, made = dict[str, Model](), {}, dict[tuple[bytes, ...], OutputModel]()
     parts: dict[Hashable, tuple[Part, Motion]] = {}
     times: dict[str, OutputModel] = {}
     for done, name in enumerate(names):
@@ -169,6 +174,8 @@ def fit_steps(
         # Fields on one mesh have one volume.
         key = tuple(values.tobytes() for values, _ in given.values()) if name in study.summaries else (name.encode(),)
         models[name] = made[key] = made.get(key) or _trained(study, given, chosen, shape, seed, name)
+        if chosen.aligns:
+            models[name] = _with_fronts(study, given, made[key], chosen, seed, name)
     notes = tuple(_notes(study, method, models))
     emulator = Emulator(study.pinned(), method, int(seed), models, notes, kernel, shapes, study.inputs, times)
     yield Progress(len(names), len(names), f"Trained {method}", emulator)
@@ -196,6 +203,18 @@ def _geometric(study: Study, method: str, seed: int, given: Given, sizes: bool) 
     """Coordinates have no natural zero, so unlike `sizes` they are neither taken in logarithms nor kept positive."""
     model = _trained(study, given, replace(METHODS[_for_numbers(method)], logarithms=sizes), "sqexp", seed)
     return model if sizes else replace(model, positive=False)
+
+
+def _with_fronts(study: Study, given: Given, plain: OutputModel, method: Method, seed: int, output: str) -> Model:
+    """`plain`, or a model of the warp and the aligned field if that is better. Only the whole has a floor."""
+
+    def train(own: Given, member: str) -> OutputModel:
+        simple = replace(METHODS["fine-only"] if member == "rest" else method, logarithms=False)
+        noisy = member == "aligned" and not plain.logarithmic
+        return replace(_trained(study, own, simple, "sqexp", seed, output * noisy), positive=False)
+
+    with _threads().limit(limits=1, user_api="blas"):
+        return aligned_if_better(study, given, plain, train)
 
 
 _threads = cache(ThreadpoolController)
@@ -230,7 +249,7 @@ def _check_runs(study: Study) -> None:
         )
 
 
-def _notes(study: Study, method: str, models: Mapping[str, OutputModel]) -> Iterator[str]:
+def _notes(study: Study, method: str, models: Mapping[str, Model]) -> Iterator[str]:
     levels = sorted({level for model in models.values() for level in model.levels})
     names, count = [study.levels[index].name for index in levels], len(study.levels[-1])
     if count < FEWEST_TO_JUDGE:
@@ -238,6 +257,11 @@ def _notes(study: Study, method: str, models: Mapping[str, OutputModel]) -> Iter
     for name, model in models.items():
         if (top := study.levels[model.levels[-1]]) is not study.levels[-1]:
             yield f"'{name}' has no '{study.levels[-1].name}' runs, so what is predicted is its '{top.name}' value."
+        if isinstance(model, WarpedModel):
+            yield (
+                f"'{name}' has fronts or peaks that move, so its runs were lined up. On held-out runs that left "
+                f"{100 / model.gain:.0f}% of the error."
+            )
     if 0 < len(study.levels[0]) < count:
         yield f"'{study.levels[0].name}' has fewer runs than '{study.levels[-1].name}'. Are the levels cheapest first?"
     if METHODS[method].levels == "ends" and len(study.levels) > len(levels):

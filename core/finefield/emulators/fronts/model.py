@@ -90,8 +90,8 @@ class WarpedModel(Model):
         return self.logarithmic
 
     @property
-    def linear(self) -> bool:
-        return False
+    def slow(self) -> bool:
+        return True
 
     def latent(self, u: np.ndarray, variance: bool = True, coarse: np.ndarray | None = None) -> Latent:
         known = [None, None] if coarse is None else np.hsplit(coarse, [len(self.warp.coarse_mix)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from scipy.special import stdtrit
@@ -16,7 +17,7 @@ from finefield.emulators.shapes import Given
 from finefield.numerics import registration
 from finefield.study import Mesh, Study
 
-Trainer = Callable[[Given, bool], OutputModel]  # of plain values; the flag says whether they have the output's noise
+Trainer = Callable[[Given, Literal["warp", "aligned", "rest"]], OutputModel]
 
 _FEWEST = 4  # fine runs, to judge by
 _MOST = 40  # held-out runs whose fields are built
@@ -58,7 +59,7 @@ def _errors(model: Model) -> np.ndarray:
 
 
 def _warped(study: Study, given: Given, plain: OutputModel, train: Trainer) -> WarpedModel | None:
-    levels = [Samples.of(study, "", given).levels[level] for level in given]
+    levels = [level for level in Samples.of(study, "", given).levels if len(level)]
     scans = []
     for level in levels:
         values, mesh = level.values[""], level.meshes[""]
@@ -72,12 +73,12 @@ def _warped(study: Study, given: Given, plain: OutputModel, train: Trainer) -> W
     warps, fields = ([each[own] for each, own in zip(arrays, rows, strict=True)] for arrays in (found.coefficients, found.aligned))
     meshes = [mesh for _, mesh in given.values() if mesh is not None]
     frames = [Frame(found.warp, tuple(axes), mesh.points) for axes, mesh in zip(found.axes, meshes, strict=True)]
-    warp = train({k: (each, Mesh.numbered(each.shape[1])) for k, each in zip(given, warps, strict=True)}, False)
+    warp = train({k: (each, Mesh.numbered(each.shape[1])) for k, each in zip(given, warps, strict=True)}, "warp")
     grids = [Mesh.of(frame.nodes, axes=mesh.axes) for frame, mesh in zip(frames, meshes, strict=True)]
-    aligned = train(dict(zip(given, zip(fields, grids, strict=True), strict=True)), not plain.logarithmic)
+    aligned = train(dict(zip(given, zip(fields, grids, strict=True), strict=True)), "aligned")
     values = given[plain.levels[-1]][0]
     back = np.vstack([frames[-1].read(w[None], field[None]) for w, field in zip(warps[-1], fields[-1], strict=True)])
-    rest = train({plain.levels[-1]: ((np.log(values) if plain.logarithmic else values) - back, meshes[-1])}, False)
+    rest = train({plain.levels[-1]: ((np.log(values) if plain.logarithmic else values) - back, meshes[-1])}, "rest")
     members = (warp, warps[0]), (aligned, fields[0])
     coarse = CoarseBasis.of(frames[0], meshes[0].present, *members) if len(given) > 1 else None
     counts, doubt = tuple(mesh.count for mesh in meshes), _misplacement(warp, frames[-1])
