@@ -38,7 +38,7 @@ class CoarseBasis:
             vectors = Span(centred, model.coarse_mix[:_MOST_VECTORS]).dense()
             spreads = (centred.columns(slice(None)) @ vectors.T).std(axis=0)
             bases.append(np.vstack([runs.mean(axis=0), spreads[:, None] * vectors]))
-        return cls(Frame(frame.warp, frame.axes, frame.points[points]), points, *bases)
+        return cls(frame.at(points), points, *bases)
 
     def matched(self, fields: np.ndarray, warp: Latent, aligned: Latent) -> np.ndarray:
         """The coefficients of both, side by side, that best give `fields` (n, d), from their predicted values."""

@@ -1,14 +1,16 @@
 """Reading a field that lies on the reference grid at a mesh's points. The same lines run on arrays and on symbols."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from math import prod
 from operator import add, mul
 
 import numpy as np
 
 from finefield.numerics.registration import Warp
 from finefield.stored import stored
+from finefield.study import Mesh, Series
 
 Places = Sequence[np.ndarray]  # (n, points) along each axis of the grid, in steps from its first node
 Reader = Callable[[np.ndarray], np.ndarray]  # from values on the grid (n, nodes) to values at the places (n, points)
@@ -20,12 +22,32 @@ class Frame:
     """A mesh's points, and the evenly spaced grid that a warp takes them into."""
 
     warp: Warp
-    axes: tuple[np.ndarray, ...]  # the grid's nodes are their product, last axis fastest
+    axes: tuple[np.ndarray, ...]
     points: np.ndarray  # (points, axes)
+    order: tuple[int, ...]  # of the axes in a field on the grid, slowest first
+
+    @classmethod
+    def of(cls, warp: Warp, axes: Sequence[np.ndarray], mesh: Mesh) -> "Frame":
+        """A series' time is its last axis, but its values go step by step."""
+        return cls(warp, tuple(axes), mesh.points, tuple(np.roll(range(len(axes)), mesh.times is not None).tolist()))
+
+    def flat(self, fields: np.ndarray) -> np.ndarray:
+        """(n, nodes), from fields that have the last axis fastest."""
+        shaped = fields.reshape(len(fields), *map(len, self.axes))
+        return shaped.transpose(0, *(1 + axis for axis in self.order)).reshape(len(fields), -1)
 
     @property
     def nodes(self) -> np.ndarray:
-        return np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1).reshape(-1, len(self.axes))
+        return self.flat(np.array(np.meshgrid(*self.axes, indexing="ij"))).T
+
+    @property
+    def mesh(self) -> Mesh:
+        if self.order[0] == 0:
+            return Mesh.of(self.nodes)
+        return Series.over(Mesh.of(self.nodes[: len(self.nodes) // len(self.axes[-1]), :-1]), self.axes[-1])
+
+    def at(self, points: np.ndarray) -> "Frame":
+        return replace(self, points=self.points[points])
 
     def places(self, coefficients: np.ndarray) -> Places:
         """Where the warps with these coefficients (n, k) take the points."""
@@ -39,9 +61,9 @@ class Frame:
         """
         sizes = [len(axis) for axis in self.axes]
         order = 2 if linear or sum(size > 1 for size in sizes) > 2 else 4
-        strides = [int(np.prod(sizes[axis + 1 :])) for axis in range(len(sizes))]
+        strides = [prod(sizes[k] for k in self.order[self.order.index(axis) + 1 :]) for axis in range(len(sizes))]
         firsts, weights = zip(*map(_lagrange, places, sizes, [order] * len(sizes)), strict=True)
-        take = _taker(reduce(add, map(mul, firsts, strides)).astype(int), strides[0] * sizes[0])
+        take = _taker(reduce(add, map(mul, firsts, strides)).astype(int), prod(sizes))
 
         def read(values: np.ndarray, axis: int = 0, shift: int = 0) -> np.ndarray:
             if axis == len(sizes):

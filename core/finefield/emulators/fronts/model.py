@@ -49,7 +49,9 @@ class WarpedModel(Model):
     aligned: OutputModel  # on the frame's grid
     rest: OutputModel  # on the mesh: what the finest runs lose on the way to the grid and back
     frame: Frame
-    misplacement: np.ndarray  # (axes, stages, nodes): the variance of a place, in steps², for each unit of a warp's part
+    misplacement: (
+        np.ndarray
+    )  # (axes, stages, nodes): the variance of a place, in steps², for each unit of a warp's part
     counts: tuple[int, ...]  # the points of each level's mesh
     coarse: CoarseBasis | None = None
     logarithmic: bool = False
@@ -112,7 +114,10 @@ class WarpedModel(Model):
     def _split(self, latent: Latent) -> Iterator[Latent]:
         rank = stage = 0
         for member in self._members:
-            ranks, stages = slice(rank, rank := rank + len(member.vectors)), slice(stage, stage := stage + len(member.levels))
+            ranks, stages = (
+                slice(rank, rank := rank + len(member.vectors)),
+                slice(stage, stage := stage + len(member.levels)),
+            )
             yield Latent(latent.mean[:, ranks], latent.parts[:, stages] if latent.parts.shape[1] else latent.parts)
 
     def by_rows(self, function: Callable[..., np.ndarray], latent: Latent, *arrays: np.ndarray) -> np.ndarray:
@@ -191,7 +196,7 @@ class WarpedModel(Model):
         return traced(outputs)
 
     def at(self, points: np.ndarray) -> Self:
-        return replace(self, rest=self.rest.at(points), frame=replace(self.frame, points=self.frame.points[points]))
+        return replace(self, rest=self.rest.at(points), frame=self.frame.at(points))
 
     def reducer(self, kind: str, weights: np.ndarray) -> Reducer:
         from finefield.emulators.fronts.reducers import Warped
@@ -223,7 +228,9 @@ class WarpedModel(Model):
         for member, own, total in zip(self._members, self._split(typical), totals, strict=True):
             gain = self.scale * total / max(own.parts.sum(), 1e-300)
             for error in member.level_errors(u, np.full(member.width, gain)):
-                causes = {level: part * (warp[level] if member is self.warp else 1) for level, part in error.causes.items()}
+                causes = {
+                    level: part * (warp[level] if member is self.warp else 1) for level, part in error.causes.items()
+                }
                 errors.append(replace(error, causes=causes))
         return errors
 

@@ -69,13 +69,12 @@ def _warped(study: Study, given: Given, plain: OutputModel, train: Trainer) -> W
     if not registration.moves(scans) or (found := registration.register(scans)) is None:
         return None
     # From here on, runs and points are in the study's order again.
-    rows = [np.argsort(level.runs) for level in levels]
-    warps, fields = ([each[own] for each, own in zip(arrays, rows, strict=True)] for arrays in (found.coefficients, found.aligned))
-    meshes = [mesh for _, mesh in given.values() if mesh is not None]
-    frames = [Frame(found.warp, tuple(axes), mesh.points) for axes, mesh in zip(found.axes, meshes, strict=True)]
+    rows, meshes = [np.argsort(level.runs) for level in levels], [mesh for _, mesh in given.values() if mesh]
+    frames = [Frame.of(found.warp, axes, mesh) for axes, mesh in zip(found.axes, meshes, strict=True)]
+    warps = [each[own] for each, own in zip(found.coefficients, rows, strict=True)]
+    fields = [frame.flat(each[own]) for frame, each, own in zip(frames, found.aligned, rows, strict=True)]
     warp = train({k: (each, Mesh.numbered(each.shape[1])) for k, each in zip(given, warps, strict=True)}, "warp")
-    grids = [Mesh.of(frame.nodes, axes=mesh.axes) for frame, mesh in zip(frames, meshes, strict=True)]
-    aligned = train(dict(zip(given, zip(fields, grids, strict=True), strict=True)), "aligned")
+    aligned = train({k: (each, frame.mesh) for k, each, frame in zip(given, fields, frames, strict=True)}, "aligned")
     values = given[plain.levels[-1]][0]
     back = np.vstack([frames[-1].read(w[None], field[None]) for w, field in zip(warps[-1], fields[-1], strict=True)])
     rest = train({plain.levels[-1]: ((np.log(values) if plain.logarithmic else values) - back, meshes[-1])}, "rest")
