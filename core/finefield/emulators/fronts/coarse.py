@@ -6,7 +6,6 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from finefield.emulators.fronts.frame import Frame
-from finefield.emulators.latent import Latent
 from finefield.emulators.model import OutputModel
 from finefield.numerics.basis import Runs, Span, spread_points
 from finefield.stored import stored
@@ -40,32 +39,35 @@ class CoarseBasis:
             bases.append(np.vstack([runs.mean(axis=0), spreads[:, None] * vectors]))
         return cls(frame.at(points), points, *bases)
 
-    def matched(self, fields: np.ndarray, warp: Latent, aligned: Latent) -> np.ndarray:
+    def matched(self, fields: np.ndarray, warp: np.ndarray, aligned: np.ndarray) -> np.ndarray:
         """The coefficients of both, side by side, that best give `fields` (n, d), from their predicted values."""
-        found = np.hstack([warp.mean, aligned.mean])
+        found = np.hstack([warp, aligned])
         spreads = [np.linalg.norm(basis[1:], axis=1) for basis in (self.warp, self.aligned)]
-        columns = np.append(np.arange(len(spreads[0])), warp.mean.shape[1] + np.arange(len(spreads[1])))
+        columns = np.append(np.arange(len(spreads[0])), warp.shape[1] + np.arange(len(spreads[1])))
         sizes = np.concatenate(spreads).clip(1e-300)
         for row, field in zip(found, fields[:, self.points], strict=True):
             row[columns] = sizes * self._fitted(field, row[columns] / sizes)
         return found
 
-    def _fields(self, z: np.ndarray) -> np.ndarray:
-        warp, aligned = np.hsplit(z, [len(self.warp) - 1])
-        return self.frame.read(self.warp[0] + warp @ self.warp[1:], self.aligned[0] + aligned @ self.aligned[1:])
+    def _built(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The warp's coefficients and the aligned field, each one row."""
+        warp, aligned = np.split(z, [len(self.warp) - 1])
+        return self.warp[:1] + warp @ self.warp[1:], self.aligned[:1] + aligned @ self.aligned[1:]
 
     def _fitted(self, field: np.ndarray, guess: np.ndarray) -> np.ndarray:
         """A shift can also be had by changing the aligned field. So a step of one spread costs as much as the guess's
         whole misfit, which keeps the answer among those that the runs make likely.
         """
-        eye = np.eye(len(guess))
-        cost = np.linalg.norm(self._fields(guess[None])[0] - field) / np.sqrt(len(guess)) or 1.0
+        cost = np.linalg.norm(self.frame.read(*self._built(guess))[0] - field) / np.sqrt(len(guess)) or 1.0
 
         def misfit(z: np.ndarray) -> np.ndarray:
-            return np.append((self._fields(z[None])[0] - field) / cost, z - guess)
+            return np.append((self.frame.read(*self._built(z))[0] - field) / cost, z - guess)
 
         def slopes(z: np.ndarray) -> np.ndarray:
-            fields = self._fields(np.vstack([z, z + _STEP * eye]))
-            return np.vstack([(fields[1:] - fields[0]).T / (_STEP * cost), eye])
+            warp, aligned = self._built(z)
+            read = self.frame.reader(self.frame.places(warp))
+            moved = self.frame.read(warp + _STEP * self.warp[1:], np.repeat(aligned, len(self.warp) - 1, axis=0))
+            rows = np.vstack([(moved - read(aligned)) / _STEP, *map(read, self.aligned[1:, None])])
+            return np.vstack([rows.T / cost, np.eye(len(z))])
 
-        return least_squares(misfit, guess, slopes, method="lm", x_scale=1.0, ftol=1e-3, max_nfev=12).x
+        return least_squares(misfit, guess, slopes, x_scale=1.0, ftol=1e-2, max_nfev=12).x

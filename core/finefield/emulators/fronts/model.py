@@ -20,6 +20,7 @@ from finefield.numerics.graphs import Graph, Tracer, traced, vjp
 from finefield.stored import stored
 
 _IN_CACHE = 30_000  # values built at a time
+_MOST_ROWS = 32
 _HELD = 20_000_000  # values of fields kept at a time
 _TYPICAL = 8  # held-out runs that stand for all designs
 
@@ -96,16 +97,20 @@ class WarpedModel(Model):
         return True
 
     def latent(self, u: np.ndarray, variance: bool = True, coarse: np.ndarray | None = None) -> Latent:
-        known = [None, None] if coarse is None else np.hsplit(coarse, [len(self.warp.coarse_mix)])
-        members = zip(self._members, [*known, None], strict=True)
-        return self._joined([member.latent(u, variance, own) for member, own in members])
+        if coarse is None:
+            return self._joined([member.latent(u, variance) for member in self._members])
+        # A run shows its field, but not how that divides into warp and aligned field. So the doubt about each stays.
+        known = zip((self.warp, self.aligned), np.hsplit(coarse, [len(self.warp.coarse_mix)]), strict=True)
+        found = [Latent(*member.graph("mean", "parts", u=u, mean_0=own)) for member, own in known]
+        return self._joined([*found, self.rest.latent(u)])
 
     @cached_property
     def held_out(self) -> HeldOut:
         runs = [member.held_out for member in self._members]
-        return HeldOut(runs[0].u, *(self._joined(each) for each in zip(*((r.truth, r.predicted) for r in runs))))
+        truth, predicted = [each.truth for each in runs], [each.predicted for each in runs]
+        return HeldOut(runs[0].u, self._joined(truth), self._joined(predicted))
 
-    def _joined(self, latents: Any) -> Latent:
+    def _joined(self, latents: list[Latent]) -> Latent:
         mean = np.hstack([each.mean for each in latents])
         if not latents[0].parts.shape[1]:
             return Latent.exact(mean)
@@ -114,16 +119,14 @@ class WarpedModel(Model):
     def _split(self, latent: Latent) -> Iterator[Latent]:
         rank = stage = 0
         for member in self._members:
-            ranks, stages = (
-                slice(rank, rank := rank + len(member.vectors)),
-                slice(stage, stage := stage + len(member.levels)),
-            )
-            yield Latent(latent.mean[:, ranks], latent.parts[:, stages] if latent.parts.shape[1] else latent.parts)
+            mean, parts = latent.mean[:, rank:], latent.parts[:, stage:]
+            yield Latent(mean[:, : len(member.vectors)], parts[:, : len(member.levels)])
+            rank, stage = rank + len(member.vectors), stage + len(member.levels)
 
     def by_rows(self, function: Callable[..., np.ndarray], latent: Latent, *arrays: np.ndarray) -> np.ndarray:
         """`function` of a few designs at a time, since fields are built. A graph sees to that by itself."""
-        step = max(_IN_CACHE // self.width, 4)
-        step = min(step, max(_HELD // 10 // self.aligned.width, 1))
+        step = max(_IN_CACHE // self.width, 1)
+        step = min(max(step, 4), _MOST_ROWS, max(_HELD // 10 // self.aligned.width, 1))
         if not isinstance(latent.mean, np.ndarray) or len(latent) <= step:
             return function(latent, *arrays)
         batches = (slice(start, start + step) for start in range(0, len(latent), step))
@@ -240,7 +243,7 @@ class WarpedModel(Model):
 
     def project(self, runs: np.ndarray, fields: np.ndarray, u: np.ndarray) -> np.ndarray:
         assert self.coarse is not None, "there is a coarse level"
-        guesses = [Latent(*member.graph("mean_0", "parts_0", u=u)) for member in (self.warp, self.aligned)]
+        guesses = [member.graph("mean_0", u=u)[0] for member in (self.warp, self.aligned)]
         with np.errstate(invalid="ignore", divide="ignore"):  # at masked points
             return self.coarse.matched(np.log(fields) if self.logarithmic else fields, *guesses)
 

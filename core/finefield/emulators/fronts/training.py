@@ -15,16 +15,20 @@ from finefield.emulators.model import OutputModel
 from finefield.emulators.samples import Samples
 from finefield.emulators.shapes import Given
 from finefield.numerics import registration
+from finefield.numerics.basis import spread_points
 from finefield.study import Mesh, Study
 
 Trainer = Callable[[Given, Literal["warp", "aligned", "rest"]], OutputModel]
 
 _FEWEST = 4  # fine runs, to judge by
 _MOST = 40  # held-out runs whose fields are built
+_AT_ONCE = 1_000_000  # values of fields
+_POINTS = 20_000  # at which the bands are calibrated
 _CLOSE = 0.003  # of the variation: a smaller error is not worth a slower model
 _WORTH = 1.15  # the least gain that is
 _CHANCE = 0.05  # of taking a model that is no better
 _STEEPEST = 0.05  # the share of a run's points that count as its front
+_STILL = 1e-6  # of the largest deviation: a point with less does not vary
 _MODES = 24  # of each stage's error in the warp
 _LEAST_SCALE = 0.5  # the members' errors may partly cancel, but few runs cannot show that they do so everywhere
 
@@ -54,8 +58,9 @@ def _some(model: Model) -> slice:
 def _errors(model: Model) -> np.ndarray:
     """The mean square error of each of some held-out runs, on the fine mesh."""
     runs = model.held_out[_some(model)]
-    misses = (model.mean(runs.truth[[row]]) - model.mean(runs.predicted[[row]]) for row in range(len(runs.u)))
-    return np.array([np.nanmean(each**2) for each in misses])
+    batches = np.array_split(np.arange(len(runs.u)), min(1 + len(runs.u) * model.width // _AT_ONCE, len(runs.u)))
+    misses = (model.mean(runs.truth[rows]) - model.mean(runs.predicted[rows]) for rows in batches)
+    return np.concatenate([np.nanmean(each**2, axis=1) for each in misses])
 
 
 def _warped(study: Study, given: Given, plain: OutputModel, train: Trainer) -> WarpedModel | None:
@@ -92,7 +97,8 @@ def _misplacement(warp: OutputModel, frame: Frame) -> np.ndarray:
     still, stages = np.array(frame.places(np.zeros((1, warp.width)))), []
     for shape in warp.shapes:
         modes = shape[:_MODES] @ warp.vectors
-        squares = sum((np.array(frame.places(size * mode[None])) - still) ** 2 for mode in modes)
+        batches = np.array_split(size * modes, min(1 + len(modes) * still.size // _AT_ONCE, len(modes)))
+        squares = sum(((np.array(frame.places(each)) - still) ** 2).sum(axis=1, keepdims=True) for each in batches)
         stages.append(squares / size**2 * np.sum(shape**2) / (np.sum(shape[:_MODES] ** 2) or 1))
     return np.concatenate(stages, axis=1)
 
@@ -102,17 +108,14 @@ def _calibrated(model: WarpedModel) -> WarpedModel:
 
     Wider doubt about a position also reaches further, so this takes two rounds.
     """
+    some, rows = model.at(spread_points(np.isfinite(model.rest.offset), _POINTS)), _some(model)
+    true, mean = some.mean(some.held_out.truth[rows]), some.mean(some.held_out.predicted[rows])
+    misses, slope = (np.log(true / mean), mean) if model.logarithmic else (true - mean, 1)
     for _ in range(2):
-        runs, scores = model.held_out[_some(model)], []
-        for row in range(len(runs.u)):
-            true, mean = (model.mean(each[[row]])[0] for each in (runs.truth, runs.predicted))
-            miss = mean * np.log(true / mean) if model.logarithmic else true - mean
-            doubts = model.doubts(runs.predicted[[row]])
-            deviation = np.sqrt(doubts.position + doubts.aligned + doubts.rest)[0] * (mean if model.logarithmic else 1)
-            kept = deviation > 1e-6 * np.nanmax(deviation)
-            steep = (doubts.position[0] * (mean**2 if model.logarithmic else 1))[kept]
-            own = np.abs(miss[kept]) / deviation[kept]
-            scores.append((own, own[steep >= np.quantile(steep, 1 - _STEEPEST)]))
-        worst = max(np.quantile(np.concatenate(each), 0.95) for each in zip(*scores, strict=True))
-        model = replace(model, scale=max(model.scale * float(worst / stdtrit(model.dof, 0.975)) ** 2, _LEAST_SCALE))
-    return model
+        doubts = some.doubts(some.held_out.predicted[rows])
+        deviation, steep = np.sqrt(doubts.position + doubts.aligned + doubts.rest), doubts.position * slope**2
+        kept = deviation > _STILL * deviation.max()
+        front = kept & (steep >= np.quantile(steep, 1 - _STEEPEST, axis=1, keepdims=True))
+        worst = max(np.quantile(np.abs(misses[each]) / deviation[each], 0.95) for each in (kept, front))
+        some = replace(some, scale=max(some.scale * float(worst / stdtrit(model.dof, 0.975)) ** 2, _LEAST_SCALE))
+    return replace(model, scale=some.scale)
