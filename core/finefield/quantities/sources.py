@@ -29,6 +29,7 @@ _HANDICAP = (
     2.0  # a share, a place or a time has kinks, which a model of it misses by more than its held-out errors show
 )
 _CLOSE = 1e-3  # of the runs' spread: a model this good is not worth replacing by a slower one
+_CLOSE_IF_SLOW = 5e-3  # likewise, by one that builds a field at every design
 
 
 def held_out(models: Iterable[OutputModel], study: Study) -> tuple[np.ndarray, dict[OutputModel, HeldOut]]:
@@ -80,15 +81,23 @@ def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
     if level.alignment(leaf.output).kind == "remeshed":
         own = _own(quantity, leaf, level, field.x)
         field = field.answering_to(np.where(np.isfinite(own), own, field.truth))
-        if leaf.kind not in ("min", "max") and field.bias < _NOTABLE * field.error:
+        if leaf.kind not in ("min", "max") and field.bias < _NOTABLE * field.error and not model.slow:
             return field
-    elif not regions.peak_moves(leaf.kind, quantity.weights[leaf], level.values[leaf.output]):
+    elif not model.slow and not regions.peak_moves(leaf.kind, quantity.weights[leaf], level.values[leaf.output]):
         return field
     try:
         learned = _learned(quantity, leaf, emulator)
     except FinefieldError:  # some run has no point in the box
         return field
-    return learned if _surely_better(learned, field, study) else field
+    return _chosen(field, learned, study)
+
+
+def _chosen(field: Source, learned: Source, study: Study, handicap: float = 1.0) -> Source:
+    """The field unless the other is surely better; the other way round if the field is slow to build."""
+    if not any(model.slow for model in field.gauge.models):
+        return learned if _surely_better(learned, field, study, handicap) else field
+    close = learned.error <= _CLOSE_IF_SLOW * np.std(learned.truth)
+    return learned if close or not _surely_better(field, learned, study) else field
 
 
 def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
@@ -103,7 +112,8 @@ def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> So
     latents = {model: runs.predicted for model, runs in held.items()}
     truth = _own(quantity, leaf, study.levels[levels_with(leaf, study)[-1]], x)
     field = Source(gauge.fitted(x, latents, truth), x, truth, gauge.given(x).value(latents))
-    if np.isfinite(truth).all() and field.error <= _CLOSE * truth.std():
+    quick = not any(model.slow for model in gauge.models)
+    if quick and np.isfinite(truth).all() and field.error <= _CLOSE * truth.std():
         return field
     try:
         learned = _learned(quantity, leaf, emulator)
@@ -112,7 +122,7 @@ def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> So
     ends = max(learned.gauge.floor, gauge.floor), gauge.ceiling
     kept = Source.of(Kept(ends, learned.gauge, gauge if leaf.may_never else None), study)
     kept = replace(kept, truth=_own(quantity, leaf, study.levels[learned.gauge.model.levels[-1]], kept.x))
-    return kept if _surely_better(kept, field, study, _HANDICAP) else field
+    return _chosen(field, kept, study, _HANDICAP)
 
 
 def _layout(leaf: Reduction, emulator: "Emulator") -> Layout | None:
