@@ -30,7 +30,8 @@ _CHANCE = 0.05  # of taking a model that is no better
 _STEEPEST = 0.05  # the share of a run's points that count as its front
 _STILL = 1e-6  # of the largest deviation: a point with less does not vary
 _MODES = 24  # of each stage's error in the warp
-_LEAST_SCALE = 0.5  # the members' errors may partly cancel, but few runs cannot show that they do so everywhere
+# Every run had a say in the warps, through up to one term for each two runs. This is Mallows' factor for that.
+_OPTIMISM = 2.0
 
 
 def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Trainer) -> Model:
@@ -42,13 +43,20 @@ def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Tra
     usual = _errors(plain)
     if usual.mean() <= _CLOSE**2 * np.nanmean(given[plain.levels[-1]][0].var(axis=0)):
         return plain
-    if (model := _warped(study, given, plain, train)) is None:
-        return plain
-    errors = _errors(model)
-    gain, each = float(np.sqrt(usual.sum() / errors.sum())), np.log(usual.clip(1e-300) / errors.clip(1e-300))
-    # A paired t-test, so that one lucky run does not decide.
+    # Tails that span decades may call for logarithms, and yet hide in them the front that the values show.
+    for logarithmic in dict.fromkeys([plain.logarithmic, False]):
+        model = _warped(study, given, plain, logarithmic, train)
+        if model and (gain := _sure_gain(usual, _errors(model))) > _WORTH:
+            return _calibrated(replace(model, gain=gain))
+    return plain
+
+
+def _sure_gain(usual: np.ndarray, errors: np.ndarray) -> float:
+    """The ratio of two models' errors on the same runs; 1 if a paired t-test says that it may be luck."""
+    usual, errors = usual.clip(1e-300), errors.clip(1e-300)
+    each = np.log(usual) - np.log(errors)
     sure = each.mean() > stdtrit(len(each) - 1, 1 - _CHANCE) * each.std(ddof=1) / np.sqrt(len(each))
-    return _calibrated(replace(model, gain=gain)) if sure and gain > _WORTH else plain
+    return float(np.sqrt(usual.sum() / errors.sum())) if sure else 1.0
 
 
 def _some(model: Model) -> slice:
@@ -63,15 +71,15 @@ def _errors(model: Model) -> np.ndarray:
     return np.concatenate([np.nanmean(each**2, axis=1) for each in misses])
 
 
-def _warped(study: Study, given: Given, plain: OutputModel, train: Trainer) -> WarpedModel | None:
+def _warped(study: Study, given: Given, plain: OutputModel, logarithmic: bool, train: Trainer) -> WarpedModel | None:
     levels = [level for level in Samples.of(study, "", given).levels if len(level)]
     scans = []
     for level in levels:
         values, mesh = level.values[""], level.meshes[""]
         assert mesh is not None, "it is a field"
-        values = np.log(values) if plain.logarithmic else values
+        values = np.log(values) if logarithmic else values
         scans.append(registration.Scan(study.to_unit(level.inputs), values, mesh.points, mesh.interpolation))
-    if not registration.moves(scans) or (found := registration.register(scans)) is None:
+    if (found := registration.register(scans)) is None:
         return None
     # From here on, runs and points are in the study's order again.
     rows, meshes = [np.argsort(level.runs) for level in levels], [mesh for _, mesh in given.values() if mesh]
@@ -82,13 +90,12 @@ def _warped(study: Study, given: Given, plain: OutputModel, train: Trainer) -> W
     aligned = train({k: (each, frame.mesh) for k, each, frame in zip(given, fields, frames, strict=True)}, "aligned")
     values = given[plain.levels[-1]][0]
     back = np.vstack([frames[-1].read(w[None], field[None]) for w, field in zip(warps[-1], fields[-1], strict=True)])
-    rest = train({plain.levels[-1]: ((np.log(values) if plain.logarithmic else values) - back, meshes[-1])}, "rest")
+    rest = train({plain.levels[-1]: ((np.log(values) if logarithmic else values) - back, meshes[-1])}, "rest")
     members = (warp, warps[0]), (aligned, fields[0])
     coarse = CoarseBasis.of(frames[0], meshes[0].present, *members) if len(given) > 1 else None
     counts, doubt = tuple(mesh.count for mesh in meshes), _misplacement(warp, frames[-1])
-    return WarpedModel(
-        warp, aligned, rest, frames[-1], doubt, counts, coarse, plain.logarithmic, plain.positive, plain.noise
-    )
+    positive = plain.floor == 0 and not logarithmic
+    return WarpedModel(warp, aligned, rest, frames[-1], doubt, counts, coarse, logarithmic, positive, plain.noise)
 
 
 def _misplacement(warp: OutputModel, frame: Frame) -> np.ndarray:
@@ -117,5 +124,5 @@ def _calibrated(model: WarpedModel) -> WarpedModel:
         kept = deviation > _STILL * deviation.max()
         front = kept & (steep >= np.quantile(steep, 1 - _STEEPEST, axis=1, keepdims=True))
         worst = max(np.quantile(np.abs(misses[each]) / deviation[each], 0.95) for each in (kept, front))
-        some = replace(some, scale=max(some.scale * float(worst / stdtrit(model.dof, 0.975)) ** 2, _LEAST_SCALE))
-    return replace(model, scale=some.scale)
+        some = replace(some, scale=max(some.scale * float(worst / stdtrit(model.dof, 0.975)) ** 2, 1 / _OPTIMISM))
+    return replace(model, scale=_OPTIMISM * some.scale)
