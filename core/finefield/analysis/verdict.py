@@ -142,6 +142,8 @@ def _coarse(evidence: Evidence) -> tuple[bool | None, str]:
     without = f"the fine runs alone give {_percent(evidence, BASELINE)}"
     if not clear:
         return None, f"The coarse runs made no clear difference: {without}."
+    if gain > 1 and evidence.scores.aligned.any():
+        return None, f"With no coarse runs and no lining up, the error is {_percent(evidence, BASELINE)}."
     if gain > 1:
         return True, f"The coarse runs helped: {without}, {_figure(gain)} times the error."
     return False, f"The coarse runs did not help: {without}, which is better. Use them alone for this output."
