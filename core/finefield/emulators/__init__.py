@@ -10,6 +10,7 @@ from finefield.emulators.levelwise import Differences, LevelError
 from finefield.emulators.model import OutputModel
 from finefield.emulators.moving import MovingField
 from finefield.emulators.nargp import greedy_order
+from finefield.emulators.portable import portable_model
 from finefield.emulators.reducers import Reading, Reducer
 from finefield.emulators.shapes import traced_folds
 from finefield.emulators.training import (
@@ -52,6 +53,7 @@ __all__ = [
     "fit_steps",
     "greedy_order",
     "method_named",
+    "portable_model",
     "together",
     "traced_folds",
 ]

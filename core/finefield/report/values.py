@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from finefield.emulators import FEWEST_TO_JUDGE, Emulator, Latent, Model, OutputModel
-from finefield.emulators.rounding import rounded
-from finefield.numerics.graphs import portable, traced
+from finefield.emulators import FEWEST_TO_JUDGE, Emulator, portable_model
 from finefield.plots.series import peak_step
 from finefield.study import Mesh, Study
 from finefield.study.vectors import Components, along, counts, is_tensor
@@ -37,11 +35,12 @@ def described(emulator: Emulator, name: str, region: Region, small: bool) -> dic
     # Scales hold still, so they are set beforehand from designs all over the range.
     latent = model.latent(_spread_designs(study, model.levels[0]))
     doubts = [np.sqrt(np.nanmax(model.variance(latent[[row]])[0, region.columns])) for row in range(len(latent))]
+    stride = len(region.points) if len(region.steps) > 1 else 1
     return {
         "name": name,
         "unit": study.unit(name),
         "summarises": None if kind == "duration" else field,
-        **_portable(model, latent, region, small),
+        **portable_model(model, region.columns, latent if small else None, stride),
         "order": _order(study.mesh(name), region),
         "bytes": model.portable_bytes[1],
         "factor": factor,
@@ -79,20 +78,6 @@ def gathered(
             entry["arrows"] = {"magnitude": name, "along": named}
     labels = ["Magnitude", *components]
     return [each | entry | {"label": label} for each, label in zip([magnitude, *own], labels, strict=True)]
-
-
-def _portable(model: Model, latent: Latent, region: Region, small: bool) -> dict[str, Any]:
-    if isinstance(model, OutputModel):
-        exact = model.portable(region.columns)
-        return rounded(exact, latent, len(region.points) if len(region.steps) > 1 else 1) if small else exact
-    some, inputs = model.at(region.columns), model.held_out.u.shape[1]
-
-    def fields(tracer: Any) -> dict[str, Any]:
-        own = some.latent(tracer.input("u", "n", inputs))
-        return {"mean": some.mean(own), "variance": some.variance(own)}
-
-    graph = portable.listing(traced(fields).plan(["mean", "variance"], ["u"]))
-    return {"graph": graph, "listed": True, "logarithmic": model.logarithmic, "positive": model.positive}
 
 
 def _order(mesh: Mesh | None, region: Region) -> dict[str, Any] | None:
