@@ -8,6 +8,7 @@ import numpy as np
 from finefield.numerics.graphs import Graph, Tracer, traced, vjp
 from finefield.numerics.windows import TooManyPieces
 from finefield.optimization.judge import Judge
+from finefield.quantities.tracing import searches_many_cells
 
 _MOST_POINTS = 20_000  # of a field whose extreme is taken; beyond, differences on a shortlist of them are quicker
 _KEPT = 8  # graphs, for each emulator
@@ -24,6 +25,8 @@ class Tangents:
         judge = replace(judge, estimators={text: each.whole or each for text, each in judge.estimators.items()})
         gauges = [gauge for each in judge.estimators.values() for gauge in each.gauges.values()]
         if judge.problem.scatter or any(gauge.wide and gauge.model.width > _MOST_POINTS for gauge in gauges):
+            return None
+        if any(map(searches_many_cells, judge.estimators.values())):
             return None
         problem, known = judge.problem, vars(judge.emulator).setdefault("_tangents", {})
         key = problem.maximize, problem.minimize, problem.subject_to, problem.confidence, *problem.quantities.items()

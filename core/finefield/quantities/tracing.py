@@ -15,6 +15,14 @@ if TYPE_CHECKING:
     from finefield.emulators import Emulator
 
 _KEPT = 16  # gradients' graphs, for each emulator
+_MANY_CELLS = 5_000
+
+
+def searches_many_cells(predicted: Estimator) -> bool:
+    """Whether it has a box or a probe on a large moving part. Arrays skip most of the cells, and a graph cannot."""
+    emulator = predicted.emulator
+    meshes = (emulator.study.mesh(k.output) for k in predicted.gauges if k.box and k.output in emulator.shapes)
+    return any(mesh is not None and len(mesh.space.simplices) > _MANY_CELLS for mesh in meshes)
 
 
 @contextmanager

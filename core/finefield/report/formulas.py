@@ -14,6 +14,7 @@ from finefield.numerics.graphs.operations import size
 from finefield.numerics.graphs.plans import Plan
 from finefield.numerics.windows import TooManyPieces
 from finefield.quantities.estimates import Estimator
+from finefield.quantities.tracing import searches_many_cells
 from finefield.report.scene import shown
 
 _MOST_BYTES = 2_000_000  # of its own, since it is sent with every reading
@@ -31,6 +32,8 @@ def formula(estimator: Estimator) -> dict[str, Any] | None:
 
 
 def _formula(estimator: Estimator) -> dict[str, Any] | None:
+    if searches_many_cells(estimator):
+        return None
     emulator, models = estimator.emulator, estimator.models
     lent = {name: each for name, each in shown(emulator).items() if each in models and isinstance(each, OutputModel)}
 
