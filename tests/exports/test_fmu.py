@@ -61,6 +61,7 @@ def test_it_is_valid_and_describes_its_variables(path):
         ("gauge", "Real", "discrete", "mm", "0.5", "1.5", "0.5"),
     ]
     assert [(k.name, int(k.value)) for k in variables[3].declaredType.items] == [("Al_6061", 1), ("b_a_s", 2)]
+    assert fmu.type_of(Column("fixed", "", 3, 3, 3)) == "DiscreteReal"
     assert [k.name for k in variables[5:8]] == ["force", "b_a_s[1,1]", "b_a_s[1,2]"]
     units = {each.name: each.baseUnit for each in described.unitDefinitions}
     assert (units["kN"].factor, units["kN"].kg, units["kN"].m, units["kN"].s) == (1000, 1, 1, -2)

@@ -85,7 +85,7 @@ def choose(emulator: Emulator) -> Choice:
 
 
 def _fields(study: Study) -> list[str]:
-    names = [name for name in study.outputs if not study.is_scalar(name)]
+    names = [*study.vectors, *(name for name in study.outputs if not study.is_scalar(name))]
     left = st.session_state[state.kept(_FIELDS, [])]
     if (usable := [name for name in left if name in names]) != left:
         st.session_state[_FIELDS] = usable

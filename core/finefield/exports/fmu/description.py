@@ -22,7 +22,8 @@ def type_of(column: Column) -> str:
         return "Enumeration"
     if column.whole and max(-column.low, column.high) <= _LARGEST_INTEGER:
         return "Integer"
-    return "DiscreteReal" if column.values or column.whole else "Real"
+    # The runs show no slope along an input that they never varied, and a discrete one has none to ask for.
+    return "DiscreteReal" if column.values or column.whole or column.low == column.high else "Real"
 
 
 def description(model: Exported, identifier: str, guid: str) -> bytes:
