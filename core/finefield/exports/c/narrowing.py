@@ -29,7 +29,7 @@ def narrowed(graph: Graph) -> Graph:
             spans[k] = range(min(span.start, other.start), max(span.stop, other.stop))
 
     def outputs(tracer: Tracer) -> dict[str, Any]:
-        values = {index: plan.constant(index) for index in plan.constants}
+        values: dict[int, Any] = {index: plan.constant(index) for index in plan.constants}
         values |= {index: tracer.input(name, *plan.shapes[index]) for index, name in plan.inputs.items()}
 
         def part(index: int, span: range) -> Any:

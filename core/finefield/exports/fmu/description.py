@@ -1,6 +1,6 @@
 """modelDescription.xml, and the page that says what the model is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 from importlib.metadata import version
 from xml.etree import ElementTree as xml
@@ -73,7 +73,7 @@ def description(model: Exported, identifier: str, guid: str) -> bytes:
 def documentation(model: Exported, identifier: str, files: list[str]) -> bytes:
     """`files` are those that hold the model's constants."""
 
-    def table(title: str, rows: list[tuple[str, ...]]) -> str:
+    def table(title: str, rows: Sequence[Sequence[str]]) -> str:
         cells = ("".join(f"<td>{escape(_printable(cell))}</td>" for cell in row) for row in rows)
         return f"<h2>{title}</h2>\n<table>\n" + "".join(f"<tr>{row}</tr>\n" for row in cells) + "</table>\n"
 
@@ -113,10 +113,10 @@ def _input(variables: xml.Element, types: xml.Element, name: str, column: Column
             _element(items, "Item", name=item, value=number, description=word)
         _element(variable, kind, declaredType=declared, start=int(column.default) + 1)
     else:
-        number = int if kind == "Integer" else float
+        cast = int if kind == "Integer" else float
         # An importer refuses a start outside the range, and a range can be narrowed to less than the runs'.
         low, high = min(column.low, column.default), max(column.high, column.default)
-        limits = {"min": number(low), "max": number(high), "start": number(column.default)}
+        limits = {"min": cast(low), "max": cast(high), "start": cast(column.default)}
         _element(variable, kind.removeprefix("Discrete"), unit="" if kind == "Integer" else column.unit, **limits)
 
 
