@@ -22,7 +22,7 @@ static double x[DESIGNS][sofc_inputs], y[DESIGNS][3], work[sofc_work];
 int main(void) {
     double *results[sofc_results] = {0}, least = 1e9;
     if (fread(x, sizeof x, 1, stdin) != 1) return 1;
-    for (int repeat = 0; repeat < 5; repeat++) {
+    for (int repeat = 0; repeat < 20; repeat++) {
         clock_t start = clock();
         for (int k = 0; k < DESIGNS; k++) {
             results[sofc_out_power] = y[k];
@@ -38,8 +38,8 @@ int main(void) {
 """
 
 
-def in_c(folder: Path, x: np.ndarray, interval: bool) -> tuple[float, np.ndarray]:
-    options = ["-O2", f"-DDESIGNS={len(x)}", f"-DINTERVAL={interval:d}"]
+def in_c(folder: Path, x: np.ndarray, interval: bool, flags: str = "-O2") -> tuple[float, np.ndarray]:
+    options = [*flags.split(), f"-DDESIGNS={len(x)}", f"-DINTERVAL={interval:d}"]
     subprocess.run(["cc", *options, "main.c", "sofc.c", "-o", "main", "-lm"], cwd=folder, check=True)
     seconds, *values = map(float, subprocess.check_output([folder / "main"], input=x.tobytes()).split())
     return seconds, np.reshape(values, (-1, 3))[:, : 3 if interval else 1]
@@ -60,18 +60,19 @@ def main() -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "main.c").write_text(PROGRAM)
-        for title, predict, fields in [
-            ("The power and its interval", with_interval, []),
-            ("The same, from a file that also holds a field", with_interval, ["potential"]),
-            ("The power alone", alone, []),
+        for title, predict, fields, flags in [
+            ("The power and its interval", with_interval, [], "-O2"),
+            ("The same, built for this processor", with_interval, [], "-O2 -march=native"),
+            ("The same, from a file that also holds a field", with_interval, ["potential"], "-O2"),
+            ("The power alone", alone, [], "-O2"),
         ]:
             ff.export(emulator, folder / "sofc.c", quantities={"power": QUANTITY}, fields=fields)
-            seconds, found = in_c(folder, x, predict is with_interval)
+            seconds, found = in_c(folder, x, predict is with_interval, flags)
             expected = np.array([predict(design) for design in x])[:, :, 0]
             python = best_time(lambda predict=predict: [predict(design) for design in x], 5) / len(x)
             difference = np.abs(found - expected).max() / np.ptp(expected[:, 0])
-            rows.append([title, 1e6 * python, 1e6 * seconds, python / seconds, difference])
-    header = ["One design of the fuel cell", "Python (µs)", "C (µs)", "Times faster", "Largest difference / range"]
+            rows.append([title, f"`{flags}`", 1e6 * python, 1e6 * seconds, python / seconds, difference])
+    header = ["One design", "Options", "Python (µs)", "C (µs)", "Times faster", "Largest difference / range"]
     table("Exported C", header, rows)
 
 

@@ -26,6 +26,7 @@ _FORMULAS = {
 }
 MATHS = (*_FUNCTIONS, "fabs", "pow", "sinh")  # all that is called
 ELEMENTWISE = frozenset([*_FORMULAS, "sinh", "cosh"])
+BLOCK = 8  # sums that a kernel of pairs forms together
 COMMUTATIVE = ("add", "multiply", "min", "max", "equal")
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "min", "max")
 
@@ -55,7 +56,7 @@ def _pairs(term: str, rest: str) -> str:
     `rest` gives y[j] where there are too few for a block.
     """
     lines = ["ptrdiff_t j = 0;"]
-    for size, condition in (16, "j + 8 < l->extent"), (8, "j < l->extent"):
+    for size, condition in (2 * BLOCK, f"j + {BLOCK} < l->extent"), (BLOCK, "j < l->extent"):
         lines += [
             f"for (; l->extent >= {size} && {condition}; j += {size}) {{",
             f"    const double *row = b + (j = j + {size} < l->extent ? j : l->extent - {size}); /* it may overlap */",

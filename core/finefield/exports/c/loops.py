@@ -10,7 +10,7 @@ from math import prod
 
 import numpy as np
 
-from finefield.exports.c.kernels import COMMUTATIVE, ELEMENTWISE
+from finefield.exports.c.kernels import BLOCK, COMMUTATIVE, ELEMENTWISE
 from finefield.numerics.graphs.operations import Step, size
 from finefield.numerics.graphs.plans import Plan
 
@@ -58,7 +58,7 @@ class Loop:
 
 
 class Numbers:
-    """The constants of one or more plans, end to end. Equal ones are kept once, and so are a matrix and its transpose."""
+    """The constants of one or more plans, end to end. Equal ones are kept once, as are a matrix and its transpose."""
 
     def __init__(self) -> None:
         self._starts: dict[bytes, int] = {}
@@ -105,12 +105,13 @@ class _Lowering:
         return self._views[index]
 
     def _rows(self, index: int, swapped: bool = False) -> View:
-        """For a kernel of pairs, which is quickest where the rows lie side by side. A constant is stored so."""
+        """For a kernel of pairs, which is quickest where a block of rows lie side by side. A constant is stored so."""
         if index in self._plan.inputs or index in self._plan.steps:
             view = self._view(index)
         else:
-            array = self._plan.constant(index)
-            view, swapped = self._numbers.add(array if swapped else array.swapaxes(-1, -2)), True
+            rows = self._plan.constant(index).swapaxes(-1, -2) if swapped else self._plan.constant(index)
+            swapped = rows.shape[-2] >= BLOCK
+            view = self._numbers.add(rows.swapaxes(-1, -2) if swapped else rows)
         return view.last(len(view.shape) - 2) if swapped else view
 
     def _new(self, shape: Lengths) -> View:

@@ -6,8 +6,6 @@ NumPy hardly notices the rest, but in C they are a good part of the time and of 
 
 from typing import Any
 
-import numpy as np
-
 from finefield.exports.c.kernels import ELEMENTWISE
 from finefield.numerics.graphs import Graph, Tracer, traced
 from finefield.numerics.graphs.operations import size
@@ -38,13 +36,7 @@ def narrowed(graph: Graph) -> Graph:
 
         for index, (name, arguments, options) in plan.steps.items():
             given = list(map(part, arguments, reads[index]))
-            if _slices_columns(plan, index):
-                values[index] = given[0]
-            elif _has_constant_matrix(plan, index):
-                rows = reads[index][0]
-                values[index] = given[0] @ given[1][rows.start : rows.stop]
-            else:
-                values[index] = tracer.record(name, *given, options=options)
+            values[index] = given[0] if _slices_columns(plan, index) else tracer.record(name, *given, options=options)
         return {name: values[index] for name, index in zip(names, plan.outputs, strict=True)}
 
     return traced(outputs)
@@ -57,9 +49,8 @@ def _reads(plan: Plan, index: int, span: range) -> list[range] | None:
         return [span if _whole(plan, k) == _whole(plan, index) else _whole(plan, k) for k in arguments]
     if _slices_columns(plan, index):
         return [range(options[1] + span.start, options[1] + span.stop)]
-    if _has_constant_matrix(plan, index):
-        rows = np.flatnonzero(plan.constant(arguments[1])[:, span.start : span.stop].any(axis=1)).tolist() or [0]
-        return [range(rows[0], rows[-1] + 1), span]
+    if name == "matmul":
+        return [_whole(plan, arguments[0]), span]
     return None
 
 
@@ -69,8 +60,3 @@ def _whole(plan: Plan, index: int) -> range:
 
 def _slices_columns(plan: Plan, index: int) -> bool:
     return plan.steps[index].operation == "slice" and plan.steps[index].options[0] == len(plan.shapes[index]) - 1
-
-
-def _has_constant_matrix(plan: Plan, index: int) -> bool:
-    name, (*_, last), _ = plan.steps[index]
-    return name == "matmul" and len(plan.shapes[last]) == 2 and last not in plan.steps and last not in plan.inputs

@@ -24,9 +24,11 @@ def _record(operation: str, *arguments: Any, options: tuple[Any, ...] = ()) -> A
 
 
 def _matmul(a: Any, b: Any) -> Any:
-    if isinstance(b, np.ndarray) and b.shape == (a.shape[-1],) * 2 and b.size:
-        diagonal = b.diagonal()
-        if np.count_nonzero(b) == np.count_nonzero(diagonal):
+    if isinstance(b, np.ndarray) and b.ndim == 2 and len(b) == a.shape[-1] and b.size:
+        # Many a matrix only scales its columns, or some adjacent ones.
+        first = int(b[:, 0].astype(bool).argmax())
+        if len(diagonal := b.diagonal(-first)) == b.shape[1] and np.count_nonzero(b) == np.count_nonzero(diagonal):
+            a = a[..., first : first + len(diagonal)]
             return a if (diagonal == 1).all() else a * diagonal
     product = _record("matmul", a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b)
     *outer, rows, columns = product.shape
