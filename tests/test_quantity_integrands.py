@@ -152,6 +152,7 @@ def test_an_interval_keeps_within_what_is_possible(emulator):
     x = np.linspace(0.3, 3, 30)
     assert estimator(emulator, "share(T > 320, time=end)").estimate(x).interval()[1].max() == 1
     assert estimator(emulator, "first_time(max(T) > 350, never=end)").estimate(x).interval()[1].max() == 40
+    assert np.isfinite(estimator(emulator, "max(log(x * U_x))").estimate(x).interval()).all()
     assert estimator(emulator, "mean(T - 400)").estimate(x).interval()[1].max() < 0
 
 

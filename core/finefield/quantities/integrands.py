@@ -195,4 +195,4 @@ def _operated(name: str, operands: list[Banded]) -> Banded:
             moved = [*values[:index], own - reach if name == "smaller" else own + reach, *values[index + 1 :]]
             with np.errstate(all="ignore"):
                 changes.append(np.abs(tree.operate(name, moved) - found))
-    return found, sum(changes[1:], changes[0])
+    return found, np.where(np.isfinite(found), sum(changes[1:], changes[0]), 0.0)  # a max may pass over log(0)

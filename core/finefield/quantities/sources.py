@@ -111,6 +111,7 @@ def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> So
     x, held = held_out(gauge.models, study)
     latents = {model: runs.predicted for model, runs in held.items()}
     truth = _own(quantity, leaf, study.levels[levels_with(leaf, study)[-1]], x)
+    truth[np.isinf(truth)] = np.nan
     field = Source(gauge.fitted(x, latents, truth), x, truth, gauge.given(x).value(latents))
     quick = not any(model.slow for model in gauge.models)
     if quick and np.isfinite(truth).all() and field.error <= _CLOSE * truth.std():
