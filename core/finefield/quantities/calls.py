@@ -147,7 +147,7 @@ class Calls:
             case "percentile" | "median", _:
                 percent = self._percent(rest[0]) if rest else 50.0
                 found = reductions.reduction(
-                    replace(written, kind={0: "min", 100: "max"}.get(percent, "percentile")), self.study
+                    replace(written, kind={0.0: "min", 100.0: "max"}.get(percent, "percentile")), self.study
                 )
                 return replace(found, percent=percent) if found.kind == "percentile" else found
             case "argmax" | "argmin", _ if rest:

@@ -32,7 +32,8 @@ def reading(estimator: Estimator, design: Sequence[float], pinned: Sequence[floa
     estimate = estimator.estimate(np.array([design]))
     mean, low, high = (float(values[0]) for values in (estimate.mean, *estimate.interval()))
     if math.isnan(mean) and estimator.missing(np.array([design]))[0]:
-        return Reading(quantity.text, "—", "Outside the part at this design", "")
+        never = any(leaf.may_never for leaf in estimator.gauges)
+        return Reading(quantity.text, "—", f"{'Never reached' if never else 'Outside the part'} at this design", "")
     if high - low > _SOUND * abs(mean):
         value, *ends = digits.together([mean, low, high], 4)
         interval = f"95% interval {' to '.join(ends)} {unit}"

@@ -181,7 +181,7 @@ def _sections(content: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def _read(source: Source, folder: Path) -> Iterator[Step]:
-    version, binary, nodes, elements = 2.0, False, (np.empty(0, int), np.empty((0, 3))), {}
+    version, binary, nodes, elements = 2.0, False, (np.empty(0, int), np.empty((0, 3))), dict[int, np.ndarray]()
     views: dict[tuple[float, int], dict[tuple[str, str], list[Listed]]] = defaultdict(lambda: defaultdict(list))
     names, entities, groups = dict[Tag, str](), dict[Tag, list[int]](), dict[Tag, np.ndarray]()
     for section, body in _sections((folder / "main").read_bytes()):
