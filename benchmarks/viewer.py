@@ -63,7 +63,7 @@ _ANIMATE = """([seconds, moving]) => new Promise((resolve) => {
 _EVERY_VALUE = """() => {
     const { state, beliefs, field: { output } } = document.getElementById("ff-live").viewer;
     const [belief, length] = [beliefs.about(output, state.design), output.count * (output.time?.nodes.length ?? 1)];
-    return [output.name, state.design, [...output.order.points], Array.from({ length }, (_, i) => belief.mean(i))];
+    return [output.name, state.design, [...output.order.points], Array.from({ length }, (_, i) => belief.at(i))];
 }"""
 
 # The least that the library can do: one lit, coloured surface whose buffers never change.
@@ -240,14 +240,17 @@ def reports(browser: Browser, folder: Path) -> None:
         file.write_text(text := render(Project().with_emulator(emulator)), "utf-8")
         tab.goto(file.as_uri(), timeout=300_000)
         tab.locator(".ff-field").wait_for(timeout=300_000)
-        field, design, points, means = tab.evaluate(_EVERY_VALUE)
+        field, design, points, shown = tab.evaluate(_EVERY_VALUE)
+        means, highs = np.array([[each["mean"], each["high"]] for each in shown]).T
         predicted = emulator.predict([design])[field]
         pair = predicted.mean, predicted.interval()[1]
         mean, high = (each.reshape(-1, len(points))[:, points].ravel() for each in pair)
-        shares = np.quantile(np.abs(means - mean)[high > mean] / (high - mean)[high > mean], [0.5, 1])
+        shares = np.quantile(np.abs(means - mean)[high > mean] / (high - mean)[high > mean], [0.5, 0.99])
+        shares = [*shares, (np.abs(means - mean) / (highs - means)).max()]
         sizes = [f"{len(each) / 1e6:.1f}" for each in (re.findall('id="ff-scene">([^<]*)', text)[0], text)]
-        rows.append([name, predicted.latent.mean.shape[1], *sizes, *(f"{each:.1%}" for each in shares)])
-    header = ["Study", "Basis vectors", "Model (MB)", "Report (MB)", "Rounding, median", "Worst"]
+        rows.append([name, len(emulator.models[field].vectors), *sizes, *(f"{each:.1%}" for each in shares)])
+    header = ["Study", "Basis vectors", "Model (MB)", "Report (MB)", "Rounding, median", "99th percentile"]
+    header += ["Worst, of the interval shown"]
     table("Size of a report, and its rounding as a share of half the 95% interval", header, rows)
 
 

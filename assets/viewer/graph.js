@@ -1,5 +1,5 @@
 // Runs a model's graph, as finefield.numerics.graphs.portable lists it, for one design at a time.
-// Every array is a flat Float64Array, last axis fastest, and is made once.
+// Every array is a flat Float64Array, last axis fastest, and none is made during a run.
 
 const sizeOf = (shape) => shape.reduce((a, b) => a * b, 1);
 
@@ -235,9 +235,24 @@ for (const [name, combine] of Object.entries(ELEMENTWISE)) {
   };
 }
 
+/** Each step's array. Once it has been read for the last time, a later step of the same size takes it over. */
+function allot(steps, outputs) {
+  const [lastRead, free, arrays] = [new Map(), new Map(), []];
+  steps.forEach((step, index) => step.arguments?.forEach((k) => lastRead.set(k, index)));
+  for (const index of outputs) lastRead.delete(index);
+  steps.forEach(({ shape, values, arguments: given }, index) => {
+    const size = sizeOf(shape);
+    if (!free.has(size)) free.set(size, []);
+    arrays.push({ shape, values: values ?? free.get(size).pop() ?? new Float64Array(size) });
+    for (const k of new Set(given))
+      if (lastRead.get(k) === index && !steps[k].values) free.get(arrays[k].values.length).push(arrays[k].values);
+  });
+  return arrays;
+}
+
 /** A function from the graph's inputs, by name, to a list of its outputs. */
 export function compile({ steps, outputs }) {
-  const arrays = steps.map(({ shape, values }) => ({ shape, values: values ?? new Float64Array(sizeOf(shape)) }));
+  const arrays = allot(steps, outputs);
   const needs = ({ operation, shape, arguments: [a, b] = [] }) => {
     if (operation !== "matmul") return operation in ELEMENTWISE ? sizeOf(shape) : 0;
     const matrices = [a, b].map((k) => sizeOf(steps[k].shape.slice(-2)));

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import finefield as ff
-from finefield.emulators import rounding
+from finefield.emulators import WarpedModel, rounding
 from finefield.report import Opening, scene
 from finefield.report.document import live, page
 from tests.browser.test_live_viewer import at, files, numbers, pixel, show  # noqa: F401
@@ -43,6 +43,15 @@ def trained(*counts):
     units = {name: unit for name, unit in (("T", "K"), ("U", "m/s")) if name in fields} | {"time": "s"}
     meshes, times = ({name: [each] for name in fields} for each in (mesh, times))
     return ff.fit(ff.Study.from_arrays([DESIGNS], fields, meshes, ["a", "b"], units, times=times), "fine-only")
+
+
+@pytest.fixture(scope="module")
+def front():
+    points = np.linspace(0, 1, 120)
+    runs = [b * np.tanh((0.5 * a - 0.25 + 0.03 * np.sin(5 * b) - points) / 0.02) for a, b in DESIGNS]
+    emulator = ff.fit(ff.Study.from_arrays([DESIGNS], {"T": [runs]}, {"T": [points]}))
+    assert isinstance(emulator.models["T"], WarpedModel)
+    return emulator
 
 
 def on_screen(tab):
@@ -152,6 +161,18 @@ def test_a_reports_rounding_is_far_inside_the_band_and_counted_in_it(show, monke
             assert (errors <= 0.05 * margin + 1e-9).all() and errors.max() > 0
             np.testing.assert_allclose(margins, margin, rtol=2e-3, atol=1e-5 * margin.max())
         assert (errors <= margins).mean() > 0.95
+
+
+@pytest.mark.parametrize("least", [rounding.LEAST_NUMBERS, 0])
+def test_a_front_and_its_band_are_pythons(show, front, monkeypatch, least):  # noqa: F811
+    monkeypatch.setattr(rounding, "LEAST_NUMBERS", least)
+    tab = show(page("", live(front, Opening(quantities=[]))))
+    for design in DESIGN, [1.15, 1.9]:
+        predicted, seen = front.predict([design])["T"], at(tab, design)
+        (mean,), (margin,) = predicted.mean, predicted.interval()[1] - predicted.mean
+        errors = np.abs(seen["mean"] - mean)
+        assert errors.max() < 1e-6 * np.ptp(mean) if least else 0 < (errors / margin).max() < 0.05
+        np.testing.assert_allclose(seen["margin"], margin, rtol=1e-3 if least else 0.02)
 
 
 def test_a_series_past_the_budget_skips_steps_and_says_so(show, monkeypatch):  # noqa: F811

@@ -22,6 +22,7 @@ from finefield.study.vectors import Components
 FIELD_BYTES = 100_000_000
 MODEL_BYTES = 80_000_000
 _NODE_BYTES = 40  # a point's coordinates and place in the lattice
+_WORKING_BYTES = 400  # that a front's graph takes in the browser, for each value
 _FEWEST_STEPS = 12  # that a series keeps, before it loses points
 
 
@@ -127,7 +128,8 @@ def _regions(emulator: Emulator) -> dict[str, Region]:
     for mesh, names in _groups(emulator):
         shape = shape_of(emulator, names[0], mesh.space)
         place = _NODE_BYTES + (8 + 4 * shape.rank) * len(shape.axes) + CELL_BYTES * (len(shape.axes) == 3)
-        value = sum(emulator.models[name].portable_bytes[1] for name in names)
+        models = [emulator.models[name] for name in names]
+        value = sum(model.portable_bytes[1] + _WORKING_BYTES * model.slow for model in models)
         sized.append((place * len(mesh.space) + value * len(mesh), place, value, mesh, shape, names))
     found, left = {}, FIELD_BYTES
     for done, (_, place, value, mesh, shape, names) in enumerate(sorted(sized, key=lambda item: item[0])):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from finefield.analysis.sweep import middle
 from finefield.emulators import FEWEST_TO_JUDGE, Emulator, portable_model
 from finefield.plots.series import peak_step
 from finefield.study import Mesh, Study
@@ -33,14 +34,14 @@ def described(emulator: Emulator, name: str, region: Region, small: bool) -> dic
     kind, field = study.summaries.get(name, (None, None))
     factor = stdtrit(model.dof, 0.975)
     # Scales hold still, so they are set beforehand from designs all over the range.
-    latent = model.latent(_spread_designs(study, model.levels[0]))
+    latent = model.latent(typical := _spread_designs(study, model.levels[0]))
     doubts = [np.sqrt(np.nanmax(model.variance(latent[[row]])[0, region.columns])) for row in range(len(latent))]
     stride = len(region.points) if len(region.steps) > 1 else 1
     return {
         "name": name,
         "unit": study.unit(name),
         "summarises": None if kind == "duration" else field,
-        **portable_model(model, region.columns, latent if small else None, stride),
+        **portable_model(model, region.columns, typical if small else None, stride),
         "order": _order(study.mesh(name), region),
         "bytes": model.portable_bytes[1],
         "factor": factor,
@@ -68,7 +69,7 @@ def gathered(
         "bytes": sum(each["bytes"] for each in own),
         "judged": all(each["judged"] for each in own),
         "doubt": np.sqrt(weights @ np.square([each["doubt"] for each in own])),
-        **_drawn(emulator, first["name"], lengths, region),
+        **_drawn(emulator, name, lengths, region),
     }
     entry: dict[str, Any] = {"entry": name}
     if not is_tensor(components):
@@ -97,7 +98,7 @@ def _drawn(emulator: Emulator, name: str, runs: np.ndarray, region: Region) -> d
     low, high = runs.min(axis=0)[region.columns], runs.max(axis=0)[region.columns]
     return {
         "count": len(region.points),
-        "time": _time(emulator, name, runs, region.steps),
+        "time": _time(emulator, name, region.steps),
         "range": [np.nanmin(low), np.nanmax(high)],
         "typical": [np.quantile(np.nanmin(runs, axis=1), 1 - usual), np.quantile(np.nanmax(runs, axis=1), usual)],
         "change": np.nanmax(high - low) / 4,
@@ -105,10 +106,13 @@ def _drawn(emulator: Emulator, name: str, runs: np.ndarray, region: Region) -> d
     }
 
 
-def _time(emulator: Emulator, name: str, runs: np.ndarray, steps: np.ndarray) -> dict[str, Any] | None:
-    mesh, model = emulator.study.mesh(name), emulator.times.get(name)
+def _time(emulator: Emulator, name: str, steps: np.ndarray) -> dict[str, Any] | None:
+    """Of an output or a vector."""
+    first = next(iter(emulator.study.vectors.get(name, {"": name}).values()))
+    mesh, model = emulator.study.mesh(first), emulator.times.get(first)
     if mesh is None or mesh.times is None:
         return None
+    usual = emulator.predict(middle(emulator.study)[None])[name]
     times = mesh.times if model is None else model.mean(model.held_out.truth)
     return {
         "name": mesh.axes[-1],
@@ -116,7 +120,7 @@ def _time(emulator: Emulator, name: str, runs: np.ndarray, steps: np.ndarray) ->
         "nodes": mesh.times[steps].astype(float),
         "numbers": steps + 1,
         "bounds": [times.min(), times.max()],
-        "peak": np.abs(steps - peak_step(mesh, runs.mean(axis=0))).argmin(),
+        "peak": np.abs(steps - peak_step(mesh, getattr(usual, "magnitude", usual).mean)).argmin(),
         "model": model and model.portable(steps),
     }
 
