@@ -248,7 +248,7 @@ def reports(browser: Browser, folder: Path) -> None:
         shares = np.quantile(np.abs(means - mean)[high > mean] / (high - mean)[high > mean], [0.5, 0.99])
         shares = [*shares, (np.abs(means - mean) / (highs - means)).max()]
         sizes = [f"{len(each) / 1e6:.1f}" for each in (re.findall('id="ff-scene">([^<]*)', text)[0], text)]
-        rows.append([name, len(emulator.models[field].vectors), *sizes, *(f"{each:.1%}" for each in shares)])
+        rows.append([name, predicted.latent.mean.shape[1], *sizes, *(f"{each:.1%}" for each in shares)])
     header = ["Study", "Basis vectors", "Model (MB)", "Report (MB)", "Rounding, median", "99th percentile"]
     header += ["Worst, of the interval shown"]
     table("Size of a report, and its rounding as a share of half the 95% interval", header, rows)

@@ -144,7 +144,9 @@ def test_a_vector_is_one_entry_with_its_magnitude_components_and_arrows(show, co
 def test_a_reports_rounding_is_far_inside_the_band_and_counted_in_it(show, monkeypatch):  # noqa: F811
     points, shares = np.linspace(0, 1, 60), SHARES[:, None]
     runs = [np.sin(5 * a * points * b + 3 * shares * a) * points * shares + 300 for a, b in DESIGNS]
-    emulator = ff.fit(ff.Study.from_arrays([DESIGNS], {"T": [runs]}, {"T": [points]}, times={"T": [SHARES]}))
+    emulator = ff.fit(
+        ff.Study.from_arrays([DESIGNS], {"T": [runs]}, {"T": [points]}, times={"T": [SHARES]}), "fine-only"
+    )
     exact = len(live(emulator, Opening(quantities=[])))
     monkeypatch.setattr(rounding, "LEAST_NUMBERS", 0)
     viewer = live(emulator, Opening(quantities=[]))
