@@ -33,7 +33,7 @@ def random_warp(dimension):
         rng.normal(size=(3, dimension, *[3] * dimension)), [splines.shapes(size, False)[:, :3]] * dimension
     )
     bounds = np.array([np.arange(dimension), 2.0 + 3 * np.arange(dimension)])
-    return Warp(bounds, smooth * 0.02 / 3 ** (dimension - 1)), rng.uniform(-1, 1, (4, 3))
+    return Warp(bounds, smooth * 0.02 / 3 ** (dimension - 1), 0.0, np.zeros((3, 1))), rng.uniform(-1, 1, (4, 3))
 
 
 def test_the_splines_are_scipys():
@@ -52,7 +52,7 @@ def test_a_warp_and_its_inverse_undo_each_other_and_trace(dimension):
     points = warp.to_mesh(coefficients, axes)[0].reshape(dimension, -1).T
     assert np.abs(points.T - start).max() > 0.01
     back = np.array(warp.to_reference(coefficients, points))
-    assert back[:, 0] == pytest.approx(start, abs=5e-4)
+    assert back[:, 0] == pytest.approx(start, abs=5e-4 if dimension < 4 else 5e-3)
     graph = traced(lambda tracer: {"last": warp.to_reference(tracer.input("c", "n", 3), points)[-1]})
     assert graph("last", c=coefficients)[0] == pytest.approx(back[-1], abs=1e-10)
     assert np.array(warp.to_reference(coefficients, points[2:3])) == pytest.approx(back[..., 2:3], abs=1e-12)

@@ -1,6 +1,6 @@
 """The warps among which one stage of the search chooses, and what each costs in strain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -50,6 +50,10 @@ class Family:
         """The amounts of the member that is closest to `controls`."""
         each = np.tensordot(self.terms.T / len(self.terms), controls - self.guide, 1)
         return np.einsum("jas,ams->jam", each.reshape(*each.shape[:2], -1), np.linalg.pinv(self._modes)).ravel()
+
+    def around(self, controls: np.ndarray) -> "Family":
+        """This family, moved so that `controls` is a member: what an earlier stage found beyond it is kept."""
+        return replace(self, guide=self.guide + controls - self.controls(self.closest(controls)))
 
     def by_shape(self, slopes: np.ndarray) -> np.ndarray:
         """(rows, axes * shapes), from derivatives (rows, axes, splines ...) in a run's controls."""

@@ -6,9 +6,10 @@ from math import comb
 import numpy as np
 
 from finefield.numerics.registration import trends, warps
+from finefield.numerics.registration.amplitudes import Amplitude
 from finefield.numerics.registration.families import Family, P
 from finefield.numerics.registration.matching import Matching
-from finefield.numerics.registration.rasters import Raster, View, within
+from finefield.numerics.registration.rasters import Raster, Scan, View, within
 from finefield.numerics.registration.trends import Trend
 
 _COMPARED = {1: 1024, 2: 4096, 3: 8000, 4: 10000}  # the most nodes at which runs are compared
@@ -27,28 +28,41 @@ class Stage:
 class Fit:
     controls: np.ndarray  # (n, axes, splines along each axis ...)
     pinned: bool = False
+    terms: int = 0  # functions of the design
     trend: Trend | None = None
     error: float = np.inf  # of held-out runs, over the runs' variation
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    raster: Raster
+    """A level's runs, in the form in which they are compared."""
+
     designs: np.ndarray
+    raster: Raster  # with the gains taken out, about 0, and in units of `variation`
+    variation: float
+    gains: np.ndarray  # (n,)
     guide: np.ndarray  # the level below's warps at these designs, or none at all
     below: "tuple[Level, Fit] | None" = None
     _pictures: dict[tuple[float, bool], Raster] = field(default_factory=dict)
 
+    @staticmethod
+    def pictured(scan: Scan, bounds: np.ndarray) -> tuple[np.ndarray, Raster]:
+        """The designs, and the runs no finer than they can be compared."""
+        budget = 2 ** len(bounds.T) * _COMPARED[len(bounds.T)]
+        raster = Raster.of(scan, bounds, 4 * budget)
+        return scan.designs, raster.blurred(0, within(raster.inside.shape, budget))
+
     @classmethod
-    def of(cls, raster: Raster, designs: np.ndarray, below: "tuple[Level, Fit] | None") -> "Level":
-        dimension = len(raster.axes)
-        values = raster.values - raster.values.mean()
-        raster = replace(raster, values=(values / (np.sqrt(values.var(axis=0).mean()) or 1)).astype(np.float32))
-        raster = raster.blurred(0, within(raster.inside.shape, 2**dimension * _COMPARED[dimension]))
+    def of(cls, designs: np.ndarray, raster: Raster, amplitude: Amplitude) -> "Level":
+        dimension, variation = len(raster.axes), float(np.sqrt(raster.values.var(axis=0).mean())) or 1.0
+        values = amplitude.removed(designs, raster.values)
+        raster = replace(raster, values=((values - values.mean()) / variation).astype(np.float32))
         guide = np.zeros((len(designs), dimension, *[warps.SIZES[dimension]] * dimension))
-        if below:
-            guide = below[0].warps_at(below[1], designs)
-        return cls(raster, designs, guide, below)
+        return cls(designs, raster, variation, np.exp(amplitude.logarithms(designs)), guide)
+
+    def above(self, level: "Level", fit: Fit) -> "Level":
+        """This level, guided by a coarser one."""
+        return replace(self, guide=level.warps_at(fit, self.designs), below=(level, fit))
 
     def warps_at(self, fit: Fit, designs: np.ndarray) -> np.ndarray:
         """The controls at any designs."""
@@ -64,14 +78,15 @@ class Level:
         if stage.template is None:
             fit = self._with_trend(fit, view, known)
             regression = fit.trend.whitening
-        controls = Matching(pictures, axes, self._family(fit, stage), regression, known).solve(fit.controls)
-        return replace(fit, controls=controls, error=np.inf)
+        family = self._family(fit, stage)
+        controls = Matching(pictures, axes, family, regression, known).solve(fit.controls)
+        return replace(fit, controls=controls, terms=max(fit.terms, len(family.costs)), error=np.inf)
 
     def judged(self, fit: Fit) -> Fit:
         view = self._picture(0).view(fit.controls, self._grid(fit, 0))
         known = self._known(view, 0)
         fit = self._with_trend(fit, view, known)
-        errors = np.tensordot(fit.trend.held_out, view.values - known, 1)
+        errors = np.tensordot((self.gains[:, None] * fit.trend.held_out).astype(np.float32), view.values - known, 1)
         return replace(fit, error=float(np.sqrt((view.weights * errors**2).sum() / view.weights.sum())))
 
     def _with_trend(self, fit: Fit, view: View, known: np.ndarray | float) -> Fit:
@@ -87,15 +102,16 @@ class Level:
         dimension, size = self.guide.shape[1:3]
         inputs = self.designs.shape[1]
         shapes = min(stage.shapes, size - 2 * fit.pinned)
-        count = min(self._count(stage.degree), _UNKNOWNS // (dimension * shapes**dimension))
-        count = min(max(count, inputs + 1), len(self.designs))
+        while shapes > 1 and inputs * dimension * shapes**dimension > _UNKNOWNS:
+            shapes -= 1
+        count = max(min(self._count(stage.degree), _UNKNOWNS // (dimension * shapes**dimension)), inputs + 1)
         slopes = np.linalg.lstsq(self.designs - self.designs.mean(axis=0), fit.controls.reshape(len(self.designs), -1))[
             0
         ]
         relevance = np.linalg.norm(slopes, axis=1)
         terms = trends.terms(self.designs, relevance + 0.1 * relevance.max() + 1e-12)[:, 1:count]
         costs = np.where(np.arange(count - 1) < inputs, 1.0, P["high"]) * P["pw"] * (P["fw"] if self.below else 1)
-        return Family(self.guide, terms, costs, shapes, fit.pinned)
+        return Family(self.guide, terms, costs, shapes, fit.pinned).around(fit.controls)
 
     def _density(self, blur: float) -> np.ndarray:
         return np.minimum(self.raster.inside.shape, 1 / blur + 2 if blur else np.inf)

@@ -8,13 +8,13 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import BSpline, CubicSpline, make_interp_spline
+from scipy.interpolate import BSpline, make_interp_spline
 
 from finefield.numerics.registration import splines
 from finefield.stored import stored
 
 SIZES = {1: 26, 2: 8, 3: 5, 4: 3}  # splines along each axis, by the number of axes
-_LATTICE = {1: 193, 2: 25, 3: 10, 4: 5}  # nodes along each axis at which a warp is inverted
+_LATTICE = {1: 193, 2: 25, 3: 10, 4: 6}  # nodes along each axis at which a warp is inverted
 _REFINED = {1: 2049, 2: 129, 3: 37, 4: 17}  # and from which scattered points are read
 _LEAST_PIVOT = 0.05
 
@@ -26,6 +26,12 @@ class Warp:
 
     bounds: np.ndarray  # (2, axes): the box, in the mesh's units
     modes: np.ndarray  # (coefficients, axes, splines along each axis ...): the spline that each coefficient adds
+    origin: float  # the value from which gains are measured
+    growth: np.ndarray  # (coefficients, 1): what each adds to the gain's logarithm
+
+    def gain(self, coefficients: Any) -> Any:
+        """(n, 1): a run is `origin + gain * (aligned - origin)`. Can be traced."""
+        return np.exp(coefficients @ self.growth)
 
     def to_mesh(self, coefficients: np.ndarray, axes: Sequence[np.ndarray]) -> np.ndarray:
         """(n, axes, *grid): where the nodes of a grid in the reference lie in each run."""
@@ -40,12 +46,14 @@ class Warp:
         dimension, size = self.modes.shape[1:3]
         lattice = np.linspace(0, 1, _LATTICE[dimension])
         controls = coefficients @ self.modes.reshape(len(self.modes), -1)
-        found = inverse(controls, size, nodes([lattice] * dimension).reshape(dimension, -1))
         axes, corners = _reading((points - low) / extent)
         refine = [_refinement(dimension)(axis) for axis in axes]
+        needed = [each.any(axis=0) for each in refine]  # few, for a probe
+        refine = [each[:, kept] for each, kept in zip(refine, needed, strict=True)]
+        found = inverse(controls, size, nodes([lattice[kept] for kept in needed]).reshape(dimension, -1))
         places = []
         for each, start, length in zip(found, low, extent, strict=True):
-            refined = splines.along_axes((each * length + start).reshape(-1, *[len(lattice)] * dimension), refine)
+            refined = splines.along_axes((each * length + start).reshape(-1, *(each.shape[1] for each in refine)), refine)
             refined = refined.reshape(-1, prod(map(len, axes)))
             if corners:
                 refined = sum(np.take(refined, indices, 1) * weights for indices, weights in corners)
@@ -129,8 +137,13 @@ def _refinement(dimension: int) -> BSpline:
 
     Scattered points take the two steps apart, and a grid's at once, with the same result.
     """
-    lattice, finer = (np.linspace(0, 1, counts[dimension]) for counts in (_LATTICE, _REFINED))
-    return make_interp_spline(finer, CubicSpline(lattice, np.eye(len(lattice)))(finer), k=1)
+    count, finer = _LATTICE[dimension], np.linspace(0, 1, _REFINED[dimension])
+    place = finer * (count - 1)
+    first = np.clip(place.astype(int) - 1, 0, count - 4)
+    weights = np.zeros((len(finer), count))
+    for k in range(4):  # Lagrange's
+        weights[np.arange(len(finer)), first + k] = prod((place - first - j) / (k - j) for j in range(4) if j != k)
+    return make_interp_spline(finer, weights, k=1)
 
 
 def _reading(points: np.ndarray) -> tuple[list[np.ndarray], list[tuple[np.ndarray, Any]]]:
