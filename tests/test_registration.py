@@ -33,7 +33,7 @@ def random_warp(dimension):
         rng.normal(size=(3, dimension, *[3] * dimension)), [splines.shapes(size, False)[:, :3]] * dimension
     )
     bounds = np.array([np.arange(dimension), 2.0 + 3 * np.arange(dimension)])
-    return Warp(bounds, smooth * 0.02 / 3 ** (dimension - 1), 0.0, np.zeros((3, 1))), rng.uniform(-1, 1, (4, 3))
+    return Warp(np.arange(dimension), bounds, smooth * 0.02 / 3 ** (dimension - 1), 0.0, np.zeros((3, 1))), rng.uniform(-1, 1, (4, 3))
 
 
 def test_the_splines_are_scipys():

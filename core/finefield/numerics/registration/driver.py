@@ -8,12 +8,12 @@ import numpy as np
 from finefield.numerics.registration import search, warps
 from finefield.numerics.registration.amplitudes import Amplitude
 from finefield.numerics.registration.levels import Fit, Level
-from finefield.numerics.registration.rasters import Raster, Scan, within
+from finefield.numerics.registration.rasters import Raster, Scan, spanned, within
 from finefield.numerics.registration.screen import enough, motion
 from finefield.numerics.registration.warps import Warp
 
 _MOST_RUNS = 128  # of a level; the others' warps are predicted
-_GAINS = True
+_GAINS = False
 LOG = search.LOG
 Fitted = tuple[Level, Fit]
 
@@ -31,9 +31,10 @@ class Registration:
 
 def register(scans: Sequence[Scan]) -> Registration | None:
     """Line up the runs of these levels, the coarsest first. None if nothing moves, or no warp helps."""
-    moving = motion(scans)
+    moving, axes = motion(scans), spanned(scans)
     if not moving.any:
         return None
+    scans = [scan.along(axes) for scan in scans]
     corners = np.vstack([scan.bounds for scan in scans])
     bounds = np.array([corners.min(axis=0), corners.max(axis=0)])
     used = [index for index, scan in enumerate(scans) if enough(scan)]
@@ -50,7 +51,7 @@ def register(scans: Sequence[Scan]) -> Registration | None:
         level, fit = owners.get(index, (level, fit))
         found.append(level.warps_at(fit, scan.designs))
         terms.append(fit.terms if index in owners else 0)
-    return _resampled(scans, bounds, found, amplitude, tuple(terms))
+    return _resampled(scans, axes, bounds, found, amplitude, tuple(terms))
 
 
 def _led_from_below(levels: list[Level]) -> list[Fitted]:
@@ -74,7 +75,7 @@ def _led_from_above(levels: list[Level], far: bool) -> list[Fitted]:
 
 
 def _resampled(
-    scans: Sequence[Scan], bounds: np.ndarray, found: list[np.ndarray], amplitude: Amplitude, terms: tuple[int, ...]
+    scans: Sequence[Scan], columns: np.ndarray, bounds: np.ndarray, found: list[np.ndarray], amplitude: Amplitude, terms: tuple[int, ...]
 ) -> Registration:
     flat = [
         np.column_stack([amplitude.logarithms(scan.designs), controls.reshape(len(controls), -1)])
@@ -82,7 +83,7 @@ def _resampled(
     ]
     _, sizes, modes = np.linalg.svd(np.vstack(flat), full_matrices=False)
     modes = modes[sizes >= 1e-5 * sizes[0]]
-    warp = Warp(bounds, modes[:, 1:].reshape(-1, *found[0].shape[1:]), amplitude.origin, modes[:, :1].copy())
+    warp = Warp(columns, bounds, modes[:, 1:].reshape(-1, *found[0].shape[1:]), amplitude.origin, modes[:, :1].copy())
     low, high = warps.reach(np.vstack(found))
     low, high = 1.15 * low, 1 + 1.15 * (high - 1)  # new designs reach a little further than the runs
     grids, aligned = [], []

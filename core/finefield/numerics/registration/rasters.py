@@ -30,6 +30,18 @@ class Scan:
         """(2, axes)."""
         return np.array([(column.min(), column.max()) for column in self.points.T]).T
 
+    def along(self, axes: np.ndarray) -> "Scan":
+        """With only these coordinates. The others must be the same at every point."""
+        if len(axes) == self.points.shape[1]:
+            return self
+
+        def interpolation(points: np.ndarray) -> sparse.csr_array:
+            whole = np.tile(self.points[0], (len(points), 1))
+            whole[:, axes] = points
+            return self.interpolation(whole)
+
+        return replace(self, points=self.points[:, axes], interpolation=interpolation)
+
     def some(self, most: int) -> "Scan":
         """No more than that many of the runs, from all through their order."""
         if len(self.designs) <= most:
@@ -121,7 +133,9 @@ class Raster:
             return ndimage.map_coordinates(self.values[run], indices, order=1, mode="nearest")
         # An odd reflection keeps the slope at a wall.
         padded = np.pad(self.values[run], 4, "reflect", reflect_type="odd")
-        return ndimage.map_coordinates(padded, np.add(indices, 4), order=3, mode="mirror")
+        read = ndimage.map_coordinates(padded, np.add(indices, 4), order=3, mode="mirror")
+        cells = tuple(each.astype(int) for each in indices)
+        return read.clip(-_ceiling(-self.values[run])[cells], _ceiling(self.values[run])[cells])  # or a step would ring
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +163,24 @@ class View:
             (depth < 1) * np.sign(0.5 - self.places[:, k]) / (float(axis[1] - axis[0]) * depth.clip(min=1e-6))
             for k, (axis, depth) in enumerate(zip(self.axes, self.depths, strict=True))
         ]
+
+
+def spanned(scans: Sequence[Scan]) -> np.ndarray:
+    """The numbers of the axes along which every level's points differ by more than round-off."""
+    bounds = np.array([scan.bounds for scan in scans])
+    extent = np.ptp(bounds, axis=1)
+    return np.flatnonzero((extent > 1e-9 * np.abs(bounds).max(axis=1) + 1e-14 * extent.max()).all(axis=0))
+
+
+def _ceiling(values: np.ndarray) -> np.ndarray:
+    """The most that a field may reach in the cell that starts at each node: above its corners only at a peak."""
+    ceiling = values.copy()
+    for axis, count in enumerate(values.shape):
+        near = np.pad(np.arange(count), 2, "reflect")
+        ceiling += (values - np.maximum(values.take(near[:-4], axis), values.take(near[4:], axis))).clip(min=0) / 3
+    for axis, count in enumerate(values.shape):
+        ceiling = np.maximum(ceiling, ceiling.take(np.arange(1, count + 1), axis, mode="clip"))
+    return ceiling
 
 
 def within(counts: Sequence[float] | np.ndarray, budget: float) -> list[int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from finefield.numerics.registration.rasters import Raster, Scan
+from finefield.numerics.registration.rasters import Raster, Scan, spanned
 
 _RUNS, _NODES = 24, 1500
 _SPARE = 3  # runs, beyond one for each input
@@ -37,11 +37,11 @@ def enough(scan: Scan) -> bool:
 
 def motion(scans: Sequence[Scan]) -> Motion:
     """That of the finest level with enough runs. None where the points do not fill their box."""
-    usable = [scan for scan in scans if enough(scan)]
-    if not usable or any(np.ptp(scan.points, axis=0).min() == 0 or len(scan.points) < 8 for scan in scans):
+    usable, axes = [scan for scan in scans if enough(scan)], spanned(scans)
+    if not usable or not len(axes) or any(len(scan.points) < 8 or len(spanned([scan])) > len(axes) for scan in scans):
         return Motion(0, 0)
     inputs = usable[-1].designs.shape[1]
-    scan = usable[-1].some(max(_RUNS, 3 * inputs))
+    scan = usable[-1].some(max(_RUNS, 3 * inputs)).along(axes)
     raster = Raster.of(scan, scan.bounds, _NODES)
     varying = ((raster.values - raster.values.mean(axis=0)) * raster.inside).reshape(len(scan.values), -1)
     squares = np.linalg.eigvalsh(varying @ varying.T).clip(min=0)

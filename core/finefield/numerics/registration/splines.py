@@ -25,20 +25,14 @@ def matrices(axes: Sequence[np.ndarray], size: int, slope: int = -1) -> list[np.
     return [basis(axis[None], size)[k == slope].T for k, axis in enumerate(axes)]
 
 
-def along_axes(values: Any, factors: Sequence[np.ndarray]) -> Any:
+def along_axes(values: np.ndarray, factors: Sequence[np.ndarray]) -> np.ndarray:
     """Apply a matrix (new, old) along each of the last axes of `values`."""
-    if isinstance(values, np.ndarray):
-        lead = values.shape[: -len(factors)]
-        after = 1
-        for factor in reversed(factors):
-            factor = factor.astype(values.dtype, copy=False)
-            old = factor.shape[1]
-            values = values.reshape(-1, old) @ factor.T if after == 1 else factor @ values.reshape(-1, old, after)
-            after *= len(factor)
-        return values.reshape(*lead, *(len(factor) for factor in factors))
-    for factor in factors:
-        values = values.transpose(0, *range(2, values.ndim), 1) @ factor.T
-    return values
+    lead, after = values.shape[: -len(factors)], 1
+    for factor in reversed(factors):
+        matrix, old = factor.astype(values.dtype, copy=False), factor.shape[1]
+        values = values.reshape(-1, old) @ matrix.T if after == 1 else matrix @ values.reshape(-1, old, after)
+        after *= len(factor)
+    return values.reshape(*lead, *map(len, factors))
 
 
 @cache

@@ -24,6 +24,7 @@ _LEAST_PIVOT = 0.05
 class Warp:
     """In the unit box, a run's feature at `r + spline(r)` stands at `r` in the reference."""
 
+    columns: np.ndarray  # (axes,): which of the points' coordinates vary, as two do for a plane in space
     bounds: np.ndarray  # (2, axes): the box, in the mesh's units
     modes: np.ndarray  # (coefficients, axes, splines along each axis ...): the spline that each coefficient adds
     origin: float  # the value from which gains are measured
@@ -46,15 +47,18 @@ class Warp:
         dimension, size = self.modes.shape[1:3]
         lattice = np.linspace(0, 1, _LATTICE[dimension])
         controls = coefficients @ self.modes.reshape(len(self.modes), -1)
-        axes, corners = _reading((points - low) / extent)
+        axes, corners = _reading((points[:, self.columns] - low) / extent)
         refine = [_refinement(dimension)(axis) for axis in axes]
         needed = [each.any(axis=0) for each in refine]  # few, for a probe
         refine = [each[:, kept] for each, kept in zip(refine, needed, strict=True)]
         found = inverse(controls, size, nodes([lattice[kept] for kept in needed]).reshape(dimension, -1))
         places = []
         for each, start, length in zip(found, low, extent, strict=True):
-            refined = splines.along_axes((each * length + start).reshape(-1, *(each.shape[1] for each in refine)), refine)
-            refined = refined.reshape(-1, prod(map(len, axes)))
+            refined = each * length + start
+            for factor in refine:  # each takes the first axis, and leaves its own last
+                rest = refined.shape[1] // factor.shape[1]
+                refined = refined.reshape(-1, factor.shape[1], rest).transpose(0, 2, 1) @ factor.T
+                refined = refined.reshape(-1, rest * len(factor))
             if corners:
                 refined = sum(np.take(refined, indices, 1) * weights for indices, weights in corners)
             places.append(refined)
