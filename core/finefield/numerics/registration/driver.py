@@ -1,7 +1,7 @@
 """Registration of all of a field's levels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from finefield.numerics.registration.screen import enough, motion
 from finefield.numerics.registration.warps import Warp
 
 _MOST_RUNS = 128  # of a level; the others' warps are predicted
+_PAYS = 0.7  # of the error without warps
 _GAINS = False
 LOG = search.LOG
 Fitted = tuple[Level, Fit]
@@ -56,22 +57,30 @@ def register(scans: Sequence[Scan]) -> Registration | None:
 
 def _led_from_below(levels: list[Level]) -> list[Fitted]:
     """The many coarse runs find the warps, and each finer level corrects them."""
-    fit = search.far(levels[0])
-    if fit is None:
+    plain = [(levels[0], search.unwarped(levels[0]))]
+    fit = search.far(*plain[0])
+    if not search.promising(fit, plain[0][1]):
         return []
     fitted = [(levels[0], fit)]
     for level in levels[1:]:
-        guided = level.above(*fitted[-1])
+        guided, unguided = level.above(*fitted[-1]), replace(level, below=plain[-1])
         fitted.append((guided, search.corrected(guided, fit.pinned)))
-    return fitted
+        plain.append((unguided, search.unwarped(unguided)))
+    return fitted if _error(fitted) < _PAYS * _error(plain) else []
 
 
 def _led_from_above(levels: list[Level], far: bool) -> list[Fitted]:
     """The finest level finds the warps for all, since the coarser ones may smear its features away."""
     if far and len(levels) == 1:
         return []
-    fit = (search.far if far else search.near)(levels[-1])
-    return [] if fit is None else [(levels[-1], fit)]
+    plain = search.unwarped(levels[-1])
+    fit = (search.far if far else search.near)(levels[-1], plain)
+    return [(levels[-1], fit)] if fit.error < _PAYS * plain.error else []
+
+
+def _error(fitted: list[Fitted]) -> float:
+    """That of the last level, to which each adds its own."""
+    return float(np.linalg.norm([fit.error for _, fit in fitted]))
 
 
 def _resampled(

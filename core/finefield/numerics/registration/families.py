@@ -22,12 +22,12 @@ class Family:
     terms: np.ndarray  # (n, j), orthogonal, with a mean square of 1
     costs: np.ndarray  # (j,): what each term's strain counts for
     count: int  # of shapes along each axis
-    pinned: bool  # whether each wall of the box stays in its own plane
+    pinned: frozenset[int]  # the axes whose two walls stay in their own planes
 
     def shapes(self, axis: int) -> list[np.ndarray]:
         """For each axis, (splines, count): the factors of the shapes that move points along `axis`."""
         dimension, size = self.guide.shape[1:3]
-        return [splines.shapes(size, self.pinned and k == axis)[:, : self.count] for k in range(dimension)]
+        return [splines.shapes(size, k == axis and axis in self.pinned)[:, : self.count] for k in range(dimension)]
 
     @cached_property
     def _modes(self) -> np.ndarray:

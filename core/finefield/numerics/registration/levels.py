@@ -27,7 +27,7 @@ class Stage:
 @dataclass(frozen=True, eq=False)
 class Fit:
     controls: np.ndarray  # (n, axes, splines along each axis ...)
-    pinned: bool = False
+    pinned: frozenset[int] = frozenset()
     terms: int = 0  # functions of the design
     trend: Trend | None = None
     error: float = np.inf  # of held-out runs, over the runs' variation
@@ -63,6 +63,12 @@ class Level:
     def above(self, level: "Level", fit: Fit) -> "Level":
         """This level, guided by a coarser one."""
         return replace(self, guide=level.warps_at(fit, self.designs), below=(level, fit))
+
+    @property
+    def facing(self) -> np.ndarray:
+        """(axes,): each axis's share of the slopes that differ between runs."""
+        squares = np.array([(slope.var(axis=0) * self.raster.inside).sum() for slope in self.raster.slopes])
+        return squares / (squares.sum() + 1e-20)
 
     def warps_at(self, fit: Fit, designs: np.ndarray) -> np.ndarray:
         """The controls at any designs."""
@@ -101,7 +107,7 @@ class Level:
     def _family(self, fit: Fit, stage: Stage) -> Family:
         dimension, size = self.guide.shape[1:3]
         inputs = self.designs.shape[1]
-        shapes = min(stage.shapes, size - 2 * fit.pinned)
+        shapes = min(stage.shapes, size - 2 * bool(fit.pinned))
         while shapes > 1 and inputs * dimension * shapes**dimension > _UNKNOWNS:
             shapes -= 1
         count = max(min(self._count(stage.degree), _UNKNOWNS // (dimension * shapes**dimension)), inputs + 1)
@@ -117,7 +123,8 @@ class Level:
         return np.minimum(self.raster.inside.shape, 1 / blur + 2 if blur else np.inf)
 
     def _grid(self, fit: Fit, blur: float) -> list[np.ndarray]:
-        low, high = warps.reach(fit.controls) + (0 if fit.pinned else np.array([[-blur], [blur]]))
+        margins = [0 if axis in fit.pinned else blur for axis in range(len(self.raster.axes))]
+        low, high = warps.reach(fit.controls) + np.outer([-1, 1], margins)
         counts = within(self._density(blur) * (high - low), _COMPARED[len(low)])
         return [np.linspace(*each) for each in zip(low, high, counts, strict=True)]
 

@@ -37,8 +37,9 @@ _FIELDS = Plan(
     corrections=((Stage(0.02, 3, 1, 1), Stage(0, 4, 1)), (Stage(0, 3, 2),)),
 )
 _SLIGHT = 0.25  # of the greatest effect
-_PAYS = 0.6  # of the error without a warp
-_CLEAR = 0.2  # a start that leaves this little of it needs no rival
+_FACING = 0.6  # of the slopes, along one axis
+_SMALL = 0.01  # of the runs' variation
+_CLEAR = 0.2  # a start that leaves this little of the error needs no rival
 _BETTER = 0.9  # more freedom must earn its place, as it flatters the held-out error
 
 
@@ -62,12 +63,16 @@ def _refined(level: Level, fit: Fit, steps: Sequence[Stages]) -> Fit:
     return fit
 
 
-def near(level: Level) -> Fit | None:
-    """Warps for features that move by less than their width, if they help."""
-    plain = _after(level, Fit(level.guide, pinned=True), (), "plain")
-    first = level.improve(plain, _NEAR[0])
-    fit = _after(level, _pruned(level, level.improve(first, _NEAR[1])), (), "near")
-    return fit if fit.error < _PAYS * plain.error else None
+def unwarped(level: Level) -> Fit:
+    return _after(level, Fit(0 * level.guide), (), "plain")
+
+
+def near(level: Level, plain: Fit) -> Fit:
+    """Warps for features that move by less than their width. `plain` is the level's fit without any."""
+    fit = replace(plain, pinned=frozenset(range(len(level.raster.axes))))
+    for stage in _NEAR:
+        fit = level.improve(fit, stage)
+    return _after(level, _pruned(level, fit), (), "near")
 
 
 def _pruned(level: Level, fit: Fit) -> Fit:
@@ -78,21 +83,28 @@ def _pruned(level: Level, fit: Fit) -> Fit:
     return replace(fit, controls=np.tensordot(centred, slopes * (sizes >= _SLIGHT * sizes.max()), 1))
 
 
-def far(level: Level) -> Fit | None:
-    """Warps for features that may move any distance, if they help."""
-    plan = _plan(level)
-    plain = best = _after(level, Fit(level.guide), (), "plain")
-    for stages in plan.sliding, plan.pinned, plan.winding:
-        trial = _after(level, replace(plain, pinned=stages is plan.pinned), stages, "s")
-        if trial.error < best.error:
-            best = trial
-        if best.error < P.get("clear", _CLEAR) * plain.error:
+def far(level: Level, plain: Fit) -> Fit:
+    """Warps for features that may move any distance."""
+    plan, facing = _plan(level), level.facing
+    every = frozenset(range(len(facing)))
+    starts = [(frozenset[int](), plan.sliding), (every, plan.pinned), (frozenset[int](), plan.winding)]
+    if len(facing) > 1 and facing.max() > _FACING:
+        # Sliding along a front gains nothing, and would drag its ends through the walls.
+        starts.insert(0, (every - {int(facing.argmax())}, plan.sliding))
+    trials = []
+    for pinned, stages in starts:
+        trials.append(_after(level, replace(plain, pinned=pinned), stages, f"s{len(pinned)}"))
+        if trials[-1].error < max(P.get("clear", _CLEAR) * plain.error, _SMALL):
             break
-    if best is not plain:
-        best = _refined(level, best, plan.refinements)
-    return best if best.error < _PAYS * plain.error else None
+    best = min(trials, key=lambda fit: fit.error)
+    return _refined(level, best, plan.refinements) if promising(best, plain) else best
 
 
-def corrected(level: Level, pinned: bool) -> Fit:
+def promising(fit: Fit, plain: Fit) -> bool:
+    """Whether to go on. Smeared features are predicted well without warps, yet their warps may serve a finer level."""
+    return fit.error < max(plain.error, 5 * _SMALL)
+
+
+def corrected(level: Level, pinned: frozenset[int]) -> Fit:
     """The level below's warps, moved to where this level has its features."""
     return _refined(level, _after(level, Fit(level.guide, pinned), (), "|guide"), _plan(level).corrections)
