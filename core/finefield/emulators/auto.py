@@ -21,12 +21,18 @@ _FEW = 4  # with fewer runs than this, only the simplest members can be judged
 _CHANCE = 0.05  # of taking a blend that is no better than `rna`
 
 
-def train(task: Task, without: Collection[str] = ()) -> Fitted:
-    """`without` names members or ingredients to leave out, for measuring what each is worth."""
+def train(task: Task, without: Collection[str] = (), regimes: bool = False) -> Fitted:
+    """`without` names members or ingredients to leave out, for measuring what each is worth.
+
+    `regimes` is for runs that each go on until something stops them. A few may be stopped by something else, where a
+    learned map from the level below can go far astray. So hard runs keep their full say, and one member has no map.
+    """
     named = _first_level(task, without) if task.lower is None else _upper_level(task)
+    if regimes := regimes and task.lower is not None and len(task.w) >= 3 * _FEW:
+        named["multiple"] = _member(Family([Part("sqexp", task.inputs)]), rho=None)
     members = [member for name, member in named.items() if name not in without]
     fits = [member(task) for member in members]
-    blended = blend(task, fits)
+    blended = blend(task, fits, regimes)
     if task.tier.rank > 1 or len(task.w) < _FEW or task.tier.swept:
         return blended
     # A scalar gives one number a run to judge by, so the best of several flexible models is often only the luckiest.

@@ -48,12 +48,12 @@ def held_out_errors(task: Task, fitted: Fitted) -> np.ndarray:
     return errors if task.lower is None else errors + fitted.stage.mean(u, task.w) - fitted.stage.mean(u, task.held)
 
 
-def blend(task: Task, members: Sequence[Fitted]) -> Fitted:
-    """Weights are averaged over resamplings, so that no one run decides."""
+def blend(task: Task, members: Sequence[Fitted], by_size: bool = False) -> Fitted:
+    """Weights are averaged over resamplings, so that no one run decides. `by_size` lets a hard run count for more."""
     errors = np.array([held_out_errors(task, member) for member in members])
     grams = np.einsum("knr,lnr->nkl", errors, errors)
     grams = grams if task.among is None else grams[task.among]
-    if len(task.w) < _MANY:
+    if len(task.w) < _MANY and not by_size:
         grams /= np.einsum("nkk->n", grams)[:, None, None] + 1e-300
     draws = np.random.default_rng(task.seed).exponential(size=(_RESAMPLES, len(grams)))
     weights = np.mean([convex_weights(gram) for gram in np.tensordot(draws, grams, 1)], axis=0)
@@ -65,9 +65,9 @@ def blend(task: Task, members: Sequence[Fitted]) -> Fitted:
         np.tensordot(weights, [member.residuals for member in kept], 1),
         shares @ [member.factors for member in kept],
         float(weights @ [member.optimism for member in kept]),
-        partial(_again, members=members if task.scant else kept),
+        partial(_again, members=members if task.scant else kept, by_size=by_size),
     )
 
 
-def _again(task: Task, members: Sequence[Fitted]) -> Fitted:
-    return blend(task, [member.again(task) for member in members if member.again])
+def _again(task: Task, members: Sequence[Fitted], by_size: bool) -> Fitted:
+    return blend(task, [member.again(task) for member in members if member.again], by_size)

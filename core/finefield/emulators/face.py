@@ -75,6 +75,10 @@ class Model:
         """This model on some of its points, by their numbers. It takes the same `Latent`, and has the same errors."""
         raise NotImplementedError
 
+    def blurred(self, variance: np.ndarray) -> Self:
+        """With this further `variance` at each point for a held-out run. It grows and shrinks with the model's own."""
+        raise NotImplementedError
+
     def reducer(self, kind: str, weights: np.ndarray) -> "Reducer":
         """The "min", "max" or "std" over the points with `weights`. Any other kind is the weighted sum."""
         raise NotImplementedError

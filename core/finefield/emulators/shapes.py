@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from finefield.emulators.face import Model
 from finefield.emulators.model import OutputModel
 from finefield.numerics import morphing, windows
 from finefield.study import Mesh, Study
@@ -150,7 +151,7 @@ class Part:
                 given[index] = nodes.reshape(len(nodes), -1), Mesh.numbered(nodes[0].size)
         return given
 
-    def blurred(self, model: OutputModel, motion: Motion, output: str) -> OutputModel:
+    def blurred(self, model: Model, motion: Motion, output: str) -> Model:
         """`model`, allowing for the error of a field that is right at each node, when the nodes are misplaced."""
         values = self.study.levels[max(self.meshes)].values[output]
         values = np.log(values) if model.logarithmic else values

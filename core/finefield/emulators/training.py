@@ -164,7 +164,8 @@ def fit_steps(
             if (part := Part(study, name)).key not in parts:
                 parts[part.key] = part, part.motion(partial(_geometric, study, method, seed))
             part, motion = parts[part.key]
-            models[name] = part.blurred(_trained(study, part.fields(name), chosen, shape, seed, name), motion, name)
+            model = _moving(study, part.fields(name), chosen, shape, seed, name)
+            models[name] = part.blurred(model, motion, name)
             shapes |= {name: motion.shape} if motion.shape else {}
             times |= {name: motion.times} if motion.times else {}
             if motion.duration and f"duration({name})" in study.summaries:
@@ -203,6 +204,14 @@ def _geometric(study: Study, method: str, seed: int, given: Given, sizes: bool) 
     """Coordinates have no natural zero, so unlike `sizes` they are neither taken in logarithms nor kept positive."""
     model = _trained(study, given, replace(METHODS[_for_numbers(method)], logarithms=sizes), "sqexp", seed)
     return model if sizes else replace(model, positive=False)
+
+
+def _moving(study: Study, given: Given, method: Method, kernel: str, seed: int, output: str) -> Model:
+    """A field on a reference that moves. If only its steps do, it may still hold fronts."""
+    if not method.aligns or study.reshapes(output):
+        return _trained(study, given, method, kernel, seed, output)
+    method = replace(method, trainer=partial(auto.train, regimes=True))
+    return _with_fronts(study, given, _trained(study, given, method, kernel, seed, output), method, seed, output)
 
 
 def _with_fronts(study: Study, given: Given, plain: OutputModel, method: Method, seed: int, output: str) -> Model:

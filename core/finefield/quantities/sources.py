@@ -146,6 +146,8 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
     study, model, mesh = emulator.study, emulator.models[leaf.output], emulator.study.mesh(leaf.output)
     assert mesh is not None, "it is a field"
     gauge: Gauge
+    if model.slow:
+        return _learned(quantity, leaf, emulator)
     if leaf.kind in ("min", "max") and not leaf.box:
         gauge = Direct(model.reducer(leaf.kind, quantity.weights[leaf]))
     elif (window := regions.window(leaf, mesh)) is None:

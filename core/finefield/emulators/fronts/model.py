@@ -110,6 +110,9 @@ class WarpedModel(Model):
         truth, predicted = [each.truth for each in runs], [each.predicted for each in runs]
         return HeldOut(runs[0].u, self._joined(truth), self._joined(predicted))
 
+    def blurred(self, variance: np.ndarray) -> Self:
+        return replace(self, rest=self.rest.blurred(variance / self.scale))
+
     def _joined(self, latents: list[Latent]) -> Latent:
         mean = np.hstack([each.mean for each in latents])
         if not latents[0].parts.shape[1]:
