@@ -11,6 +11,7 @@ from finefield.emulators.latent import Latent
 from finefield.numerics.graphs import Symbol, unfolded
 
 if TYPE_CHECKING:
+    from finefield.emulators.face import Model
     from finefield.emulators.model import OutputModel
 
 REACH = 2.0  # deviations; errors are linearised over this distance, the one that intervals and limits depend on
@@ -30,7 +31,7 @@ class Reading:
 
     @classmethod
     def of(
-        cls, model: "OutputModel", latent: Latent, value: np.ndarray, gradient: np.ndarray, extra: np.ndarray
+        cls, model: "Model", latent: Latent, value: np.ndarray, gradient: np.ndarray, extra: np.ndarray
     ) -> "Reading":
         """From the value's gradient (n, r) in the model's coefficients."""
         return cls(value, model.through_shapes(latent, gradient), extra)
@@ -45,7 +46,7 @@ class Reading:
 class Reducer:
     """One number from each of a model's fields."""
 
-    model: "OutputModel"
+    model: "Model"
 
     def value(self, latent: Latent) -> np.ndarray:
         """(n,) of the predicted fields."""

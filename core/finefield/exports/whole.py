@@ -45,7 +45,7 @@ def exported(emulator: Emulator, quantities: Quantities = None, fields: Sequence
         return found | {"outside": prediction.outside}
 
     graph = traced(outputs)
-    names = Counter(["x", *(each.name for each in (*results, *constants))])
+    names = Counter(["x", *(each.name for each in results), *(each.name for each in constants)])
     if twice := [name for name, count in names.items() if count > 1]:
         raise FinefieldError(
             f"Two things in the export would be called '{twice[0]}'. Give the quantity another name, as in "

@@ -153,7 +153,7 @@ def _descend(
         callback=stop_when_spent,
         options={"maxiter": _BATCHES, "ftol": 1e-8},
     ).x
-    if np.isfinite(end).all() and arrived(end):
+    if known is not None and np.isfinite(end).all() and arrived(end):
         return (stencil.best + known).best()
     if np.isfinite(end).all() and not feasibility and stencil.at(end).violation[0]:
         # SLSQP closes in from outside, so step back towards the best feasible point that it saw.

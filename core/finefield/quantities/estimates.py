@@ -14,7 +14,7 @@ from finefield.quantities.quantity import Quantity
 from finefield.quantities.sources import Source, held_out, source
 
 if TYPE_CHECKING:
-    from finefield.emulators import Emulator, OutputModel
+    from finefield.emulators import Emulator, Model
 
 _PRIOR_RUNS = 2  # the field's own calibration counts as this many held-out runs
 
@@ -88,7 +88,7 @@ class Estimator:
         return cls(quantity, emulator, sources, {leaf: each.gauge for leaf, each in sources.items()})
 
     @property
-    def models(self) -> list["OutputModel"]:
+    def models(self) -> list["Model"]:
         """Those that the quantity reads."""
         return list(dict.fromkeys(model for gauge in self.gauges.values() for model in gauge.models))
 
@@ -192,7 +192,7 @@ class Estimator:
         values = {leaf: self._unless_withheld(leaf, x, reading.value) for leaf, reading in readings.items()}
         mean = tree.evaluate(self.quantity.root, x, values)
         variance = np.zeros_like(mean)
-        loadings: dict[OutputModel, np.ndarray] = {}
+        loadings: dict[Model, np.ndarray] = {}
         for leaf, reading in readings.items():
             model, bias = self.gauges[leaf].model, self.sources[leaf].bias
             slope = self._slope(x, values, mean, leaf, reading.reach + 2 * bias)

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from finefield.emulators import Latent, MovingField, OutputModel, Reading, Reducer
+from finefield.emulators import Latent, Model, MovingField, Reading, Reducer
 
-Latents = Mapping[OutputModel, Latent]
+Latents = Mapping[Model, Latent]
 
 _TRIALS = 64  # shapes that are disturbed, to see what the shape's error does to a reduction
 
@@ -17,12 +17,12 @@ class Gauge:
     """Its readings are NaN where they are missing. `value` and `read` can be traced."""
 
     @property
-    def models(self) -> tuple[OutputModel, ...]:
+    def models(self) -> tuple[Model, ...]:
         """Those that it reads."""
         raise NotImplementedError
 
     @property
-    def model(self) -> OutputModel:
+    def model(self) -> Model:
         """The one whose errors a reading's loadings stand for."""
         return self.models[0]
 
@@ -74,7 +74,7 @@ class Direct(Gauge):
     reducer: Reducer
 
     @property
-    def models(self) -> tuple[OutputModel, ...]:
+    def models(self) -> tuple[Model, ...]:
         return (self.reducer.model,)
 
     def value(self, latents: Latents) -> np.ndarray:
@@ -103,7 +103,7 @@ class Average(Gauge):
     share: float  # the first's
 
     @property
-    def models(self) -> tuple[OutputModel, ...]:
+    def models(self) -> tuple[Model, ...]:
         return self.first.model, self.second.model
 
     def value(self, latents: Latents) -> np.ndarray:
@@ -146,7 +146,7 @@ class OnPart(_Placed):
     u: np.ndarray  # designs that stand for all, in the unit cube
 
     @property
-    def models(self) -> tuple[OutputModel, ...]:
+    def models(self) -> tuple[Model, ...]:
         return self.part.model, self.part.shape
 
     def value(self, latents: Latents) -> np.ndarray:
@@ -176,7 +176,7 @@ class WherePresent(_Placed):
     inner: Gauge
 
     @property
-    def models(self) -> tuple[OutputModel, ...]:
+    def models(self) -> tuple[Model, ...]:
         return *self.inner.models, self.part.shape
 
     def value(self, latents: Latents) -> np.ndarray:

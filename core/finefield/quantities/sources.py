@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from finefield.emulators import HeldOut, MovingField, OutputModel
+from finefield.emulators import HeldOut, Model, MovingField
 from finefield.errors import FinefieldError
 from finefield.quantities import regions
 from finefield.quantities.gauges import Average, Direct, Gauge, OnPart, WherePresent
@@ -32,7 +32,7 @@ _CLOSE = 1e-3  # of the runs' spread: a model this good is not worth replacing b
 _CLOSE_IF_SLOW = 5e-3  # likewise, by one that builds a field at every design
 
 
-def held_out(models: Iterable[OutputModel], study: Study) -> tuple[np.ndarray, dict[OutputModel, HeldOut]]:
+def held_out(models: Iterable[Model], study: Study) -> tuple[np.ndarray, dict[Model, HeldOut]]:
     """The designs that all of some models have held out, and each model's runs in that order."""
     designs = {model: study.from_unit(model.held_out.u) for model in models}
     x = next(iter(designs.values()))

@@ -87,7 +87,7 @@ class Coverage:
 
     def outside(self, designs: np.ndarray) -> np.ndarray:
         """Whether each design is beyond the runs' range, off the line or plane that they keep to, or in a gap."""
-        found, varies = self.beyond(designs).any(axis=1), np.flatnonzero(self.varies)
+        found, varies = np.any(self.beyond(designs), axis=1), np.flatnonzero(self.varies)
         if not len(varies):
             return found
         asked = (np.clip(designs, self.low, self.high) - self.low)[:, varies] / (self.high - self.low)[varies]
