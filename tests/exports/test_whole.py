@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import finefield as ff
-from finefield.emulators import MovingField
+from benchmarks.exports import front
+from finefield.emulators import MovingField, WarpedModel
 from finefield.exports import exported
 from finefield.exports.names import comment, identifiers
 from finefield.numerics import windows
@@ -204,3 +205,14 @@ def test_a_moving_part_is_exported_with_its_points(monkeypatch):
     monkeypatch.setattr(windows, "_MOST_PIECES", 10)
     with pytest.raises(ff.FinefieldError, match=r"'mean\(S, y=\(14, 99\)\)' cannot be exported.* Bound fewer axes"):
         exported(emulator, texts)
+
+
+def test_a_front_is_exported_and_differentiated():
+    emulator, x = ff.fit(front().study), 1.1 + 0.8 * np.random.default_rng(0).random((5, 2))
+    text = "min(T, x=(0.4, 0.6))"
+    predicted, found = estimator(emulator, text), run(exported(emulator, [text], ["T"]), x)
+    assert isinstance(emulator.models["T"], WarpedModel) and emulator.models["T"] in predicted.models
+    assert_matches(found, "T", emulator.predict(x)["T"])
+    assert_matches(found, text, predicted.estimate(x))
+    expected = np.column_stack([differences(emulator, x, text, column, 1e-5) for column in range(2)])
+    np.testing.assert_allclose(emulator.gradient(x, text), expected, rtol=1e-3, atol=1e-4)

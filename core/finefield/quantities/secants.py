@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from finefield.emulators import OutputModel, Reading
+from finefield.emulators import Model, Reading
 from finefield.quantities.gauges import Gauge, Latents
 from finefield.quantities.integrands import Banded, reduced
 from finefield.quantities.layouts import Layout, Tap
@@ -41,16 +41,14 @@ class Secant(_Bounded):
 
     layout: Layout
     space: InputSpace
-    tapped: dict[Tap, tuple[OutputModel, OutputModel]] = field(
-        repr=False
-    )  # a model, and the same on the points that are read
+    tapped: dict[Tap, tuple[Model, Model]] = field(repr=False)  # a model, and the same on the points that are read
     x: Any = None
     gain: float = 1.0  # by which the fields' bands are stretched
     unseen: float = 0.0  # the mean square of errors of which the bands gave no sign
 
     @classmethod
     def of(cls, layout: Layout, emulator: "Emulator") -> "Secant":
-        tapped, known = {}, dict[tuple[OutputModel, bytes], OutputModel]()
+        tapped, known = {}, dict[tuple[Model, bytes], Model]()
         for tap in layout.every_tap:
             moving = emulator.shapes | emulator.times if tap.role == "times" else emulator.shapes
             model, points = emulator.model(tap.output) if tap.role == "values" else moving[tap.output], tap.points
@@ -62,7 +60,7 @@ class Secant(_Bounded):
         return cls((max(low, floor_of(layout.reduction, positive)), high), layout, emulator.study.space, tapped)
 
     @property
-    def models(self) -> tuple[OutputModel, ...]:
+    def models(self) -> tuple[Model, ...]:
         return tuple(dict.fromkeys(model for model, _ in self.tapped.values()))
 
     @property
@@ -107,7 +105,7 @@ class Secant(_Bounded):
         return value, reach
 
     def _rows(self, x: np.ndarray, latents: Latents, banded: bool) -> tuple[np.ndarray, np.ndarray]:
-        built: dict[OutputModel, Banded] = {}
+        built: dict[Model, Banded] = {}
 
         def read(tap: Tap) -> Banded:
             whole, model = self.tapped[tap]
@@ -129,7 +127,7 @@ class Kept(_Bounded):
     witness: Secant | None = None
 
     @property
-    def models(self) -> tuple[OutputModel, ...]:
+    def models(self) -> tuple[Model, ...]:
         return *self.inner.models, *(self.witness.models if self.witness else ())
 
     @property
