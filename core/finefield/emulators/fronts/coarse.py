@@ -65,9 +65,12 @@ class CoarseBasis:
 
         def slopes(z: np.ndarray) -> np.ndarray:
             warp, aligned = self._built(z)
-            read = self.frame.reader(self.frame.places(warp))
-            moved = self.frame.read(warp + _STEP * self.warp[1:], np.repeat(aligned, len(self.warp) - 1, axis=0))
-            rows = np.vstack([(moved - read(aligned)) / _STEP, *map(read, self.aligned[1:, None])])
+            read, gain = self.frame.reader(self.frame.places(warp)), self.frame.warp.gain(warp)
+            warps = np.vstack([warp, warp + _STEP * self.warp[1:]])
+            fields = self.frame.read(warps, np.repeat(aligned, len(warps), axis=0))
+            rows = np.vstack(
+                [(fields[1:] - fields[0]) / _STEP, *(gain * read(each) for each in self.aligned[1:, None])]
+            )
             return np.vstack([rows.T / cost, np.eye(len(z))])
 
         return least_squares(misfit, guess, slopes, x_scale=1.0, ftol=1e-2, max_nfev=12).x

@@ -73,9 +73,10 @@ class Frame:
 
         return read
 
-    def read(self, coefficients: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """(n, points), from the warps' coefficients (n, k) and the aligned fields (n, nodes)."""
-        return self.reader(self.places(coefficients))(values)
+    def read(self, coefficients: np.ndarray, values: np.ndarray, places: Places | None = None) -> np.ndarray:
+        """(n, points), from the warps' coefficients (n, k), their `places` if at hand, and aligned fields (n, nodes)."""
+        aligned = self.reader(places or self.places(coefficients))(values)
+        return self.warp.origin + self.warp.gain(coefficients) * (aligned - self.warp.origin)
 
 
 def _lagrange(place: np.ndarray, size: int, order: int) -> tuple[np.ndarray, list[np.ndarray | float]]:

@@ -2,40 +2,29 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from operator import add
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from finefield.emulators.face import Model
 from finefield.emulators.fronts.coarse import CoarseBasis
+from finefield.emulators.fronts.fields import Fields
 from finefield.emulators.fronts.frame import Frame
+from finefield.emulators.fronts.reducers import Warped
 from finefield.emulators.latent import Basis, HeldOut, Latent
 from finefield.emulators.levelwise import LevelError
-from finefield.emulators.model import OutputModel, of_built_fields, valued
+from finefield.emulators.model import OutputModel, of_built_fields
 from finefield.emulators.reducers import REACH, Reducer
 from finefield.numerics.graphs import Graph, Tracer, traced, vjp
 from finefield.stored import stored
 
 _IN_CACHE = 30_000  # values built at a time
-_MOST_ROWS = 32
+_FEW_POINTS = 256  # finding the warps costs about as much as building this many
+_ON_GRID = 2_000_000  # values of aligned fields at a time
 _HELD = 20_000_000  # values of fields kept at a time
 _TYPICAL = 8  # held-out runs that stand for all designs
-
-
-class Doubts(NamedTuple):
-    """How a field may be wrong, before any logarithm is undone. Arrays are (n, points)."""
-
-    aligned: np.ndarray  # the variance of the aligned field
-    rest: np.ndarray  # and of what resampling loses
-    shifts: list[tuple[np.ndarray, np.ndarray]]  # along each axis, the change if it lies `REACH` deviations either way
-
-    @property
-    def position(self) -> np.ndarray:
-        """From the steeper secant: the true front may lie where the predicted field is flat."""
-        return reduce(add, (np.maximum(up**2, down**2) for up, down in self.shifts), 0 * self.rest) / REACH**2
 
 
 @stored("WarpedPredictor")
@@ -126,68 +115,45 @@ class WarpedModel(Model):
             yield Latent(mean[:, : len(member.vectors)], parts[:, : len(member.levels)])
             rank, stage = rank + len(member.vectors), stage + len(member.levels)
 
-    def by_rows(self, function: Callable[..., np.ndarray], latent: Latent, *arrays: np.ndarray) -> np.ndarray:
-        """`function` of a few designs at a time, since fields are built. A graph sees to that by itself."""
-        step = max(_IN_CACHE // self.width, 1)
-        step = min(max(step, 4), _MOST_ROWS, max(_HELD // 10 // self.aligned.width, 1))
-        if not isinstance(latent.mean, np.ndarray) or len(latent) <= step:
-            return function(latent, *arrays)
+    def built(self, latent: Latent, function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+        """`function` of the `Fields` of a few designs at a time. A graph sees to that by itself."""
+        if not isinstance(latent.mean, np.ndarray) or len(latent) <= (step := self._rows_at_once):
+            return function(Fields(self, *self._split(latent)), *arrays)
         batches = (slice(start, start + step) for start in range(0, len(latent), step))
         return np.concatenate(
-            [function(latent[rows], *(each[rows] if len(each) > 1 else each for each in arrays)) for rows in batches]
+            [self.built(latent[rows], function, *(a[rows] if len(a) > 1 else a for a in arrays)) for rows in batches]
         )
 
+    @property
+    def _rows_at_once(self) -> int:
+        return max(min(max(_IN_CACHE // max(self.width, _FEW_POINTS), 4), _ON_GRID // self.aligned.width), 1)
+
     def mean(self, latent: Latent) -> np.ndarray:
-        return self.by_rows(self._mean, latent)
-
-    def _mean(self, latent: Latent) -> np.ndarray:
-        warp, aligned, rest = (each.mean(own) for each, own in zip(self._members, self._split(latent), strict=True))
-        return valued(self.frame.read(warp, aligned) + rest, self)
-
-    def doubts(self, latent: Latent) -> Doubts:
-        warp, aligned, rest = self._split(latent)
-        places, field = self.frame.places(self.warp.mean(warp)), self.aligned.mean(aligned)
-        read = self.frame.reader(places, linear=True)
-        centre, shifts = read(field), []
-        for axis in np.flatnonzero(self.misplacement.any(axis=(1, 2))):
-            reach = REACH * np.sqrt(read(warp.parts @ self.misplacement[axis]))
-            moved = ([*places[:axis], places[axis] + step, *places[axis + 1 :]] for step in (reach, -reach))
-            up, down = (self.frame.reader(each, linear=True)(field) - centre for each in moved)
-            shifts.append((up, down))
-        return Doubts(read(self.aligned.variance(aligned)), self.rest.variance(rest), shifts)
-
-    def slope(self, latent: Latent) -> np.ndarray | float:
-        """Of the values in what the coefficients give."""
-        return self._mean(latent) if self.logarithmic else 1.0
+        return self.built(latent, lambda fields: fields.mean)
 
     def variance(self, latent: Latent) -> np.ndarray:
-        def some(rows: Latent) -> np.ndarray:
-            doubts = self.doubts(rows)
-            return (doubts.position + doubts.aligned + doubts.rest) * self.slope(rows) ** 2
-
-        return self.by_rows(some, latent)
+        return self.built(latent, lambda fields: fields.variance * fields.slope**2)
 
     def loadings(self, latent: Latent, weights: np.ndarray) -> np.ndarray:
         """The last few are for what a slope cannot show: a front that is near, but has not arrived."""
 
-        def some(rows: Latent, weights: np.ndarray) -> np.ndarray:
-            pull = self._present(weights * self.slope(rows))
-            bends = [(pull * (up + down)).sum(axis=1) / REACH for up, down in self.doubts(rows).shifts]
-            return np.column_stack([self.first_order(rows, pull), *bends])
+        def some(fields: Fields, weights: np.ndarray) -> np.ndarray:
+            pull = self._present(weights * fields.slope)
+            bends = [(pull * (up + down)).sum(axis=1) / REACH for up, down in fields.shifts]
+            return np.column_stack([self.first_order(fields, pull), *bends])
 
-        return self.by_rows(some, latent, weights)
+        return self.built(latent, some, weights)
 
     def _present(self, values: np.ndarray) -> np.ndarray:
         masked = np.isnan(self.rest.offset)
         return np.where(masked, 0.0, values) if masked.any() else values
 
-    def first_order(self, latent: Latent, pull: np.ndarray) -> np.ndarray:
+    def first_order(self, fields: Fields, pull: np.ndarray) -> np.ndarray:
         """The loadings of a number whose derivative is `pull` in the field, before any logarithm is undone."""
-        warp, aligned, _ = self._split(latent)
-        pull = pull + 0 * latent.mean[:, :1]
-        given = {"warp": self.warp.mean(warp), "aligned": self.aligned.mean(aligned), "pull": pull}
-        pulls = zip([*self._pulled("warp", "aligned", **given), pull], self._members, strict=True)
-        return self.through_shapes(latent, np.hstack([own @ member.vectors.T for own, member in pulls]))
+        pull = pull + 0 * fields.coefficients[:, :1]
+        pulls = *self._pulled("warp", "aligned", warp=fields.coefficients, aligned=fields.on_grid, pull=pull), pull
+        each = zip(self._members, (fields.warp, fields.aligned, fields.rest), pulls, strict=True)
+        return np.hstack([member.through_shapes(latent, own @ member.vectors.T) for member, latent, own in each])
 
     @cached_property
     def _pulled(self) -> Graph:
@@ -205,19 +171,16 @@ class WarpedModel(Model):
         return replace(self, rest=self.rest.at(points), frame=self.frame.at(points))
 
     def reducer(self, kind: str, weights: np.ndarray) -> Reducer:
-        from finefield.emulators.fronts.reducers import Warped
-
         return Warped.of(self, kind, weights)
 
     def _totals(self, latent: Latent, weights: np.ndarray) -> np.ndarray:
         """(n, 3): the variance that each member causes, summed over the points with `weights`."""
 
-        def some(rows: Latent) -> np.ndarray:
-            doubts, shares = self.doubts(rows), weights * self.slope(rows) ** 2
-            causes = doubts.position, doubts.aligned, doubts.rest
-            return np.column_stack([np.nansum(each * shares, axis=1) for each in causes])
+        def some(fields: Fields) -> np.ndarray:
+            shares, (gain, *others) = weights * fields.slope**2, fields.heights
+            return np.column_stack([np.nansum(each * shares, axis=1) for each in (fields.position + gain, *others)])
 
-        return self.by_rows(some, latent)
+        return self.built(latent, some)
 
     def variance_by_level(self, latent: Latent, weights: np.ndarray) -> np.ndarray:
         found = np.zeros((len(latent), len(self.levels)))

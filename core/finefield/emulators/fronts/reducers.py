@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from finefield.emulators.fronts.fields import Fields
 from finefield.emulators.latent import Latent
 from finefield.emulators.reducers import REACH, Reading, Reducer
 
@@ -26,10 +27,10 @@ class Warped(Reducer):
         return cls(model, kind, model if weights.all() else model.at(points), weights[points])
 
     def value(self, latent: Latent) -> np.ndarray:
-        return self.some.by_rows(lambda rows: self._reduced(self.some.mean(rows)), latent)
+        return self.some.built(latent, lambda fields: self._reduced(fields.mean))
 
     def read(self, latent: Latent) -> Reading:
-        columns = self.some.by_rows(self._columns, latent)
+        columns = self.some.built(latent, self._columns)
         return Reading(columns[:, 0], columns[:, 2:], columns[:, 1])
 
     def _reduced(self, fields: np.ndarray) -> np.ndarray:
@@ -38,10 +39,10 @@ class Warped(Reducer):
         total = fields @ self.weights
         return np.sqrt((fields - total[:, None]) ** 2 @ self.weights) if self.kind == "std" else total
 
-    def _columns(self, latent: Latent) -> np.ndarray:
+    def _columns(self, built: Fields) -> np.ndarray:
         """A reading's value, extra variance and loadings, side by side."""
-        fields, doubts, slope = self.some.mean(latent), self.some.doubts(latent), self.some.slope(latent)
-        value, own = self._reduced(fields), (doubts.aligned + doubts.rest) * slope**2
+        fields, slope = built.mean, built.slope
+        value, own = self._reduced(fields), (built.heights[1] + built.heights[2]) * slope**2
         if self.kind in ("min", "max"):
             sign = 1 if self.kind == "max" else -1
             pull = 1.0 * ((sign * fields).argmax(axis=1)[:, None] == np.arange(self.some.width))
@@ -55,6 +56,6 @@ class Warped(Reducer):
             pull, extra = self.weights[None], 0 * value
         bends = [
             (self._reduced(fields + slope * up) + self._reduced(fields + slope * down) - 2 * value) / REACH
-            for up, down in doubts.shifts
+            for up, down in built.shifts
         ]
-        return np.column_stack([value, extra, self.some.first_order(latent, pull * slope), *bends])
+        return np.column_stack([value, extra, self.some.first_order(built, pull * slope), *bends])

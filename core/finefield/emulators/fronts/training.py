@@ -119,8 +119,8 @@ def _calibrated(model: WarpedModel) -> WarpedModel:
     true, mean = some.mean(some.held_out.truth[rows]), some.mean(some.held_out.predicted[rows])
     misses, slope = (np.log(true / mean), mean) if model.logarithmic else (true - mean, 1)
     for _ in range(2):
-        doubts = some.doubts(some.held_out.predicted[rows])
-        deviation, steep = np.sqrt(doubts.position + doubts.aligned + doubts.rest), doubts.position * slope**2
+        both = some.built(some.held_out.predicted[rows], lambda fields: np.stack([fields.variance, fields.position], 1))
+        deviation, steep = np.sqrt(both[:, 0]), both[:, 1] * slope**2
         kept = deviation > _STILL * deviation.max()
         front = kept & (steep >= np.quantile(steep, 1 - _STEEPEST, axis=1, keepdims=True))
         worst = max(np.quantile(np.abs(misses[each]) / deviation[each], 0.95) for each in (kept, front))
