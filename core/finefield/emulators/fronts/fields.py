@@ -1,4 +1,4 @@
-"""The fields of a few designs, with the ways in which they may be wrong. The same lines run on arrays and on symbols."""
+"""A few designs' fields, and the ways in which they may be wrong. The same lines run on arrays and on symbols."""
 
 from dataclasses import dataclass
 from functools import cached_property, reduce

@@ -74,7 +74,7 @@ class Frame:
         return read
 
     def read(self, coefficients: np.ndarray, values: np.ndarray, places: Places | None = None) -> np.ndarray:
-        """(n, points), from the warps' coefficients (n, k), their `places` if at hand, and aligned fields (n, nodes)."""
+        """(n, points), from the warps' coefficients (n, k), their `places` if known, and aligned fields (n, nodes)."""
         aligned = self.reader(places or self.places(coefficients))(values)
         return self.warp.origin + self.warp.gain(coefficients) * (aligned - self.warp.origin)
 
