@@ -149,7 +149,7 @@ def test_a_field_that_spans_decades_keeps_its_relative_accuracy():
     def field(x):
         return np.exp(8 * front(x, np.sort(FINE), 0.04) / (1 + x[:, 1:]) + x[:, 1:])
 
-    emulator = fitted(ff.Study.from_arrays([RUNS[:16]], {"y": [field(RUNS[:16])]}, {"y": [np.sort(FINE)]}))
+    emulator = fitted(ff.Study.from_arrays([RUNS], {"y": [field(RUNS)]}, {"y": [np.sort(FINE)]}))
     predicted, model = emulator.predict(NEW)["y"], emulator.models["y"]
     low, high = predicted.interval()
     assert isinstance(model, WarpedModel) and model.logarithmic

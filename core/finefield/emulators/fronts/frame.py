@@ -29,7 +29,8 @@ class Frame:
     @classmethod
     def of(cls, warp: Warp, axes: Sequence[np.ndarray], mesh: Mesh) -> "Frame":
         """A series' time is its last axis, but its values go step by step."""
-        return cls(warp, tuple(axes), mesh.points, tuple(np.roll(range(len(axes)), mesh.times is not None).tolist()))
+        timed = mesh.times is not None and len(mesh.times) > 1
+        return cls(warp, tuple(axes), mesh.points, tuple(np.roll(range(len(axes)), timed).tolist()))
 
     def flat(self, fields: np.ndarray) -> np.ndarray:
         """(n, nodes), from fields that have the last axis fastest."""

@@ -52,8 +52,8 @@ class WarpedModel(Model):
 
     def __post_init__(self) -> None:
         axes, nodes = len(self.frame.axes), int(np.prod([len(axis) for axis in self.frame.axes]))
-        found = self.aligned.width, self.frame.points.shape, self.misplacement.shape, self.warp.levels
-        if found != (nodes, (self.width, axes), (axes, len(self.levels), nodes), self.levels):
+        found = self.aligned.width, len(self.frame.points), self.misplacement.shape, self.warp.levels
+        if found != (nodes, self.width, (axes, len(self.levels), nodes), self.levels):
             raise ValueError("a model's warp does not fit its fields")
 
     @property

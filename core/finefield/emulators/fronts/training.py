@@ -100,7 +100,9 @@ def _warped(study: Study, given: Given, plain: OutputModel, logarithmic: bool, t
 
 def _misplacement(warp: OutputModel, frame: Frame) -> np.ndarray:
     """(axes, stages, nodes): how far each stage's errors in the warp move the grid's nodes, squared."""
-    frame, size = replace(frame, points=frame.nodes), 1e-3 * np.abs(warp.holdout["truth"]).max() or 1.0
+    nodes = np.zeros((len(frame.nodes), frame.points.shape[1]))
+    nodes[:, frame.warp.columns] = frame.nodes
+    frame, size = replace(frame, points=nodes), 1e-3 * np.abs(warp.holdout["truth"]).max() or 1.0
     still, stages = np.array(frame.places(np.zeros((1, warp.width)))), []
     for shape in warp.shapes:
         modes = shape[:_MODES] @ warp.vectors

@@ -14,7 +14,7 @@ from finefield.numerics.registration.warps import Warp
 
 _MOST_RUNS = 128  # of a level; the others' warps are predicted
 _PAYS = 0.7  # of the error without warps
-_GAINS = False
+_GAINS = True
 LOG = search.LOG
 Fitted = tuple[Level, Fit]
 
