@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from finefield.digits import exact
+from finefield.digits import exact, shown
 from finefield.emulators import auto, autoregressive, collocation, fine_only, nargp, rna, stacking
 from finefield.emulators.emulator import Emulator
 from finefield.emulators.face import Model
@@ -268,8 +268,8 @@ def _notes(study: Study, method: str, models: Mapping[str, Model]) -> Iterator[s
             yield f"'{name}' has no '{study.levels[-1].name}' runs, so what is predicted is its '{top.name}' value."
         if isinstance(model, WarpedModel):
             yield (
-                f"'{name}' has fronts or peaks that move, so its runs were lined up. On held-out runs that left "
-                f"{100 / model.gain:.0f}% of the error."
+                f"'{name}' has fronts or peaks that move, so its runs were lined up. Without that, the error on "
+                f"held-out runs is {shown(float(f'{model.gain:.2g}'))} times as large."
             )
     if 0 < len(study.levels[0]) < count:
         yield f"'{study.levels[0].name}' has fewer runs than '{study.levels[-1].name}'. Are the levels cheapest first?"
