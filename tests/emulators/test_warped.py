@@ -147,9 +147,9 @@ def test_the_verdict_says_so_and_gives_the_coarse_runs_no_credit_for_it(emulator
 
 def test_a_field_that_spans_decades_keeps_its_relative_accuracy():
     def field(x):
-        return np.exp(8 * front(x, np.sort(FINE), 0.04) / (1 + x[:, 1:]) + x[:, 1:])
+        return np.exp(2 * front(x, np.sort(FINE), 0.04) + 6 * x[:, 1:])
 
-    emulator = fitted(ff.Study.from_arrays([RUNS], {"y": [field(RUNS)]}, {"y": [np.sort(FINE)]}))
+    emulator = fitted(ff.Study.from_arrays([RUNS[:24]], {"y": [field(RUNS[:24])]}, {"y": [np.sort(FINE)]}))
     predicted, model = emulator.predict(NEW)["y"], emulator.models["y"]
     low, high = predicted.interval()
     assert isinstance(model, WarpedModel) and model.logarithmic
