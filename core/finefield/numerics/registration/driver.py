@@ -7,6 +7,7 @@ import numpy as np
 
 from finefield.numerics.registration import search, warps
 from finefield.numerics.registration.amplitudes import Amplitude
+from finefield.numerics.registration.completion import completed
 from finefield.numerics.registration.levels import Fit, Level
 from finefield.numerics.registration.rasters import Raster, Scan, spanned, within
 from finefield.numerics.registration.screen import enough, motion
@@ -100,7 +101,8 @@ def _resampled(
         raster = Raster.of(scan, bounds)
         counts = within((high - low) / raster.spacing + 1, 2 * len(scan.points) + 20_000)
         axes = [np.linspace(*each) for each in zip(low, high, counts, strict=True)]
-        runs = [raster.resample(run, warps.forward(own[None], axes)[0]).ravel() for run, own in enumerate(controls)]
-        aligned.append(amplitude.removed(scan.designs, np.array(runs)))
+        values, seen = map(np.array, zip(*(raster.resampled(run, own, axes) for run, own in enumerate(controls)), strict=True))
+        values = amplitude.removed(scan.designs, values)
+        aligned.append(completed(scan.designs, values, seen).reshape(len(values), -1))
         grids.append(tuple(a + axis * (b - a) for axis, (a, b) in zip(axes, bounds.T, strict=True)))
     return Registration(warp, tuple(each @ modes.T for each in flat), tuple(grids), tuple(aligned), terms)

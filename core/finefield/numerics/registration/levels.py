@@ -7,12 +7,14 @@ import numpy as np
 
 from finefield.numerics.registration import trends, warps
 from finefield.numerics.registration.amplitudes import Amplitude
+from finefield.numerics.registration.completion import completed
 from finefield.numerics.registration.families import Family, P
 from finefield.numerics.registration.matching import Matching
 from finefield.numerics.registration.rasters import Raster, Scan, View, within
 from finefield.numerics.registration.trends import Trend
 
 _COMPARED = {1: 1024, 2: 4096, 3: 8000, 4: 10000}  # the most nodes at which runs are compared
+_PICTURED = 40_000  # and the most that a picture is refined to
 _UNKNOWNS = 900
 
 
@@ -64,12 +66,6 @@ class Level:
         """This level, guided by a coarser one."""
         return replace(self, guide=level.warps_at(fit, self.designs), below=(level, fit))
 
-    @property
-    def facing(self) -> np.ndarray:
-        """(axes,): each axis's share of the slopes that differ between runs."""
-        squares = np.array([(slope.var(axis=0) * self.raster.inside).sum() for slope in self.raster.slopes])
-        return squares / (squares.sum() + 1e-20)
-
     def warps_at(self, fit: Fit, designs: np.ndarray) -> np.ndarray:
         """The controls at any designs."""
         if np.array_equal(designs, self.designs):
@@ -78,22 +74,27 @@ class Level:
 
     def improve(self, fit: Fit, stage: Stage) -> Fit:
         pictures, axes = self._picture(stage.blur, stage.template == 0), self._grid(fit, stage.blur)
-        view = pictures.view(fit.controls, axes)
+        filling = stage.template is None  # until then, warps change too much in a stage for the values to hold
+        view = self._view(pictures, fit, axes) if filling else pictures.view(fit.controls, axes)
         terms = trends.terms(self.designs)[:, self._count(2 if stage.template is None else stage.template) :]
         regression, known = terms @ terms.T / len(terms), self._known(view, stage.blur)
         if stage.template is None:
             fit = self._with_trend(fit, view, known)
             regression = fit.trend.whitening
         family = self._family(fit, stage)
-        controls = Matching(pictures, axes, family, regression, known).solve(fit.controls)
+        controls = Matching(pictures, axes, family, regression, known, view.values if filling else None).solve(fit.controls)
         return replace(fit, controls=controls, terms=max(fit.terms, len(family.costs)), error=np.inf)
 
     def judged(self, fit: Fit) -> Fit:
-        view = self._picture(0).view(fit.controls, self._grid(fit, 0))
+        view = self._view(self._picture(0), fit, self._grid(fit, 0))
         known = self._known(view, 0)
         fit = self._with_trend(fit, view, known)
         errors = np.tensordot((self.gains[:, None] * fit.trend.held_out).astype(np.float32), view.values - known, 1)
         return replace(fit, error=float(np.sqrt((view.weights * errors**2).sum() / view.weights.sum())))
+
+    def _view(self, pictures: Raster, fit: Fit, axes: list[np.ndarray]) -> View:
+        view = pictures.view(fit.controls, axes)
+        return replace(view, values=completed(self.designs, view.values, view.cover >= 0.45))
 
     def _with_trend(self, fit: Fit, view: View, known: np.ndarray | float) -> Fit:
         return replace(
@@ -131,7 +132,9 @@ class Level:
     def _picture(self, blur: float, steep: bool = False) -> Raster:
         if (blur, steep) not in self._pictures:
             # Pictures are read linearly, so they are made finer than the grid, and than a small mesh.
-            counts = within((self._density(blur) - 1) * (2 if blur else 4) + 1, max(self.raster.inside.size, 4096))
+            density = self._density(blur)
+            finer = min(6.0, _PICTURED / density.prod()) if not blur else 3.0
+            counts = within((density - 1) * max(finer, 1) ** (self.raster.facing**0.5 / (self.raster.facing**0.5).sum()) + 1, np.inf)
             picture = (self.raster.steepness() if steep else self.raster).blurred(blur, counts)
             if steep:
                 squares = picture.values.clip(min=0)
@@ -145,8 +148,7 @@ class Level:
         if self.below is None:
             return 0.0
         level, fit = self.below
-        picture = level._picture(blur)
-        below = picture.read([picture.values], warps.forward(fit.controls.astype(np.float32), view.axes))[0]
+        below = level._view(level._picture(blur), fit, view.axes).values
         below = np.tensordot(fit.trend.at(self.designs).astype(np.float32), below, 1)
         terms = trends.terms(self.designs)[:, self._count(1) :].T.astype(np.float32)
         own, lower = (np.tensordot(terms, each, 1) * np.sqrt(view.cover.mean(axis=0)) for each in (view.values, below))

@@ -31,6 +31,7 @@ class Matching:
     family: Family
     regression: np.ndarray  # (n, n): takes values to their residuals
     known: np.ndarray | float = 0.0  # the part of the aligned runs that the level below explains
+    beyond: np.ndarray | None = None  # their values outside their regions
 
     def solve(self, controls: np.ndarray) -> np.ndarray:
         """The best controls that can be reached from these."""
@@ -61,7 +62,7 @@ class Matching:
 
     def _try(self, amounts: np.ndarray) -> _Trial:
         controls = self.family.controls(amounts)
-        view = self.pictures.view(controls, self.axes)
+        view = self.pictures.view(controls, self.axes, self.beyond)
         residuals = np.tensordot(self.regression.astype(np.float32), view.values - self.known, 1)
         misfit = float((view.weights * residuals**2).sum(dtype=float)) + 1e-9 * residuals.size
         short = (P["least"] - warps.dilation(controls, self._lattice)[0]).clip(min=0)

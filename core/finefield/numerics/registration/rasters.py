@@ -85,6 +85,13 @@ class Raster:
     def slopes(self) -> list[np.ndarray]:
         return [np.gradient(self.values, float(step), axis=k + 1) for k, step in enumerate(self.spacing)]
 
+    @cached_property
+    def facing(self) -> np.ndarray:
+        """(axes,): each axis's share of the slopes that differ between runs."""
+        some = replace(self, values=self.values[:: 1 + len(self.values) // 16])
+        squares = np.array([(slope.var(axis=0) * self.inside).sum() for slope in some.slopes])
+        return squares / (squares.sum() + 1e-300)
+
     def steepness(self) -> "Raster":
         """The squared gradient: large at any front or spot, whichever way the field steps there."""
         return replace(self, values=sum(slope**2 for slope in self.slopes) * self.inside)
@@ -108,8 +115,8 @@ class Raster:
             read.append(corners[0])
         return read
 
-    def view(self, controls: np.ndarray, axes: Sequence[np.ndarray]) -> "View":
-        """The runs through their warps, on a grid in the reference."""
+    def view(self, controls: np.ndarray, axes: Sequence[np.ndarray], beyond: np.ndarray | None = None) -> "View":
+        """The runs through their warps, on a grid in the reference. Outside its region a run has the values `beyond`."""
         controls = controls.astype(np.float32)
         places = forward(controls, axes)
         volume, cofactors = dilation(controls, axes)
@@ -121,21 +128,22 @@ class Raster:
         if self.inside.min() < 0.99:
             cover = cover * self.read([self.inside], np.moveaxis(places, 1, 0)[None])[0][0].clip(0, 1)
         values = self.read([self.values], places)[0]
-        return View(self, axes, places, values, depths, cover, cover * volume.clip(min=0), cofactors)
+        own = np.ones(1, np.float32) if beyond is None else np.minimum(2 * cover, 1)
+        if beyond is not None:
+            values = beyond + own * (values - beyond)
+        return View(self, axes, places, values, own, depths, cover, cover * volume.clip(min=0), cofactors)
 
-    def resample(self, run: int, places: np.ndarray) -> np.ndarray:
-        """One run at `places` (axes, ...), by cubic splines where they are affordable."""
-        indices = [
-            np.clip((place - axis[0]) / (axis[1] - axis[0]), 0, len(axis) - 1)
-            for place, axis in zip(places, self.axes, strict=True)
-        ]
+    def resampled(self, run: int, controls: np.ndarray, axes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """One run through its warp, by cubic splines where they are affordable, and which nodes its region covers."""
+        places, values = forward(controls[None], axes)[0], self.values[run]
+        free = np.array([(place - own[0]) / (own[1] - own[0]) for place, own in zip(places, self.axes, strict=True)])
+        indices = np.array([np.clip(each, 0, len(own) - 1) for each, own in zip(free, self.axes, strict=True)])
+        seen = (np.abs(free - indices).max(axis=0) < 0.5) & (self.inside[*indices.round().astype(int)] > 0)
         if len(indices) > 3:
-            return ndimage.map_coordinates(self.values[run], indices, order=1, mode="nearest")
-        # An odd reflection keeps the slope at a wall.
-        padded = np.pad(self.values[run], 4, "reflect", reflect_type="odd")
-        read = ndimage.map_coordinates(padded, np.add(indices, 4), order=3, mode="mirror")
-        cells = tuple(each.astype(int) for each in indices)
-        return read.clip(-_ceiling(-self.values[run])[cells], _ceiling(self.values[run])[cells])  # or a step would ring
+            return ndimage.map_coordinates(values, indices, order=1, mode="nearest"), seen
+        padded = np.pad(values, 4, "reflect", reflect_type="odd")  # which keeps the slope at a wall
+        read, cells = ndimage.map_coordinates(padded, indices + 4, order=3, mode="mirror"), tuple(indices.astype(int))
+        return read.clip(-_ceiling(-values)[cells], _ceiling(values)[cells]), seen  # or a step would ring
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +154,7 @@ class View:
     axes: Sequence[np.ndarray]
     places: np.ndarray  # (n, axes, *grid): where the nodes lie in each run
     values: np.ndarray
+    own: np.ndarray  # the share of the value that is the run's own
     depths: list[np.ndarray]  # the share of a node's cell that lies between the box's walls
     cover: np.ndarray  # and in the region
     weights: np.ndarray  # how much of the run's region the node stands for
@@ -154,7 +163,7 @@ class View:
     @cached_property
     def slopes(self) -> list[np.ndarray]:
         """The values' derivatives in the places."""
-        return list(map(np.multiply, self.raster.read(self.raster.slopes, self.places), self.depths))
+        return [slope * depth * self.own for slope, depth in zip(self.raster.read(self.raster.slopes, self.places), self.depths, strict=True)]
 
     @property
     def fading(self) -> list[np.ndarray]:

@@ -85,7 +85,7 @@ def _pruned(level: Level, fit: Fit) -> Fit:
 
 def far(level: Level, plain: Fit) -> Fit:
     """Warps for features that may move any distance."""
-    plan, facing = _plan(level), level.facing
+    plan, facing = _plan(level), level.raster.facing
     every = frozenset(range(len(facing)))
     starts = [(frozenset[int](), plan.sliding), (every, plan.pinned), (frozenset[int](), plan.winding)]
     if len(facing) > 1 and facing.max() > _FACING:

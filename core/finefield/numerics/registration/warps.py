@@ -47,7 +47,7 @@ class Warp:
         dimension, size = self.modes.shape[1:3]
         lattice = np.linspace(0, 1, _LATTICE[dimension])
         controls = coefficients @ self.modes.reshape(len(self.modes), -1)
-        axes, corners = _reading((points[:, self.columns] - low) / extent)
+        axes, corners = _reading(((points if points.shape[1] == dimension else points[:, self.columns]) - low) / extent)
         refine = [_refinement(dimension)(axis) for axis in axes]
         needed = [each.any(axis=0) for each in refine]  # few, for a probe
         refine = [each[:, kept] for each, kept in zip(refine, needed, strict=True)]
