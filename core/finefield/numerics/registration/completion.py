@@ -20,12 +20,15 @@ def completed(designs: np.ndarray, values: np.ndarray, seen: np.ndarray) -> np.n
     runs, inputs = designs.shape
     if seen.all() or not seen.reshape(runs, -1).any(axis=1).all():
         return values
-    closest = np.array([_closest(each) + run * each.size for run, each in enumerate(seen)])
+    deep = ndimage.minimum_filter(seen, 3, axes=range(1, seen.ndim)) if P.get("erode") else seen
+    closest = np.array([_closest(each) + run * each.size for run, each in enumerate(deep)])
     terms = trends.terms(designs)[:, : inputs + 1 if runs >= 3 * inputs + 3 else 1].astype(values.dtype)
-    filled = nearest = values.take(closest)
+    own, seen, nearest = values.reshape(runs, -1), seen.reshape(runs, -1), values.take(closest)
+    filled = np.where(seen, own, nearest)
+    low, high = filled.min(axis=1, keepdims=True), filled.max(axis=1, keepdims=True)
     for _ in range(P.get("rounds", _ROUNDS)):
         trend = terms @ (terms.T @ filled / runs)
-        filled = nearest + (trend - trend.take(closest))
+        filled = np.where(seen, own, (nearest + trend - trend.take(closest)).clip(low, high))
     return filled.reshape(values.shape)
 
 
