@@ -1,12 +1,19 @@
 """Warps against their own inverses and finite differences, and registration against features of known position."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.interpolate import BSpline
 from scipy.stats import qmc
 
 from finefield.numerics.graphs import traced
-from finefield.numerics.registration import Scan, Warp, splines, warps
+from finefield.numerics.registration import Scan, Warp, register, splines, trends, warps
+from finefield.numerics.registration.completion import complete
+from finefield.numerics.registration.families import Family
+from finefield.numerics.registration.matching import Matching
+from finefield.numerics.registration.rasters import Raster
+from finefield.numerics.registration.screen import motion
 from finefield.study import Mesh
 
 
@@ -33,7 +40,9 @@ def random_warp(dimension):
         rng.normal(size=(3, dimension, *[3] * dimension)), [splines.shapes(size, False)[:, :3]] * dimension
     )
     bounds = np.array([np.arange(dimension), 2.0 + 3 * np.arange(dimension)])
-    return Warp(np.arange(dimension), bounds, smooth * 0.02 / 3 ** (dimension - 1), 0.0, np.zeros((3, 1))), rng.uniform(-1, 1, (4, 3))
+    return Warp(np.arange(dimension), bounds, smooth * 0.02 / 3 ** (dimension - 1), 0.0, np.zeros((3, 1))), rng.uniform(
+        -1, 1, (4, 3)
+    )
 
 
 def test_the_splines_are_scipys():
@@ -56,3 +65,110 @@ def test_a_warp_and_its_inverse_undo_each_other_and_trace(dimension):
     graph = traced(lambda tracer: {"last": warp.to_reference(tracer.input("c", "n", 3), points)[-1]})
     assert graph("last", c=coefficients)[0] == pytest.approx(back[-1], abs=1e-10)
     assert np.array(warp.to_reference(coefficients, points[2:3])) == pytest.approx(back[..., 2:3], abs=1e-12)
+
+
+@pytest.mark.parametrize("counts", [(200,), (60, 50)])
+def test_the_misfits_gradient_matches_finite_differences(counts):
+    rng, dimension = np.random.default_rng(0), len(counts)
+    runs = scan(lambda p, a, b: np.tanh((p.sum(1) / dimension - 0.3 - 0.3 * a) / 0.15) + b * p[:, 0], grid(*counts), 10)
+    raster, terms = Raster.of(runs, runs.bounds), trends.terms(runs.designs)
+    guide = np.zeros((10, dimension, *[5] * dimension))
+    family = Family(guide, terms[:, 1:3], np.ones(2), 3, frozenset())
+    axes = [np.linspace(-0.3, 1.3, 45)] * dimension
+    matching = Matching(raster, axes, family, terms[:, 3:] @ terms[:, 3:].T / 10)
+    amounts = 0.01 * rng.normal(size=len(family.strain))
+    gradient = 2 * matching._gradient(matching._try(amounts))
+    differences = [
+        (matching._try(amounts + step).misfit - matching._try(amounts - step).misfit) / 4e-4
+        for step in 2e-4 * np.eye(len(amounts))
+    ]
+    assert np.linalg.norm(gradient - differences) < 0.02 * np.linalg.norm(gradient)
+
+
+def test_a_front_is_carried_on_through_a_hole_and_flat_parts_stay_flat():
+    designs, x = qmc.Halton(2, seed=0).random(20), np.linspace(0, 1, 80)
+    true = np.tanh((x - 0.5) / 0.03) * (1 + designs[:, :1]) + np.sin(9 * designs[:, 1:])
+    seen = np.abs(x - np.linspace(0.1, 0.9, 20)[:, None]) > 0.08
+    values = np.where(seen, true, 99.0)
+    complete(designs, values, seen)
+    assert np.abs(values - true).max() < 0.3  # of steps of 2 to 4
+    assert values[:, :20] == pytest.approx(true[:, :20], abs=1e-4)
+
+
+def fronts(designs):
+    a, b = np.transpose(designs)
+    return 0.15 + 0.25 * a + 0.05 * b**2, 0.6 + 0.1 * a + 0.2 * b
+
+
+def two_fronts(width, lag=0.0):
+    """The second one fades away, and `lag` misplaces both."""
+
+    def field(points, a, b):
+        first, second = (np.tanh((points[:, 0] - place + lag * a) / width) for place in fronts([a, b]))
+        return (1 + b) * first + (1.05 - a) * second
+
+    return field
+
+
+@pytest.fixture(scope="module")
+def curves():
+    scans = [scan(two_fronts(0.03, lag=0.04), grid(60), 30), scan(two_fronts(0.006), grid(300) ** 1.2, 14)]
+    return scans, register(scans)
+
+
+def test_two_fronts_are_lined_up_though_the_coarse_level_smears_and_misplaces_them(curves):
+    scans, found = curves
+    for places in fronts(scans[1].designs):
+        assert places.std() > 0.05
+        assert in_reference(found, 1, places[:, None]).std() < 0.002
+    assert (np.diff(found.warp.to_mesh(found.coefficients[1], found.axes[1])[:, 0]) > 0).all()
+
+
+def test_a_warp_and_its_aligned_field_give_the_run_back(curves):
+    for own, coefficients, (axis,), aligned in zip(
+        curves[0], curves[1].coefficients, curves[1].axes, curves[1].aligned, strict=True
+    ):
+        warp = curves[1].warp
+        (places,) = warp.to_reference(coefficients, own.points)
+        read = np.array([np.interp(each, axis, row) for each, row in zip(places, aligned, strict=True)])
+        errors = warp.origin + warp.gain(coefficients) * (read - warp.origin) - own.values
+        assert errors.std() < 0.01 * own.values.std()
+
+
+def test_units_and_the_order_of_points_change_nothing(curves):
+    scans, found = curves
+    other = []
+    for own in scans:
+        points = 5 + 1000 * own.points[::-1]
+        other.append(Scan(own.designs, 32 + 1.8e-6 * own.values[:, ::-1], points, Mesh.of(points).interpolation))
+    again, places = register(other), fronts(scans[1].designs)[0][:, None]
+    assert (in_reference(again, 1, 5 + 1000 * places) - 5) / 1000 == pytest.approx(
+        in_reference(found, 1, places), abs=1e-4
+    )
+
+
+def test_a_spot_is_followed_over_a_masked_cloud_in_a_plane_in_space_and_its_height_taken_out():
+    def centre(a, b):
+        return np.array([0.25 + 0.5 * a, 0.3 + 0.3 * b, 2 + 0 * a]).T
+
+    def spot(points, a, b):
+        return 300 + (1 + 3 * a) * np.exp(-((points - centre(a, b)) ** 2).sum(axis=1) / 0.1**2)
+
+    points = np.column_stack([qmc.Halton(2, seed=1).random(900), np.full(900, 2.0)])
+    runs = scan(spot, points, 14, present=points[:, :2].sum(axis=1) < 1.7)
+    found = register([runs])
+    assert in_reference(found, 0, centre(*runs.designs.T)).std(axis=0).max() < 0.006
+    assert np.log(found.warp.gain(found.coefficients[0])[:, 0] / (1 + 3 * runs.designs[:, 0])).std() < 0.05
+    assert np.isfinite(found.aligned[0]).all()
+
+
+def test_the_screen_passes_over_what_cannot_gain():
+    rng, plane = np.random.default_rng(0), grid(30, 20)
+    moving = scan(two_fronts(0.02), plane, 20)
+    assert motion([moving]).far
+    assert not motion([scan(lambda p, a, b: (1 + a) * np.tanh((p[:, 0] - 0.5) / 0.02) + b * p[:, 1], plane, 20)]).any
+    assert not motion([scan(lambda p, a, b: a + b * p[:, 0] + rng.normal(0, 0.05, len(p)), plane, 20)]).far
+    assert not motion([replace(moving, values=np.ones_like(moving.values))]).any
+    assert not motion([moving.some(4)]).any
+    turn = np.linspace(0, 6, 2000)
+    assert not motion([scan(two_fronts(0.02), np.column_stack([np.cos(turn), np.sin(turn)]), 20)]).any

@@ -2,7 +2,6 @@
 
 from finefield.numerics.registration.driver import Registration, register
 from finefield.numerics.registration.rasters import Scan
-from finefield.numerics.registration.screen import moves
 from finefield.numerics.registration.warps import Warp
 
-__all__ = ["Registration", "Scan", "Warp", "moves", "register"]
+__all__ = ["Registration", "Scan", "Warp", "register"]

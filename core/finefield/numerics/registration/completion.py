@@ -7,32 +7,27 @@ import numpy as np
 from scipy import ndimage
 
 from finefield.numerics.registration import trends
-from finefield.numerics.registration.families import P
 
 _ROUNDS = 10
 
 
-def completed(designs: np.ndarray, values: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """`values` (n, *grid), where a run goes on from its closest `seen` node as the runs' linear trend does.
+def complete(designs: np.ndarray, values: np.ndarray, seen: np.ndarray) -> None:
+    """Where `values` (n, *grid) are not `seen`, let each run go on as the linear trend of all the runs does.
 
-    So a flat field stays flat, and so does a part that few runs reach.
+    It goes on from its own closest value, so a flat field stays flat, and so does a part that few runs reach.
     """
     runs, inputs = designs.shape
-    if seen.all() or not seen.reshape(runs, -1).any(axis=1).all():
-        return values
-    deep = ndimage.minimum_filter(seen, 3, axes=range(1, seen.ndim)) if P.get("erode") else seen
-    closest = np.array([_closest(each) + run * each.size for run, each in enumerate(deep)])
+    flat, gaps = values.reshape(runs, -1), []
+    for run, own in enumerate(seen):
+        deep = ndimage.minimum_filter(own, 3)  # values at the very edge were interpolated with made-up ones
+        if deep.any() and not own.all():
+            closest = ndimage.distance_transform_edt(~deep, return_distances=False, return_indices=True)
+            missing, anchors = np.flatnonzero(~own), np.ravel_multi_index(tuple(closest[:, ~own]), own.shape)
+            flat[run, missing] = flat[run, anchors]
+            gaps.append((run, missing, anchors, flat[run].min(), flat[run].max()))
     terms = trends.terms(designs)[:, : inputs + 1 if runs >= 3 * inputs + 3 else 1].astype(values.dtype)
-    own, seen, nearest = values.reshape(runs, -1), seen.reshape(runs, -1), values.take(closest)
-    filled = np.where(seen, own, nearest)
-    low, high = filled.min(axis=1, keepdims=True), filled.max(axis=1, keepdims=True)
-    for _ in range(P.get("rounds", _ROUNDS)):
-        trend = terms @ (terms.T @ filled / runs)
-        filled = np.where(seen, own, (nearest + trend - trend.take(closest)).clip(low, high))
-    return filled.reshape(values.shape)
-
-
-def _closest(marked: np.ndarray) -> np.ndarray:
-    """For each node of a grid, the number of the closest one that is marked."""
-    places = ndimage.distance_transform_edt(~marked, return_distances=False, return_indices=True)
-    return np.ravel_multi_index(tuple(places), marked.shape).ravel()
+    for _ in range(_ROUNDS if gaps else 0):
+        slopes = terms.T @ flat / runs
+        for run, missing, anchors, low, high in gaps:
+            trend, row = terms[run] @ slopes, flat[run]
+            row[missing] = (trend[missing] + (row[anchors] - trend[anchors])).clip(low, high)

@@ -7,16 +7,15 @@ import numpy as np
 
 from finefield.numerics.registration import search, warps
 from finefield.numerics.registration.amplitudes import Amplitude
-from finefield.numerics.registration.completion import completed
+from finefield.numerics.registration.completion import complete
 from finefield.numerics.registration.levels import Fit, Level
 from finefield.numerics.registration.rasters import Raster, Scan, spanned, within
 from finefield.numerics.registration.screen import enough, motion
 from finefield.numerics.registration.warps import Warp
 
 _MOST_RUNS = 128  # of a level; the others' warps are predicted
+_BEYOND = 1.15  # new designs reach a little further into the reference than the runs
 _PAYS = 0.7  # of the error without warps
-_GAINS = True
-LOG = search.LOG
 Fitted = tuple[Level, Fit]
 
 
@@ -27,8 +26,7 @@ class Registration:
     warp: Warp
     coefficients: tuple[np.ndarray, ...]  # (n, k)
     axes: tuple[tuple[np.ndarray, ...], ...]  # an evenly spaced grid in the reference, in the mesh's units
-    aligned: tuple[np.ndarray, ...]  # (n, that grid's nodes); beyond a run's region, its closest value
-    terms: tuple[int, ...]  # how many functions of the design were fitted to the level's own runs
+    aligned: tuple[np.ndarray, ...]  # (n, that grid's nodes), completed where a run does not reach
 
 
 def register(scans: Sequence[Scan]) -> Registration | None:
@@ -41,19 +39,18 @@ def register(scans: Sequence[Scan]) -> Registration | None:
     bounds = np.array([corners.min(axis=0), corners.max(axis=0)])
     used = [index for index, scan in enumerate(scans) if enough(scan)]
     pictured = [Level.pictured(scans[index].some(_MOST_RUNS), bounds) for index in used]
-    amplitude = Amplitude.fit(*pictured[0]) if _GAINS else Amplitude.none(scans[0].designs.shape[1])
+    amplitude = Amplitude.fit(*pictured[0])
     levels = [Level.of(*each, amplitude) for each in pictured]
     fitted = (moving.far and _led_from_below(levels)) or _led_from_above(levels, moving.far)
     if not fitted:
         return None
     # A level with no warps of its own takes those of the nearest level below that has some, or else of the first.
     owners = dict(zip(used[-len(fitted) :], fitted, strict=True))
-    found, terms, (level, fit) = [], [], fitted[0]
+    found, (level, fit) = [], fitted[0]
     for index, scan in enumerate(scans):
         level, fit = owners.get(index, (level, fit))
         found.append(level.warps_at(fit, scan.designs))
-        terms.append(fit.terms if index in owners else 0)
-    return _resampled(scans, axes, bounds, found, amplitude, tuple(terms))
+    return _resampled(scans, axes, bounds, found, amplitude)
 
 
 def _led_from_below(levels: list[Level]) -> list[Fitted]:
@@ -85,7 +82,11 @@ def _error(fitted: list[Fitted]) -> float:
 
 
 def _resampled(
-    scans: Sequence[Scan], columns: np.ndarray, bounds: np.ndarray, found: list[np.ndarray], amplitude: Amplitude, terms: tuple[int, ...]
+    scans: Sequence[Scan],
+    columns: np.ndarray,
+    bounds: np.ndarray,
+    found: list[np.ndarray],
+    amplitude: Amplitude,
 ) -> Registration:
     flat = [
         np.column_stack([amplitude.logarithms(scan.designs), controls.reshape(len(controls), -1)])
@@ -95,14 +96,28 @@ def _resampled(
     modes = modes[sizes >= 1e-5 * sizes[0]]
     warp = Warp(columns, bounds, modes[:, 1:].reshape(-1, *found[0].shape[1:]), amplitude.origin, modes[:, :1].copy())
     low, high = warps.reach(np.vstack(found))
-    low, high = 1.15 * low, 1 + 1.15 * (high - 1)  # new designs reach a little further than the runs
-    grids, aligned = [], []
-    for scan, controls in zip(scans, found, strict=True):
-        raster = Raster.of(scan, bounds)
-        counts = within((high - low) / raster.spacing + 1, 2 * len(scan.points) + 20_000)
-        axes = [np.linspace(*each) for each in zip(low, high, counts, strict=True)]
-        values, seen = map(np.array, zip(*(raster.resampled(run, own, axes) for run, own in enumerate(controls)), strict=True))
-        values = amplitude.removed(scan.designs, values)
-        aligned.append(completed(scan.designs, values, seen).reshape(len(values), -1))
-        grids.append(tuple(a + axis * (b - a) for axis, (a, b) in zip(axes, bounds.T, strict=True)))
-    return Registration(warp, tuple(each @ modes.T for each in flat), tuple(grids), tuple(aligned), terms)
+    box = np.array([_BEYOND * low, 1 + _BEYOND * (high - 1)])
+    axes, aligned = zip(
+        *(_aligned(*each, bounds, box, amplitude) for each in zip(scans, found, strict=True)), strict=True
+    )
+    return Registration(warp, tuple(each @ modes.T for each in flat), axes, aligned)
+
+
+def _aligned(
+    scan: Scan, controls: np.ndarray, bounds: np.ndarray, box: np.ndarray, amplitude: Amplitude
+) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+    """A level's grid over the `box` in the reference, and its runs on that grid."""
+    raster, budget = Raster.of(scan, bounds), 2 * len(scan.points) + 20_000
+    counts = np.array(within(np.ptp(box, axis=0) / raster.spacing + 1, budget))
+    if len(counts) > 2:  # such a grid is read linearly
+        counts = np.array(raster.finer(counts, min(4, budget / counts.prod())))
+    if len(counts) > 3:
+        raster = raster.blurred(0, raster.finer(np.array(raster.inside.shape), min(4, budget / raster.inside.size)))
+    axes = list(map(np.linspace, *box, counts))
+    values, seen = np.empty((len(controls), *counts)), np.empty((len(controls), *counts), dtype=bool)
+    for run, own in enumerate(controls):
+        read, seen[run] = raster.resampled(run, own, axes)
+        values[run] = amplitude.removed(scan.designs[[run]], read[None])[0]
+    complete(scan.designs, values, seen)
+    grid = tuple(low + axis * (high - low) for axis, (low, high) in zip(axes, bounds.T, strict=True))
+    return grid, values.reshape(len(values), -1)

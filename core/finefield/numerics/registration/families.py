@@ -8,7 +8,7 @@ from scipy import linalg
 
 from finefield.numerics.registration import splines
 
-P = dict(bend=0.1, stretch=3, shift=1, least=0.35, wall=300, steps=8, tol=0.02, high=3, pw=1, fw=1)  # noqa: C408
+_SHIFT, _STRETCH, _BEND = 1.0, 3.0, 0.1  # the weights in the strain of a warp's derivatives of order 0, 1 and 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Family:
         """The quadratic form in the amounts that is added to the logarithm of the misfit."""
         dimension, size = self.guide.shape[1:3]
         shift, stretch, bend = splines.energies(size, dimension)
-        strain = P["shift"] * shift + P["stretch"] * stretch + P["bend"] * bend
+        strain = _SHIFT * shift + _STRETCH * stretch + _BEND * bend
         return np.kron(np.diag(self.costs), linalg.block_diag(*(modes.T @ strain @ modes for modes in self._modes)))
 
     def controls(self, amounts: np.ndarray) -> np.ndarray:

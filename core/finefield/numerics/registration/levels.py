@@ -1,4 +1,4 @@
-"""One level's warps: from blurred pictures and stiff warps to sharp pictures and supple ones."""
+"""One level's runs, blurred to any degree, with the two things done to its warps: improving and judging them."""
 
 from dataclasses import dataclass, field, replace
 from math import comb
@@ -7,30 +7,34 @@ import numpy as np
 
 from finefield.numerics.registration import trends, warps
 from finefield.numerics.registration.amplitudes import Amplitude
-from finefield.numerics.registration.completion import completed
-from finefield.numerics.registration.families import Family, P
+from finefield.numerics.registration.completion import complete
+from finefield.numerics.registration.families import Family
 from finefield.numerics.registration.matching import Matching
 from finefield.numerics.registration.rasters import Raster, Scan, View, within
 from finefield.numerics.registration.trends import Trend
 
-_COMPARED = {1: 1024, 2: 4096, 3: 8000, 4: 10000}  # the most nodes at which runs are compared
+_COMPARED = {1: 1024, 2: 4096, 3: 8000, 4: 8000}  # the most nodes at which runs are compared, by the number of axes
 _PICTURED = 40_000  # and the most that a picture is refined to
 _UNKNOWNS = 900
+_CURVED = 3.0  # what the strain of a term that is not linear in the design counts for
 
 
 @dataclass(frozen=True)
 class Stage:
+    """One step of a search."""
+
     blur: float  # as a share of the box
-    shapes: int  # along each axis
+    shapes: int  # of the warp, along each axis
     degree: int  # of the warp, as a polynomial in the design
-    template: int | None = None  # the degree of the aligned runs: 0 compares only where they are steep; None, a process
+    template: int | None  # that of the aligned runs. 0 compares only where they are steep, and None uses a `Trend`
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """A level's warps."""
+
     controls: np.ndarray  # (n, axes, splines along each axis ...)
     pinned: frozenset[int] = frozenset()
-    terms: int = 0  # functions of the design
     trend: Trend | None = None
     error: float = np.inf  # of held-out runs, over the runs' variation
 
@@ -40,8 +44,7 @@ class Level:
     """A level's runs, in the form in which they are compared."""
 
     designs: np.ndarray
-    raster: Raster  # with the gains taken out, about 0, and in units of `variation`
-    variation: float
+    raster: Raster  # with the gains taken out, about 0, and in units of the runs' variation
     gains: np.ndarray  # (n,)
     guide: np.ndarray  # the level below's warps at these designs, or none at all
     below: "tuple[Level, Fit] | None" = None
@@ -50,17 +53,17 @@ class Level:
     @staticmethod
     def pictured(scan: Scan, bounds: np.ndarray) -> tuple[np.ndarray, Raster]:
         """The designs, and the runs no finer than they can be compared."""
-        budget = 2 ** len(bounds.T) * _COMPARED[len(bounds.T)]
+        budget = min(2 ** len(bounds.T) * _COMPARED[len(bounds.T)], _PICTURED)
         raster = Raster.of(scan, bounds, 4 * budget)
         return scan.designs, raster.blurred(0, within(raster.inside.shape, budget))
 
     @classmethod
     def of(cls, designs: np.ndarray, raster: Raster, amplitude: Amplitude) -> "Level":
-        dimension, variation = len(raster.axes), float(np.sqrt(raster.values.var(axis=0).mean())) or 1.0
+        dimension, variation = len(raster.axes), np.sqrt(raster.values.var(axis=0).mean()) or 1.0
         values = amplitude.removed(designs, raster.values)
         raster = replace(raster, values=((values - values.mean()) / variation).astype(np.float32))
         guide = np.zeros((len(designs), dimension, *[warps.SIZES[dimension]] * dimension))
-        return cls(designs, raster, variation, np.exp(amplitude.logarithms(designs)), guide)
+        return cls(designs, raster, np.exp(amplitude.logarithms(designs)), guide)
 
     def above(self, level: "Level", fit: Fit) -> "Level":
         """This level, guided by a coarser one."""
@@ -72,69 +75,66 @@ class Level:
             return fit.controls
         return np.tensordot(Trend.fit(self.designs, fit.controls).at(designs), fit.controls, 1)
 
-    def improve(self, fit: Fit, stage: Stage) -> Fit:
+    def improved(self, fit: Fit, stage: Stage) -> Fit:
         pictures, axes = self._picture(stage.blur, stage.template == 0), self._grid(fit, stage.blur)
-        filling = stage.template is None  # until then, warps change too much in a stage for the values to hold
-        view = self._view(pictures, fit, axes) if filling else pictures.view(fit.controls, axes)
-        terms = trends.terms(self.designs)[:, self._count(2 if stage.template is None else stage.template) :]
-        regression, known = terms @ terms.T / len(terms), self._known(view, stage.blur)
+        # Completed values stay as they are through a stage, so they serve only once the warps have nearly settled.
+        view = self._view(pictures, fit, axes) if stage.template is None else pictures.view(fit.controls, axes)
+        known, family, trend = self._known(view, stage.blur), self._family(fit, stage), fit.trend
         if stage.template is None:
-            fit = self._with_trend(fit, view, known)
-            regression = fit.trend.whitening
-        family = self._family(fit, stage)
-        controls = Matching(pictures, axes, family, regression, known, view.values if filling else None).solve(fit.controls)
-        return replace(fit, controls=controls, terms=max(fit.terms, len(family.costs)), error=np.inf)
+            trend = self._trend(fit, view, known)
+            matching = Matching(pictures, axes, family, trend.whitening, known, view.values)
+        else:
+            rest = trends.terms(self.designs)[:, self._count(stage.template) :]
+            matching = Matching(pictures, axes, family, rest @ rest.T / len(rest), known)
+        return Fit(matching.solve(fit.controls), fit.pinned, trend)
 
     def judged(self, fit: Fit) -> Fit:
+        """With the error that this level adds to that of the one below."""
         view = self._view(self._picture(0), fit, self._grid(fit, 0))
         known = self._known(view, 0)
-        fit = self._with_trend(fit, view, known)
-        errors = np.tensordot((self.gains[:, None] * fit.trend.held_out).astype(np.float32), view.values - known, 1)
-        return replace(fit, error=float(np.sqrt((view.weights * errors**2).sum() / view.weights.sum())))
+        trend = self._trend(fit, view, known)
+        errors = np.tensordot((self.gains[:, None] * trend.held_out).astype(np.float32), view.values - known, 1)
+        return replace(fit, trend=trend, error=float(np.sqrt((view.weights * errors**2).sum() / view.weights.sum())))
 
     def _view(self, pictures: Raster, fit: Fit, axes: list[np.ndarray]) -> View:
         view = pictures.view(fit.controls, axes)
-        return replace(view, values=completed(self.designs, view.values, view.cover >= 0.45))
+        complete(self.designs, view.values, view.cover >= 0.45 ** len(axes))
+        return view
 
-    def _with_trend(self, fit: Fit, view: View, known: np.ndarray | float) -> Fit:
-        return replace(
-            fit, trend=Trend.fit(self.designs, (view.values - known) * np.sqrt(view.cover.mean(axis=0)), fit.trend)
-        )
+    def _trend(self, fit: Fit, view: View, known: np.ndarray | float) -> Trend:
+        return Trend.fit(self.designs, (view.values - known) * np.sqrt(view.cover.mean(axis=0)), fit.trend)
 
     def _count(self, degree: int) -> int:
         """How many terms a polynomial has, as far as the runs can afford them."""
-        return min(comb(self.designs.shape[1] + degree, degree), max(len(self.designs) // 2, 1))
+        return min(comb(self.designs.shape[1] + degree, degree), len(self.designs) // 2)
 
     def _family(self, fit: Fit, stage: Stage) -> Family:
-        dimension, size = self.guide.shape[1:3]
-        inputs = self.designs.shape[1]
+        (runs, dimension, size), inputs = self.guide.shape[:3], self.designs.shape[1]
         shapes = min(stage.shapes, size - 2 * bool(fit.pinned))
         while shapes > 1 and inputs * dimension * shapes**dimension > _UNKNOWNS:
             shapes -= 1
         count = max(min(self._count(stage.degree), _UNKNOWNS // (dimension * shapes**dimension)), inputs + 1)
-        slopes = np.linalg.lstsq(self.designs - self.designs.mean(axis=0), fit.controls.reshape(len(self.designs), -1))[
-            0
-        ]
+        slopes = np.linalg.lstsq(self.designs - self.designs.mean(axis=0), fit.controls.reshape(runs, -1))[0]
         relevance = np.linalg.norm(slopes, axis=1)
         terms = trends.terms(self.designs, relevance + 0.1 * relevance.max() + 1e-12)[:, 1:count]
-        costs = np.where(np.arange(count - 1) < inputs, 1.0, P["high"]) * P["pw"] * (P["fw"] if self.below else 1)
+        costs = np.where(np.arange(count - 1) < inputs, 1.0, _CURVED)
         return Family(self.guide, terms, costs, shapes, fit.pinned).around(fit.controls)
 
     def _density(self, blur: float) -> np.ndarray:
+        """How many nodes along each axis resolve the blurred runs."""
         return np.minimum(self.raster.inside.shape, 1 / blur + 2 if blur else np.inf)
 
     def _grid(self, fit: Fit, blur: float) -> list[np.ndarray]:
         margins = [0 if axis in fit.pinned else blur for axis in range(len(self.raster.axes))]
         low, high = warps.reach(fit.controls) + np.outer([-1, 1], margins)
         counts = within(self._density(blur) * (high - low), _COMPARED[len(low)])
-        return [np.linspace(*each) for each in zip(low, high, counts, strict=True)]
+        return list(map(np.linspace, low, high, counts))
 
     def _picture(self, blur: float, steep: bool = False) -> Raster:
         if (blur, steep) not in self._pictures:
-            # Pictures are read linearly, so they are made finer than the grid, and than a small mesh.
+            # Pictures are read linearly, so they are made finer than they need be otherwise.
             density = self._density(blur)
-            finer = min(6.0, _PICTURED / density.prod()) if not blur else 3.0
-            counts = within((density - 1) * max(finer, 1) ** (self.raster.facing**0.5 / (self.raster.facing**0.5).sum()) + 1, np.inf)
+            counts = self.raster.finer(density, min(3 if blur else 6, _PICTURED / density.prod()))
             picture = (self.raster.steepness() if steep else self.raster).blurred(blur, counts)
             if steep:
                 squares = picture.values.clip(min=0)
@@ -148,8 +148,9 @@ class Level:
         if self.below is None:
             return 0.0
         level, fit = self.below
+        assert fit.trend is not None, "it has been judged"
         below = level._view(level._picture(blur), fit, view.axes).values
         below = np.tensordot(fit.trend.at(self.designs).astype(np.float32), below, 1)
-        terms = trends.terms(self.designs)[:, self._count(1) :].T.astype(np.float32)
-        own, lower = (np.tensordot(terms, each, 1) * np.sqrt(view.cover.mean(axis=0)) for each in (view.values, below))
+        curved = trends.terms(self.designs)[:, self._count(1) :].T.astype(np.float32)
+        own, lower = (np.tensordot(curved, each, 1) * np.sqrt(view.cover.mean(axis=0)) for each in (view.values, below))
         return below * float(np.clip(np.vdot(own, lower) / (np.vdot(lower, lower) + 1e-20), 0, 1.5))

@@ -11,8 +11,13 @@ import numpy as np
 from scipy import linalg
 
 from finefield.numerics.registration import splines, warps
-from finefield.numerics.registration.families import Family, P
+from finefield.numerics.registration.families import Family
 from finefield.numerics.registration.rasters import Raster, View
+
+_LEAST = 0.35  # of a cell's volume: squeezing it further is penalised
+_SQUEEZE = 300.0
+_STEPS = 8
+_SETTLED = 0.02  # a smaller fall in the cost ends the search
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +41,10 @@ class Matching:
     def solve(self, controls: np.ndarray) -> np.ndarray:
         """The best controls that can be reached from these."""
         best, damping = self._try(self.family.closest(controls)), 1.0
-        for _ in range(P["steps"]):
+        for _ in range(_STEPS):
             before = best.cost
             best, damping = self._step(best, damping)
-            if before - best.cost < P["tol"]:
+            if before - best.cost < _SETTLED:
                 break
         return self.family.controls(best.amounts)
 
@@ -65,8 +70,8 @@ class Matching:
         view = self.pictures.view(controls, self.axes, self.beyond)
         residuals = np.tensordot(self.regression.astype(np.float32), view.values - self.known, 1)
         misfit = float((view.weights * residuals**2).sum(dtype=float)) + 1e-9 * residuals.size
-        short = (P["least"] - warps.dilation(controls, self._lattice)[0]).clip(min=0)
-        cost = np.log(misfit) + amounts @ self.family.strain @ amounts + P["wall"] * (short**2).sum() / len(short)
+        short = (_LEAST - warps.dilation(controls, self._lattice)[0]).clip(min=0)
+        cost = np.log(misfit) + amounts @ self.family.strain @ amounts + _SQUEEZE * (short**2).sum() / len(short)
         return _Trial(amounts, view, residuals, misfit, cost)
 
     def _gradient(self, trial: _Trial) -> np.ndarray:
@@ -120,7 +125,7 @@ class Matching:
         """The squeezing penalty's share of the normal matrix and of the gradient."""
         family = self.family
         volume, cofactors = warps.dilation(family.controls(amounts), self._lattice)
-        tight = np.argsort(volume, axis=None)[: min(np.count_nonzero(volume < P["least"] + 0.05), 1000)]
+        tight = np.argsort(volume, axis=None)[: min(np.count_nonzero(volume < _LEAST + 0.05), 1000)]
         if not len(tight):
             return 0.0, 0.0
         where = np.unravel_index(tight, volume.shape)
@@ -133,8 +138,8 @@ class Matching:
         ]
         rows = [sum(each[where][:, None] * slope for each, slope in zip(row, slopes, strict=True)) for row in cofactors]
         jacobian = _row_products(family.terms[where[0]], family.by_shape(np.stack(rows, 1)))
-        weight = P["wall"] / len(volume)
-        return weight * (jacobian.T @ jacobian), -weight * (P["least"] - volume[where]).clip(min=0) @ jacobian
+        weight = _SQUEEZE / len(volume)
+        return weight * (jacobian.T @ jacobian), -weight * (_LEAST - volume[where]).clip(min=0) @ jacobian
 
 
 def _row_products(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -92,6 +92,11 @@ class Raster:
         squares = np.array([(slope.var(axis=0) * self.inside).sum() for slope in some.slopes])
         return squares / (squares.sum() + 1e-300)
 
+    def finer(self, counts: np.ndarray, factor: float) -> list[int]:
+        """About `factor` times as many nodes as `counts`, added along the axes that the features face."""
+        shares = np.sqrt(self.facing + 1e-6)
+        return within((counts - 1) * max(factor, 1) ** (shares / shares.sum()) + 1, np.inf)
+
     def steepness(self) -> "Raster":
         """The squared gradient: large at any front or spot, whichever way the field steps there."""
         return replace(self, values=sum(slope**2 for slope in self.slopes) * self.inside)
@@ -115,8 +120,8 @@ class Raster:
             read.append(corners[0])
         return read
 
-    def view(self, controls: np.ndarray, axes: Sequence[np.ndarray], beyond: np.ndarray | None = None) -> "View":
-        """The runs through their warps, on a grid in the reference. Outside its region a run has the values `beyond`."""
+    def view(self, controls: np.ndarray, axes: list[np.ndarray], beyond: np.ndarray | None = None) -> "View":
+        """The runs through their warps, on a grid in the reference. Outside its region, each is as in `beyond`."""
         controls = controls.astype(np.float32)
         places = forward(controls, axes)
         volume, cofactors = dilation(controls, axes)
@@ -151,7 +156,7 @@ class View:
     """Runs as seen from the reference. Arrays are (n, *grid), and lists have one for each axis."""
 
     raster: Raster
-    axes: Sequence[np.ndarray]
+    axes: list[np.ndarray]
     places: np.ndarray  # (n, axes, *grid): where the nodes lie in each run
     values: np.ndarray
     own: np.ndarray  # the share of the value that is the run's own
@@ -163,7 +168,10 @@ class View:
     @cached_property
     def slopes(self) -> list[np.ndarray]:
         """The values' derivatives in the places."""
-        return [slope * depth * self.own for slope, depth in zip(self.raster.read(self.raster.slopes, self.places), self.depths, strict=True)]
+        return [
+            slope * depth * self.own
+            for slope, depth in zip(self.raster.read(self.raster.slopes, self.places), self.depths, strict=True)
+        ]
 
     @property
     def fading(self) -> list[np.ndarray]:

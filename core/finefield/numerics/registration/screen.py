@@ -1,13 +1,14 @@
 """A look, in milliseconds, at whether anything in a field moves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from finefield.numerics.registration.rasters import Raster, Scan, spanned
 
 _RUNS, _NODES = 24, 1500
+_BLUR = 0.02  # of the box, so that noise is not taken for features
 _SPARE = 3  # runs, beyond one for each input
 _FILLED = 0.15  # of its box: a region that fills less is a shell or a wire
 _APART, _UNEXPLAINED = 0.1, 0.1
@@ -18,16 +19,16 @@ class Motion:
     """Two signs of a moving feature, each from 0 to 1."""
 
     apart: float  # how little the runs' steep places overlap
-    unexplained: float  # the share of their variation that one pattern for each input cannot hold
+    unexplained: float  # the share of their variation beyond one pattern for each input, and one more
 
     @property
     def far(self) -> bool:
         """Whether features may move by more than their width."""
-        return self.unexplained > _UNEXPLAINED or self.apart > 5 * _APART
+        return self.any and (self.unexplained > _UNEXPLAINED or self.apart > 5 * _APART)
 
     @property
     def any(self) -> bool:
-        return self.far or self.apart > _APART
+        return self.apart > _APART
 
 
 def enough(scan: Scan) -> bool:
@@ -43,6 +44,8 @@ def motion(scans: Sequence[Scan]) -> Motion:
     inputs = usable[-1].designs.shape[1]
     scan = usable[-1].some(max(_RUNS, 3 * inputs)).along(axes)
     raster = Raster.of(scan, scan.bounds, _NODES)
+    inside = raster.inside
+    raster = replace(raster.blurred(_BLUR, inside.shape), inside=inside)
     varying = ((raster.values - raster.values.mean(axis=0)) * raster.inside).reshape(len(scan.values), -1)
     squares = np.linalg.eigvalsh(varying @ varying.T).clip(min=0)
     if raster.inside.mean() < _FILLED or np.abs(varying).max() <= 1e-12 * np.abs(raster.values).max():
@@ -50,9 +53,4 @@ def motion(scans: Sequence[Scan]) -> Motion:
     steep = raster.steepness().values.reshape(varying.shape)
     steep = steep[steep.any(axis=1)]
     overlap = (np.sqrt(steep / steep.sum(axis=1, keepdims=True)).mean(axis=0) ** 2).sum() if len(steep) else 1
-    return Motion(float(1 - overlap), float(np.sqrt(squares[:-inputs].sum() / squares.sum())))
-
-
-def moves(scans: Sequence[Scan]) -> bool:
-    """Whether it is worth trying to line up these levels' runs."""
-    return motion(scans).any
+    return Motion(float(1 - overlap), float(np.sqrt(squares[: -inputs - 1].sum() / squares.sum())))
