@@ -4,7 +4,7 @@ import sys
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import accuracy, optimisation, record, reference, speed
+from benchmarks import accuracy, optimisation, quantities, record, reference, speed
 
 with threadpool_limits(1):
     if reference.FOLDER.is_dir():
@@ -16,5 +16,6 @@ with threadpool_limits(1):
             file=sys.stderr,
         )
         accuracy.main("own")
+    quantities.main(1)
     record.main()
     optimisation.main()

@@ -1,11 +1,16 @@
 """Boxes, named parts and boundaries, against closed forms."""
 
+import io
 import zipfile
 
 import numpy as np
 import pytest
 
 import finefield as ff
+from finefield.io.formats.meshes.cells import Lattice
+from finefield.io.formats.meshes.plan import Block, Step
+from finefield.io.formats.meshes.regions import point_data
+from finefield.io.formats.source import Source
 from finefield.numerics import levels
 from finefield.quantities import Quantity
 from tests.formats.meshes import WRITTEN
@@ -72,6 +77,20 @@ def test_parts_and_cells_survive_a_project_file(sink, tmp_path):
     ff.save(sink, tmp_path / "sink.h5")
     loaded = ff.load(tmp_path / "sink.h5")
     assert measured(loaded, "volume(T, part=wetted) + volume(C, z=(0.3, 1.7))") == pytest.approx(20 + 5.6 + 1.4)
+
+
+@pytest.mark.parametrize(("later", "parts"), [([1, 1, 2], {"1": [0, 1], "2": [2, 3, 4, 5]}), ([1, 2, 2], {})])
+def test_numbered_materials_are_parts_across_blocks_unless_they_change(later, parts):
+    blocks = [Lattice([np.arange(4.0) + start, np.zeros(1), np.zeros(1)]) for start in (0, 3)]
+    steps = [
+        Step(
+            time,
+            [Block("", each, {}, {"material": np.array(own, float)}) for each, own in zip(blocks, tags, strict=True)],
+        )
+        for time, tags in enumerate([([1, 1, 2], [2, 2, 2]), (later, [2, 2, 2])])
+    ]
+    ((data,), _) = point_data(Source("steps.pvd", 0, io.BytesIO), steps)
+    assert {name: rows.tolist() for name, rows in data.parts.items()} == parts
 
 
 @pytest.mark.parametrize("axes", [1, 2, 3])

@@ -26,8 +26,8 @@ def gathered(outputs: Iterable[Output], scalars: Collection[str], taken: Collect
     """The vectors and tensors among some outputs: two or more components in one unit, whose name is not `taken`."""
     groups: dict[tuple[str, str], dict[str, Output]] = {}
     for each in outputs:
-        own, on, boundary = each.name.partition(" on ")
-        whole, _, label = own.rpartition("_")
+        stem, on, boundary = each.name.partition(" on ")
+        whole, _, label = stem.rpartition("_")
         # A mesh file may only number a tensor's components. In a table, `mode_0` is no component.
         numbered = label.isdigit() and each.location
         kind = "vector" if label in _LABELS[3] else "tensor" if label in _PAIRS else "numbered" if numbered else ""

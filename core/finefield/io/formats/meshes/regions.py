@@ -56,13 +56,14 @@ def point_data(source: Source, steps: Iterable[Step]) -> tuple[list[PointData], 
     times: list[float | None] = []
     notes: dict[str, None] = {}
     helpers: dict[str, None] = {}
+    tagged: dict[Cells, np.ndarray] = {}
     size, step = 0, Step(None, ())
     for index, step in enumerate(steps):
         times.append(step.time)
         notes |= dict.fromkeys(step.notes)
         source.check_points(sum(len(block.cells.points) for block in _bodies(step.blocks)))
+        _tag(_bodies(step.blocks), tagged)
         for block in step.blocks:
-            block.cells.groups = block.cells.groups or _tagged(block)
             if block.cells.lesser and not all(map(_HELPER.fullmatch, block.at_cells)):
                 notes[f"Cell values are read only on cells of {block.cells.dimension} dimensions. {_APART}"] = None
         for region, name, own, values in _fields(source, step):
@@ -99,12 +100,21 @@ def point_data(source: Source, steps: Iterable[Step]) -> tuple[list[PointData], 
     return gathered, list(notes)
 
 
-def _tagged(block: Block) -> dict[str, np.ndarray]:
-    """Parts that go by numbers in an array such as `material`."""
-    for name, tags in block.at_cells.items():
-        if _TAGS.fullmatch(name) and 1 < len(numbers := np.unique(tags)) <= _MOST_TAGS and (numbers % 1 == 0).all():
-            return {f"{number:.0f}": tags == number for number in numbers}
-    return {}
+def _tag(blocks: Sequence[Block], earlier: dict[Cells, np.ndarray]) -> None:
+    """Give the cells the parts that go by numbers in an array such as `material`, unless it changes with time."""
+    names = [n for block in blocks[:1] for n in block.at_cells if _TAGS.fullmatch(n)]
+    for name in (name for name in names if all(name in block.at_cells for block in blocks)):
+        numbers = np.unique(np.concatenate([block.at_cells[name] for block in blocks]))
+        if 1 < len(numbers) <= _MOST_TAGS and (numbers % 1 == 0).all():
+            changed = False
+            for cells, tags in ((block.cells, block.at_cells[name]) for block in blocks):
+                if cells not in earlier and not cells.groups:
+                    earlier[cells], cells.groups = tags, {f"{each:.0f}": tags == each for each in np.unique(tags)}
+                elif not np.array_equal(earlier.get(cells, tags), tags):
+                    changed = True
+            for cells in earlier if changed else ():
+                cells.groups = {}
+            return
 
 
 def _bodies(blocks: Sequence[Block]) -> list[Block]:
