@@ -48,7 +48,7 @@ class Secant(_Bounded):
 
     @classmethod
     def of(cls, layout: Layout, emulator: "Emulator") -> "Secant":
-        tapped, known = {}, dict[tuple[Model, bytes], Model]()
+        tapped, known = dict[Tap, tuple[Model, Model]](), dict[tuple[Model, bytes], Model]()
         for tap in layout.every_tap:
             moving = emulator.shapes | emulator.times if tap.role == "times" else emulator.shapes
             model, points = emulator.model(tap.output) if tap.role == "values" else moving[tap.output], tap.points
