@@ -16,6 +16,7 @@ from finefield.numerics.registration.warps import Warp
 _MOST_RUNS = 128  # of a level; the others' warps are predicted
 _BEYOND = 1.15  # new designs reach a little further into the reference than the runs
 _PAYS = 0.7  # of the error without warps
+_PAYS_ALONE = 0.3  # of the finest level's on its own, much of which the coarse runs would remove too
 Fitted = tuple[Level, Fit]
 
 
@@ -41,7 +42,10 @@ def register(scans: Sequence[Scan]) -> Registration | None:
     pictured = [Level.pictured(scans[index].some(_MOST_RUNS), bounds) for index in used]
     amplitude = Amplitude.fit(*pictured[0])
     levels = [Level.of(*each, amplitude) for each in pictured]
-    fitted = (moving.far and _led_from_below(levels)) or _led_from_above(levels, moving.far)
+    fitted = _led_from_below(levels) if moving.far else []
+    if not fitted and (len(levels) > 1 or not moving.far):
+        untouched = Level.of(*pictured[-1], Amplitude.none(scans[0].designs.shape[1]))
+        fitted = _led_from_above(levels[-1], untouched, moving.far)
     if not fitted:
         return None
     # A level with no warps of its own takes those of the nearest level below that has some, or else of the first.
@@ -67,13 +71,11 @@ def _led_from_below(levels: list[Level]) -> list[Fitted]:
     return fitted if _error(fitted) < _PAYS * _error(plain) else []
 
 
-def _led_from_above(levels: list[Level], far: bool) -> list[Fitted]:
+def _led_from_above(level: Level, untouched: Level, far: bool) -> list[Fitted]:
     """The finest level finds the warps for all, since the coarser ones may smear its features away."""
-    if far and len(levels) == 1:
-        return []
-    plain = search.unwarped(levels[-1])
-    fit = (search.far if far else search.near)(levels[-1], plain)
-    return [(levels[-1], fit)] if fit.error < _PAYS * plain.error else []
+    plain = search.unwarped(untouched)
+    fit = (search.far if far else search.near)(level, replace(plain, trend=None))
+    return [(level, fit)] if fit.error < _PAYS_ALONE * plain.error else []
 
 
 def _error(fitted: list[Fitted]) -> float:

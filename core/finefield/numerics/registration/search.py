@@ -27,7 +27,7 @@ class _Plan:
     corrections: Sequence[Stages]  # of the warps that a level takes from the one below
 
 
-_NEAR: Stages = [(0, 1, 1, 1), (0, 2, 1, None)]
+_NEAR: Stages = [(0, 1, 1, 1), (0, 1, 1, None)]
 _CURVES = _Plan(
     sliding=[(0.16, 2, 1, 0), (0.08, 4, 1, 1), (0.04, 8, 2, 1), (0.02, 14, 2, 1), (0.01, 14, 3, 2)],
     pinned=[(0.08, 3, 1, 1), (0.04, 8, 2, 1), (0.02, 14, 2, 1), (0.01, 14, 3, 2)],
