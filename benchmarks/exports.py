@@ -86,6 +86,16 @@ def front() -> Case:
     return Case(study(values, [LINE] * 2), ("mean(T)", "at(T, x=0.5)"))
 
 
+def spot() -> Case:
+    """A front on a plane."""
+    points = unit_cells(24, 20)[0]
+
+    def run(a: float, b: float, error: float) -> np.ndarray:
+        return a * np.exp(-((points - [0.5 * a - 0.25, 0.5 * b - 0.25]) ** 2).sum(axis=1) / (0.1 + 0.2 * error) ** 2)
+
+    return Case(study(levels(run), [points] * 2), ("integral(T)", "at(T, x=0.5, y=0.5)"))
+
+
 def series() -> Case:
     """Its runs end at different times."""
     steps = np.linspace(0, 1, 6)
@@ -100,7 +110,7 @@ def formulas() -> Case:
     return Case(series().study, (*quantities, "max(mean(T))", "argmax(T, x)"), ())
 
 
-CASES = {each.__name__: each for each in (scalar, field, three_levels, choice, shape, front, series, formulas)}
+CASES = {each.__name__: each for each in (scalar, field, three_levels, choice, shape, front, spot, series, formulas)}
 
 
 def designs(case: Case) -> pd.DataFrame:
