@@ -159,7 +159,7 @@ def gradient_error(case: Case, emulator: ff.Emulator, folder: Path) -> float:
 
         slopes = np.array([(4 * difference(step) - difference(2 * step)) / 3 for step in np.logspace(-2, -5, 7)])
         for exact in emulator.gradient(x, text)[:, :2], np.column_stack([each[f"q{k}"] for each in along]):
-            worst = np.maximum(worst, np.abs(slopes - exact).min(axis=0).max() / np.abs(slopes[4]).max())
+            worst = np.maximum(worst, np.abs(slopes - exact).min(axis=0).max() / (np.abs(slopes[4]).max() or 1))
     return float(worst)
 
 

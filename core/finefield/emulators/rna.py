@@ -99,7 +99,7 @@ class Recursive(Regression):
         carried, extra = in_batches(contracted, each + runs**2, expected, mean, variance).T
         explained = (apply("solve", process.factor, expected.T) ** 2).sum(axis=0) + extra
         own = np.maximum(1 - explained, 0) + process.nugget
-        if shape == "sqexp" and is_flat(self._runs):  # as in `kernels.combine`
+        if shape == "sqexp" and process.cancels and is_flat(self._runs):  # as in `kernels.combine`
             view = process.kernel.terms[0].view[: u.shape[1], : u.shape[1]]
             exponent = apply("distances", (u - 0.5) @ view, self._runs[:, : u.shape[1]])
             exponent += in_batches(partial(_exponent, lower), each, mean, variance)

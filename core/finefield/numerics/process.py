@@ -38,6 +38,7 @@ class Process:
     constant: np.ndarray  # (r,)
     weights: np.ndarray  # (n, r): K⁻¹(Y - constant)
     known: np.ndarray | float = 0.0  # the part of `noise` that is known to be only that, and is not predicted
+    cancels: bool = True  # whether the weights may so outweigh the values that a plain sum's round-off shows
 
     @classmethod
     def condition(
@@ -52,7 +53,8 @@ class Process:
         ones, white = solve(factor, np.ones(len(points))), solve(factor, values)
         constant = ones @ white / (ones @ ones)
         weights = solve(factor, white - np.outer(ones, constant), transposed=True)
-        process = cls(kernel, points, noise, constant, weights, known)
+        cancels = factor[0, 0] ** 2 * np.linalg.norm(weights) > 1e4 * np.linalg.norm(values - values.mean(axis=0))
+        process = cls(kernel, points, noise, constant, weights, known, bool(cancels))
         vars(process)["factor"] = factor
         return process
 
@@ -72,7 +74,9 @@ class Process:
 
     def mean(self, x: np.ndarray) -> np.ndarray:
         """(len(x), r)."""
-        return self.constant + self.kernel.times(x, self.points, self.weights)
+        if self.cancels:
+            return self.constant + self.kernel.times(x, self.points, self.weights)
+        return self.constant + self.kernel(x, self.points) @ self.weights  # which shares its work with the variance
 
     def _explained(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """L⁻¹k(x), and the deviation that comes from not knowing the constant."""
