@@ -13,8 +13,10 @@ import finefield as ff
 from benchmarks import transient
 from finefield.analysis.holdout import score_runs
 from finefield.cli import main
+from finefield.emulators import fit_steps
 from finefield.io import export
 from finefield.io.importing import describe, overview
+from finefield.progress import finish
 from finefield.runners import caller, results
 from finefield.study import Series
 
@@ -163,6 +165,16 @@ def test_plain_curves_have_their_own_times_and_a_duration_above_zero():
     assert (np.diff(falling.predict([-1.0])["y"].points[0, :, 0]) > 0).all()
 
 
+def test_a_peak_is_lined_up_after_the_steps_are_stretched():
+    def spike(design, times):
+        return np.exp(-(((times / end(design) - 0.3 - 0.4 * design[1]) / 0.03) ** 2))
+
+    times = [steps(design, 90) for design in X]
+    study = ff.Study.from_arrays([X], {"y": [list(map(spike, X, times))]}, times={"y": [times]})
+    y = finish(fit_steps(study, only=["y"])).predict(NEW)["y"]
+    np.testing.assert_allclose(y.mean, list(map(spike, NEW, y.points[..., 0])), atol=0.02)
+
+
 def test_curves_that_are_padded_with_gaps_end_where_their_values_do():
     times, ends = np.arange(21.0), np.array([9, 12, 14, 17, 20])
     values = np.where(times <= ends[:, None], np.sin(times / ends[:, None]), np.nan)
@@ -259,6 +271,21 @@ def test_a_simulator_returns_points_times_and_values(emulator, tmp_path):
     own = results.with_result(study, ticket, tmp_path, (), None).runs[-1].outputs["T"]
     assert (own.mesh.axes, own.mesh.units, own.mesh.shape) == (("x", "y", "time"), ("m", "m", "s"), T.shape)
     np.testing.assert_array_equal(own.values, T.ravel())
+
+
+@pytest.mark.parametrize("layout", ["steps by points", "points by steps", "grid"])
+def test_arrays_beside_their_times_are_a_series(layout, tmp_path):
+    points, times = grid(2, 3, 4), np.array([0.0, 1, 3, 6, 10])
+    values = np.array([heat(design, times, points) for design in X])
+    lines = {axis: np.unique(column) for axis, column in zip("xyz", points.T, strict=True)}
+    arrays = {
+        "steps by points": {"T": values, "points": points},
+        "points by steps": {"T": values.swapaxes(1, 2), "points": points},
+        "grid": {"T": values.reshape(-1, 5, 2, 3, 4), **lines},
+    }
+    np.savez(tmp_path / "fine.npz", inputs=X, time=times, **arrays[layout])
+    own = ff.import_study(tmp_path / "fine.npz").runs[3].outputs["T"]
+    np.testing.assert_allclose(own.values.reshape(5, 24), heat(X[3], own.mesh.times, own.mesh.space.points))
 
 
 def test_a_transient_goes_from_its_files_to_an_optimum(tmp_path):

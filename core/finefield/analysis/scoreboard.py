@@ -226,7 +226,9 @@ class Validation:
             mean, low, high = (part.interpolation(own.mesh) @ each for each in curves)
         else:
             mean, low, high = (
-                emulator.study.levels[-1].alignment(output).to_run(own, *curves, points=part and part.space.points)
+                emulator.study.levels[-1]
+                .alignment(output)
+                .to_run(own, *curves, points=part.space.points if part else None)
             )
         true = own.values if own.mesh is None else np.where(own.mesh.present, own.values, np.nan)
         outlined = holdout.has_outline(emulator, output)

@@ -29,7 +29,7 @@ def cut_short(runs: Sequence[Mapping[str, Field]], output: str, designs: np.ndar
     whole = stopped | (ends[:, 1] >= ends[:, 1].max() - _AT * np.ptp(ends))
     unit = meshes[0].units[-1] if meshes[0] else ""
     for what, reached, missed in stops:
-        for row in np.flatnonzero(missed & ~whole) if reached.mean() >= _MOST else ():
+        for row in np.flatnonzero(missed & ~whole).tolist() if reached.mean() >= _MOST else ():
             early[row] = f"is cut short: it stops at {shown(ends[row, 1], unit)}, before {what} as in the other runs"
     if not early and not stopped.any():
         for row, usual in _far_below_trend(designs, np.diff(ends)[:, 0]).items():

@@ -10,6 +10,7 @@ from finefield.limits import MAX_MORPHED
 from finefield.numerics.morphing.checks import Topology
 from finefield.study.arrays import listing
 from finefield.study.level import Level
+from finefield.study.mesh import Mesh
 from finefield.study.morphs import shape_of
 from finefield.study.noise import described
 from finefield.study.record import Note, Run
@@ -148,23 +149,19 @@ def _unmatched(level: Level, output: str) -> str:
     return "cannot be matched with one another"
 
 
+def _steps(level: Level, output: str, steps: Mesh) -> Iterator[Note]:
+    if any(each.mesh and pairing(steps_of(each.mesh), steps) is None for each in level.fields(output)):
+        ends = span(steps.bounds[0, 0], steps.bounds[1, 0], steps.units[0], 6)
+        text = f"the runs of '{output}' have different steps, and are read at {len(steps):,} values of {steps.axes[0]}"
+        yield Note("steps", f"Level '{level.name}': {text} from {ends}, which all of them cover.")
+
+
 def _alignments(levels: Sequence[Level], output: str) -> Iterator[Note]:
     for level in levels:
-        alignment, where = level.alignment(output), f"Level '{level.name}'"
-        if (mesh := alignment.mesh) is None:
-            continue
-        if isinstance(alignment, Timed) and not all(
-            pairing(steps_of(f.mesh or mesh), steps_of(mesh)) is not None for f in level.fields(output)
-        ):
-            steps = steps_of(mesh)
-            text = (
-                f"the runs of '{output}' have different steps, and are read at {len(steps):,} values of {steps.axes[0]}"
-            )
-            yield Note(
-                "steps",
-                f"{where}: {text} from {span(*steps.bounds[:, 0], steps.units[0], 6)}, which all of them cover.",
-            )
-        if isinstance(alignment, Timed) and (mesh := (alignment := alignment.space).mesh) is None:
+        whole, where = level.alignment(output), f"Level '{level.name}'"
+        if isinstance(whole, Timed) and whole.mesh is not None:
+            yield from _steps(level, output, steps_of(whole.mesh))
+        if (mesh := (alignment := whole.space).mesh) is None:
             continue
         if alignment.kind == "remeshed":
             text = f"'{output}' is remeshed from run to run, and is interpolated onto {len(mesh):,} points to train on"

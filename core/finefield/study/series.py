@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
@@ -56,6 +56,10 @@ class Series(Mesh):
     clock: Mesh = _REQUIRED  # one axis, ascending
     mask: np.ndarray | None = None  # `present`, if the two factors' masks cannot say it
 
+    if TYPE_CHECKING:  # which cannot see that the others are left out
+
+        def __init__(self, space: Mesh, clock: Mesh, mask: np.ndarray | None = None) -> None: ...
+
     @classmethod
     def over(cls, space: Mesh, times: Any, axis: str = TIME, unit: str = "") -> "Series":
         """`times` ascend. They may be a `Mesh` of one axis, which has its own name and unit."""
@@ -101,7 +105,7 @@ class Series(Mesh):
 
     def masked(self, present: np.ndarray) -> Mesh:
         table = present.reshape(self.shape)
-        steps, places = table.any(axis=1), table.any(axis=0)
+        steps, places = table.max(axis=1), table.max(axis=0)
         mask = None if table.sum() == steps.sum() * places.sum() else freeze(present)
         return Series(self.space.masked(places), self.clock.masked(steps), mask).shared()
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from finefield.errors import FinefieldError
+from finefield.io.importing import words
 from finefield.io.importing.files import Group
 from finefield.io.importing.labels import has_results
 from finefield.io.importing.names import Names
@@ -105,25 +106,36 @@ class Arrays:
     def _coordinates(self, level: str, output: str, size: int, shape: tuple[int, ...]) -> Sampling | None:
         whole: dict[str, np.ndarray] = {}
         edges: dict[str, np.ndarray] = {}
+        listed: list[Group] = []  # rows of points, which can only be those of each step
         for group in self._meant("coordinates", level, output):
             matrix, axes = self._numbers(group, "coordinates"), axes_of(group)
             if matrix.ndim > 2 or (matrix.ndim == 2 and min(matrix.shape) > 3) or not np.isfinite(matrix).all():
                 raise FinefieldError(f"{group.label}: coordinates need 1 to 3 numbers for every point. Correct them.")
-            matrix = matrix.reshape(-1, 1) if len(axes) == 1 else matrix if len(matrix) == size else matrix.T
+            upright = len(matrix) == size or matrix.shape[-1] == len(axes)
+            matrix = matrix.reshape(-1, 1) if len(axes) == 1 else matrix if upright else matrix.T
             found = {
                 self._names.name("axis", axis): self._names.convert("axis", axis, values, unit, group.label)
                 for (axis, unit), values in zip(axes, matrix.T, strict=False)
             }
-            into = whole if len(matrix) == size else edges if len(axes) == 1 and len(matrix) in shape else None
+            into = whole if len(matrix) == size else edges if len(matrix) in shape else None
+            if into is edges and len(axes) > 1:
+                listed.append(group)
             if into is not None and not found.keys() & into.keys():
                 into |= found
                 self.used.add(group)
-        if not whole and len(shape) > 1:
-            whole = _grid(edges, shape)
+        time = next((axis for axis in edges if words.named_role(axis) == "time" and not whole and shape[1:]), "")
+        if time and len(shape) == 2 and len(edges) > 2:
+            whole = _at_each_step(edges, time, shape)
+        elif listed:
+            self.used -= set(listed)
+        elif not whole and len(shape) > 1 and len(shape) <= 3 + bool(time):
+            whole = _grid(edges, shape, time)
         if not whole:
             return None
         units = tuple(self._names.unit("axis", axis) for axis in whole)
-        return Sampling(np.column_stack(list(whole.values())).astype(float), tuple(whole), units)
+        return Sampling(
+            np.column_stack(list(whole.values())).astype(float), tuple(whole), units, time=time * (time in whole)
+        )
 
     def check_all_used(self) -> None:
         for group, _ in self._of("coordinates", "weights"):
@@ -161,12 +173,21 @@ def _runs_first(array: np.ndarray, counts: set[int], turned: bool, label: str) -
     return array
 
 
-def _grid(edges: Mapping[str, np.ndarray], shape: tuple[int, ...]) -> dict[str, np.ndarray]:
+def _at_each_step(edges: Mapping[str, np.ndarray], time: str, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
+    """The points of an array of steps by points, or of points by steps."""
+    steps, places = len(edges[time]), {name: values for name, values in edges.items() if name != time}
+    if {len(values) for values in places.values()} != {shape[0] * shape[1] // steps}:
+        raise FinefieldError(f"The coordinates and '{time}' do not fit an array of {shape[0]} by {shape[1]} a run.")
+    first = shape[0] == steps
+    columns = {name: values[None] if first else values[:, None] for name, values in places.items()}
+    columns[time] = edges[time][:, None] if first else edges[time][None]
+    return {name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()}
+
+
+def _grid(edges: Mapping[str, np.ndarray], shape: tuple[int, ...], time: str) -> dict[str, np.ndarray]:
     """The points of an array with an axis for each coordinate. Axes that have no vector are counted off."""
-    if len(shape) > 3:
-        return {}
-    spare, axes = dict(sorted(edges.items())), {}
-    for counter, length in zip("ijk", shape, strict=False):
+    spare, axes = dict(sorted(edges.items(), key=lambda edge: (edge[0] != time, edge[0]))), {}
+    for counter, length in zip("ijkl", shape, strict=False):
         name = next((name for name, values in spare.items() if len(values) == length), counter)
         axes[name] = spare.pop(name, np.arange(1.0, length + 1))
     return dict(zip(axes, (each.ravel() for each in np.meshgrid(*axes.values(), indexing="ij")), strict=True))

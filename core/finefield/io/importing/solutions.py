@@ -17,6 +17,7 @@ class Sampling:
     parts: dict[str, np.ndarray] = field(default_factory=dict)  # the point numbers of each named part
     support: "Sampling | None" = None  # where the points are cell centres: the cells' nodes, on the same axes
     owners: np.ndarray | None = None  # of a support: the centre that each of its cells belongs to
+    time: str = ""  # the axis that counts the steps of an array, each of which has the same points
 
 
 @dataclass(frozen=True, eq=False)

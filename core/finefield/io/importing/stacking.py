@@ -1,7 +1,8 @@
 """One output of each run as one field on the run's own mesh, over its own times if it has several."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -42,7 +43,8 @@ def fields_of(runs: Sequence[Run], output: str, names: Names, like: Mesh | None)
             raise FinefieldError(
                 f"'{output}' has no time in {listing(bare)}, but has in other runs. Keep the last time only."
             )
-        steps: dict[Run, Steps] = {run: (next(iter(series.values())), None) for run, series in found.items()}
+        apart = cache(_factors)
+        steps = {run: _of_array(next(iter(series.values())), apart) for run, series in found.items()}
     else:
         steps = {run: _through_time(series, f"'{output}' of {run.name}", names) for run, series in found.items()}
     # A project of format 1 has the time as a coordinate like the others.
@@ -58,7 +60,7 @@ def fields_of(runs: Sequence[Run], output: str, names: Names, like: Mesh | None)
     meshes = {s: alignment.mesh_of(alignment.oriented(s, *frame)).shared() for s in dict.fromkeys(s for _, s in given)}
     usual = (like and like.clock) or [clock for _, clock in steps.values()][-1] if steps else None
     return {
-        run: _field(each, each.sampling and meshes[each.sampling], clock and usual and _named(clock, usual))
+        run: _field(each, meshes[each.sampling] if each.sampling else None, clock and usual and _named(clock, usual))
         for run, (each, clock) in steps.items()
     }
 
@@ -74,6 +76,26 @@ def _field(values: Values, mesh: Mesh | None, clock: Mesh | None = None) -> Fiel
     return Field(array, Series.over(mesh, clock).shared() if mesh and clock else mesh)
 
 
+def _of_array(values: Values, apart: Callable[[Sampling], tuple[Sampling, Mesh, np.ndarray]]) -> Steps:
+    if values.sampling is None or not values.sampling.time:
+        return values, None
+    space, clock, order = apart(values.sampling)
+    return Values(values.array[order], space), clock
+
+
+def _factors(whole: Sampling) -> tuple[Sampling, Mesh, np.ndarray]:
+    """The points of one step of an array, its steps, and the order that puts its values step by step."""
+    axis = whole.axes.index(whole.time)
+    order, times = np.argsort(whole.points[:, axis], kind="stable"), np.unique(whole.points[:, axis])
+    first, others = order[: len(order) // len(times)], [k for k in range(len(whole.axes)) if k != axis]
+    if len(order) % len(times) or (whole.points[order, axis] != np.repeat(times, len(first))).any():
+        raise FinefieldError(f"The array '{whole.time}' gives a time twice. Give each step once.")
+    axes, units = (tuple(names[k] for k in others) for names in (whole.axes, whole.units))
+    weights = None if whole.weights is None else whole.weights[order].reshape(len(times), -1).sum(axis=0)
+    space = Sampling(whole.points[first][:, others], axes, units, weights=weights)
+    return space, clock_of(times, whole.time, whole.units[axis]), order
+
+
 def _through_time(series: dict[Time, Values], what: str, names: Names) -> Steps:
     """A run's solutions as one field over space and its own times; or, if each is one number, as a plain curve."""
     steps = sorted(((time, each) for time, each in series.items() if time), key=lambda step: step[0][1])
@@ -86,7 +108,7 @@ def _through_time(series: dict[Time, Values], what: str, names: Names) -> Steps:
         return Values(freeze(np.concatenate([each.array for each in values])), values[0].sampling), clock
     samplings = dict.fromkeys(each.sampling for each in values)
     meshes = {s: alignment.mesh_of(alignment.tidied(s)).shared() for s in samplings if s is not None}
-    fields = [_field(each, each.sampling and meshes[each.sampling]) for each in values]
+    fields = [_field(each, meshes[each.sampling] if each.sampling else None) for each in values]
     if (aligned := align(fields)).moves:
         raise FinefieldError(
             f"The region of {what} moves with '{axis}': {aligned.why}. Keep only the last (--times last)."
