@@ -46,7 +46,7 @@ def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Tra
     # Tails that span decades may call for logarithms, and yet hide in them the front that the values show.
     for logarithmic in dict.fromkeys([plain.logarithmic, False]):
         model = _warped(study, given, plain, logarithmic, train)
-        if model and (gain := _sure_gain(usual, _errors(model))) > _WORTH:
+        if model and (gain := _sure_gain(usual, _OPTIMISM * _errors(model))) > _WORTH:
             return _calibrated(replace(model, gain=gain))
     return plain
 
