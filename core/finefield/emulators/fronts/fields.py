@@ -65,7 +65,7 @@ class Fields:
     def shifts(self) -> list[list[np.ndarray]]:
         """Along each axis, the changes if the field lies `REACH` deviations to one side, and to the other."""
         frame, places, shifts = self.model.frame, self._places, []
-        for axis in np.flatnonzero(self.model.misplacement.any(axis=(1, 2))):
+        for axis in np.flatnonzero(self.model.misplacement.any(axis=(1, 2))).tolist():
             reach = REACH * np.sqrt(self._roughly(self.warp.parts @ self.model.misplacement[axis]))
             moved = ([*places[:axis], places[axis] + step, *places[axis + 1 :]] for step in (reach, -reach))
             shifts.append(
