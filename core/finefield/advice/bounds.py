@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
 from finefield.advice.region import point_shares
-from finefield.emulators import Differences, Emulator
+from finefield.emulators import Differences, Emulator, OutputModel
 from finefield.study import Study
 
 _ROUNDING = 1e-11  # of the output's size
@@ -28,7 +29,7 @@ class ErrorBounds:
 
     @property
     def differences(self) -> Differences:
-        return self.emulator.models[self.output].differences
+        return cast(OutputModel, self.emulator.models[self.output]).differences
 
     @cached_property
     def sizes(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import stdtrit
 
+from finefield.emulators.face import Model
 from finefield.emulators.latent import Latent
 from finefield.emulators.model import OutputModel
 from finefield.emulators.shapes import folds, unfolded
@@ -29,7 +30,7 @@ class OutputPrediction:
     `times` are traced.
     """
 
-    model: OutputModel
+    model: Model
     u: np.ndarray
     mesh: Mesh | None
     coarse: np.ndarray | None = None
@@ -212,7 +213,7 @@ class Emulator:
     study: Study
     method: str
     seed: int
-    models: dict[str, OutputModel]
+    models: dict[str, Model]
     notes: tuple[str, ...] = ()
     kernel: str | None = None
     shapes: dict[str, OutputModel] = field(default_factory=dict)  # where the nodes stand, if the region moves
@@ -297,7 +298,7 @@ class Emulator:
         vars(emulator)["_learned"] = vars(self).setdefault("_learned", {})
         return emulator
 
-    def model(self, output: str) -> OutputModel:
+    def model(self, output: str) -> Model:
         """An output's model, or an error that says why there is none."""
         if output not in self.models:
             raise UnknownOutput(_unpredicted(self.study, output, list(self.models)))

@@ -45,7 +45,7 @@ class Latent:
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Some of a model's points, at which fields are linear in their coefficients. See `OutputModel.pointwise`."""
+    """Some of a model's points, at which fields are linear in their coefficients. See `Model.pointwise`."""
 
     offset: np.ndarray
     vectors: np.ndarray

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from finefield.emulators import HeldOut, Model, MovingField
+from finefield.emulators import HeldOut, Model, MovingField, OutputModel
 from finefield.errors import FinefieldError
 from finefield.quantities import regions
 from finefield.quantities.gauges import Average, Direct, Gauge, OnPart, WherePresent
@@ -146,7 +146,7 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
     study, model, mesh = emulator.study, emulator.models[leaf.output], emulator.study.mesh(leaf.output)
     assert mesh is not None, "it is a field"
     gauge: Gauge
-    if model.slow:
+    if not isinstance(model, OutputModel):
         return _learned(quantity, leaf, emulator)
     if leaf.kind in ("min", "max") and not leaf.box:
         gauge = Direct(model.reducer(leaf.kind, quantity.weights[leaf]))

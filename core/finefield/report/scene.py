@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from plotly.colors import get_colorscale, sample_colorscale
 
-from finefield.emulators import Emulator, OutputModel
+from finefield.emulators import Emulator, Model
 from finefield.errors import FinefieldError
 from finefield.plots import theme
 from finefield.plots.pixels import drawing
@@ -67,7 +67,7 @@ def _inputs(study: Study) -> list[dict[str, Any]]:
     return found
 
 
-def shown(emulator: Emulator) -> dict[str, OutputModel]:
+def shown(emulator: Emulator) -> dict[str, Model]:
     """The scalars, the fields whose points stay put or are predicted, and the numbers that stand for the others."""
     summaries = emulator.study.summaries.items()
     needless = {name for name, (_, field) in summaries if _placed(emulator, field)} - _durations(emulator)

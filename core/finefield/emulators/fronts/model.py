@@ -24,6 +24,8 @@ _IN_CACHE = 30_000  # values built at a time
 _FEW_POINTS = 256  # finding the warps costs about as much as building this many
 _ON_GRID = 2_000_000  # values of aligned fields at a time
 _HELD = 20_000_000  # values of fields kept at a time
+# On held-out squared errors. Every run had a say in the warps, by up to one term for two runs: see `optimism`.
+_OPTIMISM = 2.0
 _TYPICAL = 8  # held-out runs that stand for all designs
 
 
@@ -96,8 +98,9 @@ class WarpedModel(Model):
     @cached_property
     def held_out(self) -> HeldOut:
         runs = [member.held_out for member in self._members]
-        truth, predicted = [each.truth for each in runs], [each.predicted for each in runs]
-        return HeldOut(runs[0].u, self._joined(truth), self._joined(predicted))
+        truth, predicted = self._joined([each.truth for each in runs]), self._joined([each.predicted for each in runs])
+        mean = truth.mean + np.sqrt(_OPTIMISM) * (predicted.mean - truth.mean)
+        return HeldOut(runs[0].u, truth, Latent(mean, predicted.parts))
 
     def blurred(self, variance: np.ndarray) -> Self:
         return replace(self, rest=self.rest.blurred(variance / self.scale))

@@ -30,8 +30,6 @@ _CHANCE = 0.05  # of taking a model that is no better
 _STEEPEST = 0.05  # the share of a run's points that count as its front
 _STILL = 1e-6  # of the largest deviation: a point with less does not vary
 _MODES = 24  # of each stage's error in the warp
-# Every run had a say in the warps, through up to one term for each two runs. This is Mallows' factor for that.
-_OPTIMISM = 2.0
 
 
 def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Trainer) -> Model:
@@ -46,7 +44,7 @@ def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Tra
     # Tails that span decades may call for logarithms, and yet hide in them the front that the values show.
     for logarithmic in dict.fromkeys([plain.logarithmic, False]):
         model = _warped(study, given, plain, logarithmic, train)
-        if model and (gain := _sure_gain(usual, _OPTIMISM * _errors(model))) > _WORTH:
+        if model and (gain := _sure_gain(usual, _errors(model))) > _WORTH:
             return _calibrated(replace(model, gain=gain))
     return plain
 
@@ -115,6 +113,7 @@ def _misplacement(warp: OutputModel, frame: Frame) -> np.ndarray:
 def _calibrated(model: WarpedModel) -> WarpedModel:
     """With bands that hold 95% of the held-out runs' true values: over the whole field, and where it is steepest.
 
+    A front's points miss together, so there the runs are the sample, and a new one needs the conformal allowance.
     Wider doubt about a position also reaches further, so this takes two rounds.
     """
     some, rows = model.at(spread_points(np.isfinite(model.rest.offset), _POINTS)), _some(model)
@@ -125,6 +124,7 @@ def _calibrated(model: WarpedModel) -> WarpedModel:
         deviation, steep = np.sqrt(both[:, 0]), both[:, 1] * slope**2
         kept = deviation > _STILL * deviation.max()
         front = kept & (steep >= np.quantile(steep, 1 - _STEEPEST, axis=1, keepdims=True))
-        worst = max(np.quantile(np.abs(misses[each]) / deviation[each], 0.95) for each in (kept, front))
-        some = replace(some, scale=max(some.scale * float(worst / stdtrit(model.dof, 0.975)) ** 2, 1 / _OPTIMISM))
-    return replace(model, scale=_OPTIMISM * some.scale)
+        shares = (kept, 0.95), (front, min(0.95 * (1 + 1 / len(true)), 0.99))
+        worst = max(np.quantile(np.abs(misses[each]) / deviation[each], share) for each, share in shares)
+        some = replace(some, scale=max(some.scale * float(worst / stdtrit(model.dof, 0.975)) ** 2, 1.0))
+    return replace(model, scale=some.scale)
