@@ -131,7 +131,7 @@ def _regions(emulator: Emulator) -> dict[str, Region]:
         models = [emulator.models[name] for name in names]
         value = sum(model.portable_bytes[1] + _WORKING_BYTES * model.slow for model in models)
         sized.append((place * len(mesh.space) + value * len(mesh), place, value, mesh, shape, names))
-    found, left = {}, FIELD_BYTES
+    found, left = dict[str, Region](), FIELD_BYTES
     for done, (_, place, value, mesh, shape, names) in enumerate(sorted(sized, key=lambda item: item[0])):
         share, space = left // (len(sized) - done), mesh.space
         steps = _steps(len(mesh) // len(space), (share // len(space) - place) // value)

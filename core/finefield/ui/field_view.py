@@ -13,7 +13,7 @@ from finefield.plots.series import by_step, peak_step, same_step, step_labels
 from finefield.report.comparison import Panel, packed_comparison, panels_against
 from finefield.report.packing import asset, script
 from finefield.report.parts import is_part
-from finefield.study import Mesh
+from finefield.study import Mesh, Series
 from finefield.ui import widgets
 from finefield.ui.widgets import md
 
@@ -70,12 +70,12 @@ def show_comparison(
     else:
         step, cut = choose_step(mesh, true, key), choose_cut(mesh, key)
         _in_a_row(comparison_figures(mesh, predicted, true, name, unit, cut=cut, step=step, band=band), key)
-    if mesh.times is not None:
+    if isinstance(mesh, Series):
         _show_history(mesh, predicted, true, name, unit, f"{key}.history", band)
 
 
 def _show_history(
-    mesh: Mesh, predicted: np.ndarray, true: np.ndarray, name: str, unit: str, key: str, band: Band | None
+    mesh: Series, predicted: np.ndarray, true: np.ndarray, name: str, unit: str, key: str, band: Band | None
 ) -> None:
     point = np.nan_to_num(np.abs(by_step(mesh, true)[peak_step(mesh, true)]), nan=-1).argmax()
     predicted, true, *ends = (by_step(mesh, each)[:, point] for each in (predicted, true, *(band or ())))
