@@ -6,7 +6,8 @@ import pytest
 
 from finefield.plots import pixels
 from finefield.plots.fields import comparison_figures, field_figure
-from finefield.study import Mesh
+from finefield.plots.series import peak_step, same_step
+from finefield.study import Mesh, Series
 
 
 def grid(*counts):
@@ -57,6 +58,26 @@ def test_predicted_and_true_share_a_scale_and_the_error_is_centred():
     predicted, actual, error = (figure.data[0] for figure in comparison_figures(mesh, 2 * true + 1, true, "T"))
     assert (predicted.zmin, predicted.zmax) == (actual.zmin, actual.zmax) == (0, 3)
     assert (error.zmin, error.zmax) == (-2, 2)
+
+
+@pytest.mark.parametrize(
+    ("values", "step"),
+    [
+        ([[0, 1], [0, 3], [0, 2]], 1),
+        ([[0, 1], [-3, np.nan], [0, 2]], 2),  # one value is a uniform step
+        ([[0, 1], [-3, 0], [0, 2]], 1),
+        ([[9, 9], [8, 5], [6, 4]], 1),  # cooling from a uniform start
+        ([[9, 0], [9, 3], [9, 5]], 2),  # a wall that is held
+        ([[np.nan] * 2] * 3, 2),
+    ],
+)
+def test_a_series_is_drawn_at_its_peak(values, step):
+    mesh, flat = Series.over(Mesh.of([0, 1]), [0, 1, 4], unit="s"), np.ravel(values).astype(float)
+    assert peak_step(mesh, flat) == step
+    figure = field_figure(mesh, flat, "T")
+    np.testing.assert_array_equal(figure.data[0].y, values[step])
+    assert figure.layout.title.text == f"time = {mesh.times[step]:g} s"
+    assert same_step(mesh, step, Series.over(mesh.space, np.arange(9))) == 2 * mesh.times[step]
 
 
 def test_a_long_curve_is_thinned_without_losing_a_spike():

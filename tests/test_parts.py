@@ -49,7 +49,7 @@ def test_past_the_budget_a_grid_is_thinned_and_a_solid_loses_its_inside_then_its
 def test_fields_on_one_mesh_share_it_and_only_a_length_displaces_it():
     study = shaped_study("plane")
     first, *others = (each["part"] for each in scene(ff.fit(study, "fine-only"))["outputs"] if "part" in each)
-    assert len(others) == 2 and all(each is first for each in others)
+    assert len(others) == 3 and all(each is first for each in others)
     assert first["displacements"] == [{"name": "U", "components": ["U_x", "U_z"], "factors": [pytest.approx(1e-3)] * 2}]
     flowing = scene(ff.fit(shaped_study("plane", unit="m/s"), "fine-only"))
     assert flowing["outputs"][0]["part"]["displacements"] == []

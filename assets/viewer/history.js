@@ -12,7 +12,8 @@ export class History {
   constructor(output, beliefs, seek) {
     Object.assign(this, { output, beliefs });
     const click = (x) => seek(this.stepAt(x));
-    this.plot = new Curve("history", "History", { hover: (x) => this.hover(x), click });
+    const title = output.time.sweep ? "Response" : "History";
+    this.plot = new Curve("history", title, { hover: (x) => this.hover(x), click });
     this.cursor = svg("line", { class: "ff-cursor", y2: "100%" });
     this.plot.marks.append(this.cursor);
   }
@@ -94,7 +95,8 @@ export class History {
     if (Number.isNaN(means[step])) return null;
     const [low, high] = interval(this.output, means[step], margins[step]);
     const said = estimate({ mean: means[step], low, high }, this.output);
-    return { x: times[step], y: means[step], lines: [said.value, said.interval, timeText(this.output.time, times, step)] };
+    const lines = [said.value, said.interval, timeText(this.output.time, times, step)];
+    return { x: times[step], y: means[step], lines };
   }
 }
 

@@ -23,7 +23,7 @@ export class Timeline {
       this.stop();
       moved(this.slider.valueAsNumber);
     };
-    this.slider = html("input", { type: "range", "aria-label": "Time", oninput, onchange: released });
+    this.slider = html("input", { type: "range", oninput, onchange: released });
     [this.readout, this.note] = [html("output", {}), html("span", { class: "ff-note" })];
     const words = html("div", {}, this.readout, this.note);
     this.element = html("div", { class: "ff-time" }, this.play, this.slider, words);
@@ -34,6 +34,7 @@ export class Timeline {
     this.readout.textContent = timeText(time, times, step);
     this.note.textContent = `step ${time.numbers[step]} of ${time.numbers.at(-1)}`;
     if (times.length < time.numbers.at(-1)) this.note.textContent += `; only ${times.length} are drawn`;
+    this.slider.ariaLabel = time.sweep ? "Frequency" : "Time";
     setAttributes(this.slider, { max: times.length - 1, "aria-valuetext": this.readout.textContent });
     this.slider.value = step;
     this.slider.style.cssText = `--from: 0%; --to: ${(100 * step) / Math.max(times.length - 1, 1)}%`;

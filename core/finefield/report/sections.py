@@ -99,7 +99,13 @@ def _output_row(study: Study, output: str) -> list[str]:
 
 def _points(level: Level, output: str) -> str:
     """How many the runs have, on their own meshes."""
-    counts = [len(run.outputs[output].values) for runs in level.repeats for run in runs if output in run.outputs]
+    fields = [run.outputs[output] for runs in level.repeats for run in runs if output in run.outputs]
+    points = _span([len(each.values if each.mesh is None else each.mesh.space) for each in fields])
+    steps = _span([len(each.mesh.times) for each in fields if each.mesh is not None and each.mesh.times is not None])
+    return f"{points}, at {steps} steps" if steps else points
+
+
+def _span(counts: list[int]) -> str:
     return " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)})) if counts else ""
 
 

@@ -10,6 +10,7 @@ from finefield.analysis.sweep import middle
 from finefield.emulators import FEWEST_TO_JUDGE, Emulator, portable_model
 from finefield.plots.series import peak_step
 from finefield.study import Mesh, Study
+from finefield.study.timing import is_sweep
 from finefield.study.vectors import Components, along, counts, is_tensor
 
 _SAMPLED_DESIGNS = 32
@@ -119,6 +120,7 @@ def _time(emulator: Emulator, name: str, steps: np.ndarray) -> dict[str, Any] | 
         "unit": mesh.units[-1],
         "nodes": mesh.times[steps].astype(float),
         "numbers": steps + 1,
+        "sweep": is_sweep(mesh),
         "bounds": [times.min(), times.max()],
         "peak": np.abs(steps - peak_step(mesh, getattr(usual, "magnitude", usual).mean)).argmin(),
         "model": model and model.portable(steps),

@@ -14,6 +14,7 @@ from finefield.report.comparison import Panel, packed_comparison, panels_against
 from finefield.report.packing import asset, script
 from finefield.report.parts import is_part
 from finefield.study import Mesh, Series
+from finefield.study.timing import is_sweep
 from finefield.ui import widgets
 from finefield.ui.widgets import md
 
@@ -24,7 +25,8 @@ def choose_step(mesh: Mesh, values: np.ndarray, key: str) -> int:
         return 0
     key = f"{key}.step.{len(labels)}"
     start = st.session_state.get(key, peak_step(mesh, values))
-    return st.select_slider("Time", range(len(labels)), start, format_func=lambda step: md(labels[step]), key=key)
+    label = "Frequency" if is_sweep(mesh) else "Time"
+    return st.select_slider(label, range(len(labels)), start, format_func=lambda step: md(labels[step]), key=key)
 
 
 def at_one_time(panels: Sequence[Panel], key: str) -> list[Panel]:
@@ -80,7 +82,7 @@ def _show_history(
     point = np.nan_to_num(np.abs(by_step(mesh, true)[peak_step(mesh, true)]), nan=-1).argmax()
     predicted, true, *ends = (by_step(mesh, each)[:, point] for each in (predicted, true, *(band or ())))
     place = zip(mesh.space.axes, mesh.space.points[point], mesh.space.units, strict=True)
-    st.caption(md(f"The history at the true peak: {', '.join(f'{a} = {shown(x, u, 4)}' for a, x, u in place)}."))
+    st.caption(md(f"Every step, at the true peak: {', '.join(f'{a} = {shown(x, u, 4)}' for a, x, u in place)}."))
     _in_a_row(comparison_figures(mesh.clock, predicted, true, name, unit, band=band and (ends[0], ends[1])), key)
 
 
