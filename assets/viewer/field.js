@@ -27,7 +27,8 @@ export function basisOf(output) {
     return found;
   };
   const { vectors, variance } = restored(output);
-  return (output.basis ??= { offset: placed(offset, NaN), vectors: placed(vectors, 0), variance: placed(variance, NaN) });
+  output.basis ??= { offset: placed(offset, NaN), vectors: placed(vectors, 0), variance: placed(variance, NaN) };
+  return output.basis;
 }
 
 /** A curve or a plane as a regular array of nodes, x fastest. Each node is a weighted sum of a few mesh points. */

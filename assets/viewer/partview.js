@@ -68,7 +68,8 @@ export class PartView {
     const [history, line] = [this.history?.plot, this.lineCut?.plot];
     const panels = this.spatial ? [difference, margin, history, this.map] : [history, difference, margin];
     this.panels = [prediction, ...panels, line].filter(Boolean);
-    this.arrows = new Map(this.flow ? [...new Set([prediction, this.map])].map((plot) => [plot, new Arrows(plot)]) : []);
+    const marked = this.flow ? [...new Set([prediction, this.map])] : [];
+    this.arrows = new Map(marked.map((plot) => [plot, new Arrows(plot)]));
   }
 
   /** Other fields may have changed what they share with this one, so the controls are made whenever it is opened. */
