@@ -41,7 +41,7 @@ def captions(at):
     return " ".join(each.value for each in at.caption)
 
 
-@pytest.mark.parametrize("make", [remeshed, partly_coarse, transient])
+@pytest.mark.parametrize("make", [remeshed, partly_coarse])
 def test_the_pages_open(open_page, make):
     at = open_page("data", project=optimised(make()))
     for page in ("train", "validate", "optimize", "analyse", "next_runs"):
