@@ -33,6 +33,7 @@ def scores(study: ff.Study, method: str) -> list[float]:
 
 def main(methods: list[str]) -> None:
     study = ff.import_study(reference.FOLDER / "battery.zip", inputs=INPUTS)
+    print(study, f"and {len(study.test or ())} test runs")
     header = ["Method", "Voltage (mV)", "Median run", "Worst run", "Covered (%)", "Duration (s)", "Covered (%)"]
     table("Test errors on the battery", header, ([method, *scores(study, method)] for method in methods))
 

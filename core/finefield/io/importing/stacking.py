@@ -100,6 +100,8 @@ def _through_time(series: dict[Time, Values], what: str, names: Names) -> Steps:
     """A run's solutions as one field over space and its own times; or, if each is one number, as a plain curve."""
     steps = sorted(((time, each) for time, each in series.items() if time), key=lambda step: step[0][1])
     axis, values = steps[0][0][0], [each for _, each in steps]
+    if not np.isfinite([time[1] for time, _ in steps]).all():
+        raise FinefieldError(f"A step of {what} has no '{axis}'. Fill it in, or remove its rows.")
     clock = clock_of([time[1] for time, _ in steps], axis, names.unit("axis", axis))
     if all(len(each.array) == 1 for each in values):
         curve = Sampling(clock.points, clock.axes, clock.units)
