@@ -120,6 +120,10 @@ class Validation:
             return counted(len(self.runs), "test run")
         return f"{counted(len(self.runs), 'fine run')}, held out in {counted(self.fold_count, 'fold')}"
 
+    def is_of(self, emulator: Emulator) -> bool:
+        """Whether it scored that emulator's method, as it was set up, on the runs that it was trained on."""
+        return self.fingerprint.startswith(emulator.study.fingerprint) and emulator.setup in self.setups.values()
+
     def relabelled(self, study: Study) -> "Validation":
         """With the names and costs that the same runs have in `study`. They change the advice, but no score."""
         levels, runs = tuple(level.name for level in study.levels), scored_runs(study, self.on).runs

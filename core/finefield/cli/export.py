@@ -30,8 +30,9 @@ def command(
     from finefield import exports
     from finefield.io.project import read
 
-    emulator = chosen_emulator(read(project), method)
-    model = exports.exported(emulator, _quantities(quantity) if quantity else None, field or ())
+    emulator = chosen_emulator(stored := read(project), method)
+    validation = stored.validation_of(emulator)
+    model = exports.exported(emulator, _quantities(quantity) if quantity else None, field or (), validation)
     paths = exports.write(model, out)
     inputs = pd.DataFrame([(each.name, each.unit) for each in model.inputs], columns=["input", "unit"])
     rows = [(each.name, each.unit, each.shape, each.meaning) for each in model.results]
@@ -44,6 +45,11 @@ def command(
         f"It takes {', '.join(inputs['input'])}.",
         f"It gives {', '.join(results['result'])}.",
         f"Wrote {' and '.join(map(str, paths))} ({size / 1e6:,.2f} MB). Share the model as you would the data.",
+        *(
+            []
+            if validation
+            else ["For the file to state a measured accuracy, run `finefield validate` and export again."]
+        ),
     )
 
 

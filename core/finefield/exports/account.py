@@ -1,48 +1,89 @@
 """What an export says of itself: what it was trained on, and how accurate it was found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 
 import numpy as np
 
+from finefield.analysis.scoreboard import Validation
 from finefield.analysis.scores import root_mean_square
 from finefield.digits import shown
 from finefield.emulators import FEWEST_TO_JUDGE, Emulator
-from finefield.quantities import Estimator
+from finefield.errors import FinefieldError
+from finefield.quantities import Estimator, quote
 from finefield.study.designs import swept_values
 
+_ESTIMATES = (
+    "An estimate leaves out one fine run at a time, but keeps the settings that were learned with it, so it can be "
+    "many times too small."
+)
 
-def account(emulator: Emulator, estimators: Mapping[str, Estimator], fields: Sequence[str]) -> tuple[str, ...]:
+
+def account(
+    emulator: Emulator, estimators: Mapping[str, Estimator], fields: Sequence[str], validation: Validation | None
+) -> tuple[str, ...]:
     """Sentences. They name no run and no file."""
     study = emulator.study
     lines = [f"Trained by Finefield {version('finefield')}: {emulator.signature}."]
     lines += [f"Designs must keep the rule {rule}." for rule in study.rules]
-    for name, each in estimators.items():
-        if each.gauges:
-            lines.append(_accuracy(name, each.quantity.unit, each.calibration.truth, each.calibration.errors))
-    for name in (own for field in fields for own in study.vectors.get(field, {"": field}).values()):
-        model = emulator.model(name)
-        level = study.levels[model.levels[-1]]
-        truth = level.values[name][study.space.match(study.from_unit(model.held_out.u), level.inputs)]
-        lines.append(_accuracy(name, study.unit(name), truth, truth - model.mean(model.held_out.predicted)))
+    validated = {} if validation is None else dict(_validated(emulator, validation))
+    outputs = [own for name in fields for own in study.vectors.get(name, {"": name}).values()]
+    # A validation scores outputs, and the summaries of a moving one, such as max(S). It knows no other quantity.
+    spelt = {text: name for name in validated for text in (name, quote(name))}
+    read = [k for each in estimators.values() for k in (spelt.get(each.quantity.expression), *each.quantity.outputs)]
+    scored = [validated[name] for name in validated if name in (*outputs, *read)]
+    if validation is not None and scored:
+        lines += [f"It was validated on {validation.scored_on}.", *scored]
+    else:
+        lines.append("Its accuracy is not validated.")
+    estimates = [
+        _estimate(name, each.quantity.unit, each.calibration.truth, each.calibration.errors)
+        for name, each in estimators.items()
+        if each.gauges and each.quantity.expression not in spelt
+    ]
+    estimates += [_estimate_of_field(emulator, name) for name in outputs if name not in validated]
+    lines += [*estimates, _ESTIMATES] if estimates else []
     runs = next(level.inputs for level in study.levels[::-1] if len(level))
     if swept_values(study.to_unit(runs), study.space.discrete(runs)):
         lines.append("The runs are a sweep. Between its values the error can be far larger: go by the intervals.")
     if study.failures.clustered:
-        lines.append("The solver failed at some designs. Near those the results may be far off, and are not flagged.")
+        lines.append("The solver failed at some designs. Where may_fail is high, the results may be far off.")
     return tuple(lines)
 
 
-def _accuracy(name: str, unit: str, truth: np.ndarray, errors: np.ndarray) -> str:
+def _validated(emulator: Emulator, validation: Validation) -> Iterator[tuple[str, str]]:
+    """A sentence for each output that could be judged, with the figures of the Validate page."""
+    if not isinstance(validation, Validation) or not validation.is_of(emulator):
+        raise FinefieldError(
+            "That validation is not of this emulator. Make one with ff.validate(emulator.study, emulator.setup)."
+        )
+    for row in validation.table[validation.table["method"] == emulator.method].to_dict("records"):
+        name, scores = row["output"], validation.scored(row["output"]).get(emulator.method)
+        if scores is not None and len(scores.rmse) >= FEWEST_TO_JUDGE:
+            error = _error(row["rmse"], row["unit"], validation.variation[name])
+            yield name, f"{name} was missed by {error}. Its 95% intervals held {row['coverage_percent']:.0f}%."
+
+
+def _estimate_of_field(emulator: Emulator, name: str) -> str:
+    study, model = emulator.study, emulator.model(name)
+    if study.moves(name):  # most of the error may then be in where the values lie, which held-out values do not show
+        return f"The accuracy of {name} is not known: its shape or duration changes, so only a validation can tell."
+    level = study.levels[model.levels[-1]]
+    truth = level.values[name][study.space.match(study.from_unit(model.held_out.u), level.inputs)]
+    return _estimate(name, study.unit(name), truth, truth - model.mean(model.held_out.predicted))
+
+
+def _estimate(name: str, unit: str, truth: np.ndarray, errors: np.ndarray) -> str:
     """From (runs,) or (runs, points)."""
     truth, errors = truth.reshape(len(truth), -1), errors.reshape(len(errors), -1)
     rows = np.isfinite(errors).any(axis=1)
     if rows.sum() < FEWEST_TO_JUDGE:
-        return f"There are too few fine runs to judge the accuracy of {name}. Do not rely on its intervals."
+        return f"Too few fine runs give {name} to judge its accuracy. Do not rely on its intervals."
     known = np.ix_(rows, np.isfinite(errors[rows]).all(axis=0))
-    error, variation = (root_mean_square(each.ravel()) for each in (errors[known], truth[known] - truth[known].mean(0)))
-    share = f", which is {shown(100 * error / variation, digits=2)}% of its variation" if variation else ""
-    return (
-        f"When each of {rows.sum()} fine runs was left out, {name} was missed by {shown(error, unit, 2)} "
-        f"(root mean square){share}."
-    )
+    error, variation = map(root_mean_square, (errors[known], truth[known] - truth[known].mean(0)))
+    return f"The error of {name} is estimated at {_error(error, unit, variation)}."
+
+
+def _error(error: float, unit: str, variation: float) -> str:
+    share = f", or {shown(100 * error / variation, digits=2)}% of its variation" if variation else ""
+    return f"{shown(error, unit, 2)} (root mean square){share}"

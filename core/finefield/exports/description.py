@@ -32,6 +32,8 @@ def allowed(column: Column, first: int = 0) -> str:
         return ", ".join(f"{number} for {word}" for number, word in enumerate(column.words, first))
     if column.values:
         return "one of " + ", ".join(f"{value:.15g}" for value in column.values)
+    if column.low == column.high:
+        return f"{column.low:.15g} in every run, so its effect is unknown"
     return f"{'a whole number, ' * column.whole}{column.low:.10g} to {column.high:.10g} in the runs"
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+from finefield.analysis.scoreboard import Validation
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.exports.model import Exported
@@ -29,7 +30,12 @@ FORMATS = {
 
 
 def export(
-    emulator: Emulator, path: str | os.PathLike[str], quantities: Quantities = None, fields: Sequence[str] | str = ()
+    emulator: Emulator,
+    path: str | os.PathLike[str],
+    quantities: Quantities = None,
+    fields: Sequence[str] | str = (),
+    *,
+    validation: Validation | None = None,
 ) -> list[Path]:
     """Write the emulator as a file that predicts without Finefield.
 
@@ -47,6 +53,8 @@ def export(
         named quantities and scalars; if there are none, and no `fields`, each field's mean, max and min.
     fields
         Outputs to give at every point. Each comes with NAME_points, and a series with NAME_times.
+    validation
+        From `ff.validate`, for the file to state its figures. Without one it has only estimates of its errors.
 
     Returns
     -------
@@ -59,7 +67,7 @@ def export(
     ['model.c', 'model.h']
     """
     _format(Path(path))
-    return write(exported(emulator, quantities, fields), Path(path))
+    return write(exported(emulator, quantities, fields, validation), Path(path))
 
 
 def write(model: Exported, path: Path) -> list[Path]:

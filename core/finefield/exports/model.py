@@ -9,7 +9,7 @@ import numpy as np
 from finefield.numerics import graphs
 from finefield.numerics.graphs import Graph, Tracer
 
-Kind = Literal["value", "low", "high", "points", "folded", "times", "outside"]
+Kind = Literal["value", "low", "high", "points", "folded", "times", "may_fail", "outside"]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,9 @@ class Exported:
 
     graph: Graph  # from "x" (designs, inputs) to each result, by its name
     inputs: tuple[Column, ...]
-    results: tuple[Result, ...]  # the quantities, then the fields, then "outside", which is 0 or 1
+    results: tuple[
+        Result, ...
+    ]  # the quantities, then the fields, then "may_fail" if any run did, and "outside", which is 0 or 1
     constants: tuple[Constant, ...] = ()
     about: tuple[str, ...] = ()  # sentences: what it was trained on, and how accurate it was found
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 
 _LONGEST = 56  # with a number to tell it from another, this is within MATLAB's 63 and C99's 63
+_NEGATIVE = re.compile(r"(^|[=(,<>])\s*-(?=[\w.(`])")  # without its sign, -power would pass for power
 # What would end a comment, start a block of them, join the next line to it, or set a Python file's encoding.
 _LIVE = re.compile(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)|(?<=-)(?=-)|(?<=[%#])(?=[{}!])|(?<=coding)(?=[:=])")
 
@@ -29,9 +30,11 @@ def identifiers(names: Iterable[str], reserved: Collection[str] = ()) -> list[st
 
 
 def _stem(name: str) -> str:
-    letters = "".join(map(_spelt, unicodedata.normalize("NFKD", name)))
+    letters = "".join(map(_spelt, unicodedata.normalize("NFKD", _NEGATIVE.sub(r"\1 minus ", name))))
     stem = "_".join(re.findall("[A-Za-z0-9]+", letters))
-    return (stem if stem[:1].isalpha() else f"v_{stem}")[:_LONGEST].rstrip("_")
+    stem = stem if stem[:1].isalpha() else f"v_{stem}".rstrip("_")
+    # A long name keeps its end, which tells a value from the ends of its interval.
+    return stem if len(stem) <= _LONGEST else f"{stem[: _LONGEST - 13].rstrip('_')}_{stem[-12:].lstrip('_')}"
 
 
 def _spelt(character: str) -> str:

@@ -12,6 +12,7 @@ from finefield.exports.description import counts_nodes, describe, given_by
 from finefield.exports.extras import need
 from finefield.exports.lowering import lowered
 from finefield.exports.model import Exported
+from finefield.exports.replacing import check_ours
 from finefield.io.writing import write_files
 from finefield.numerics.graphs.operations import DESIGN_AXES, Shape, Step
 from finefield.numerics.graphs.plans import Plan
@@ -26,6 +27,7 @@ _SAME = {
 
 def write(model: Exported, path: Path) -> None:
     need("onnx", "onnx", "Writing an .onnx file")
+    check_ours(path, b"Finefield")  # the producer's name comes first in the file
     import onnx
 
     given, helper = given_by(model), onnx.helper

@@ -9,12 +9,18 @@ MARK = "An emulator, exported by Finefield."  # near the top of every source fil
 
 
 def save(texts: dict[Path, str]) -> None:
-    for path in filter(Path.is_file, texts):
+    for path in texts:
+        check_ours(path, MARK.encode())
+    write_files({path: text.encode() for path, text in texts.items()})
+
+
+def check_ours(path: Path, mark: bytes) -> None:
+    """Refuse if there is a file, and it does not have `mark` near its start."""
+    if path.is_file():
         with explained(path), path.open("rb") as file:
             start = file.read(200)
-        if start and MARK.encode() not in start:
+        if start and mark not in start:
             raise not_ours(path)
-    write_files({path: text.encode() for path, text in texts.items()})
 
 
 def not_ours(path: Path) -> FinefieldError:

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from finefield.analysis.scoreboard import Validation
 from finefield.emulators import Emulator, OutputPrediction, traced_folds
 from finefield.errors import FinefieldError
 from finefield.exports.account import account
@@ -19,9 +21,15 @@ Quantities = Mapping[str, str] | Sequence[str] | str | None
 Traced = Iterator[tuple[Result, Any]]
 
 _OUTSIDE = "1 where the design is outside the runs or breaks a rule, so that every result may be far off; otherwise 0"
+_MAY_FAIL = Result("may_fail", "", (), "The chance, from 0 to 1, that the solver fails at this design", "may_fail")
 
 
-def exported(emulator: Emulator, quantities: Quantities = None, fields: Sequence[str] | str = ()) -> Exported:
+def exported(
+    emulator: Emulator,
+    quantities: Quantities = None,
+    fields: Sequence[str] | str = (),
+    validation: Validation | None = None,
+) -> Exported:
     """What every back end is given. The arguments are those of `export`."""
     if not isinstance(emulator, Emulator):
         raise FinefieldError(f"Export takes an emulator, not a {type(emulator).__name__}. Train one with ff.fit.")
@@ -30,17 +38,17 @@ def exported(emulator: Emulator, quantities: Quantities = None, fields: Sequence
     if not estimators and not fields:
         raise FinefieldError("There is nothing to export. Name a quantity, such as 'max(T)', or a field.")
     inputs, results = _columns(study), list[Result]()
-    usual = emulator.predict(study.levels[-1].inputs[:1] if len(study.levels[-1]) else study.run_range[0][None])
+    usual = emulator.predict(study.run_range[0][None])
     constants = [each for name in fields for each in _constants(name, usual[name])]
 
     def outputs(tracer: Tracer) -> dict[str, Any]:
         x, known = _designs(study, tracer.input("x", "n", len(inputs)))
         prediction, found = emulator.predict(x), {}
         parts = [_quantity(name, each, x) for name, each in estimators.items()]
-        for part in *parts, *(_field(name, prediction[name], study) for name in fields):
-            for result, value in part:
-                results.append(result)
-                found[result.name] = np.where(known[(..., *[None] * len(result.shape))], value, np.nan)
+        parts += [_field(name, prediction[name], study) for name in fields]
+        for result, value in chain(*parts, [(_MAY_FAIL, prediction.may_fail)] if study.failures.patterns else []):
+            results.append(result)
+            found[result.name] = np.where(known[(..., *[None] * len(result.shape))], value, np.nan)
         results.append(Result("outside", "", (), _OUTSIDE, "outside"))
         return found | {"outside": prediction.outside}
 
@@ -51,7 +59,8 @@ def exported(emulator: Emulator, quantities: Quantities = None, fields: Sequence
             f"Two things in the export would be called '{twice[0]}'. Give the quantity another name, as in "
             "quantities={'peak': 'max(T)'}, or rename the output."
         )
-    return Exported(graph, inputs, tuple(results), tuple(constants), account(emulator, estimators, fields))
+    about = account(emulator, estimators, fields, validation)
+    return Exported(graph, inputs, tuple(results), tuple(constants), about)
 
 
 def _texts(given: Any, remedy: str) -> list[str]:

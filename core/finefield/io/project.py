@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import h5py
 
@@ -19,6 +19,9 @@ from finefield.io.format2 import Contents
 from finefield.quantities import define
 from finefield.stored import stored
 from finefield.study import Run, Study
+
+if TYPE_CHECKING:
+    from finefield.analysis.scoreboard import Validation
 
 PathLike = str | os.PathLike[str]
 
@@ -118,6 +121,17 @@ class Project:
     def result(self, kind: str, name: str, default: Any = None) -> Any:
         saved = self.saved(kind)
         return saved[name].value if name in saved else default
+
+    def validation_of(self, emulator: Emulator) -> Validation | None:
+        """The one that the Validate page last showed, of those that scored this very emulator on these runs."""
+        from finefield.analysis.scoreboard import data_mark
+
+        # The project's study may have been given test runs since.
+        study = emulator.study if self.study is None or self.out_of_date(emulator) else self.study
+        for found in (each.value for each in reversed(self.saved("validation").values())):
+            if found.is_of(emulator) and found.fingerprint == data_mark(study, found.on):
+                return found.relabelled(study)
+        return None
 
     def with_result(
         self, kind: str, name: str, value: Any, study: Study | None = None, made_from: dict[str, str] | None = None

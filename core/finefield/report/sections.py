@@ -7,7 +7,7 @@ import numpy as np
 
 from finefield import digits
 from finefield.analysis.holdout import setups_for
-from finefield.analysis.scoreboard import Validation, data_mark, usual_scoring
+from finefield.analysis.scoreboard import Validation, usual_scoring
 from finefield.analysis.sweep import by_effect, sweep
 from finefield.analysis.validation import validate
 from finefield.emulators import Emulator
@@ -113,7 +113,7 @@ def validation(project: Project, emulator: Emulator) -> Iterator[Markup]:
     study = emulator.study
     if project.study is not None and not project.out_of_date(emulator):
         study = project.study  # which may have been given test runs since
-    saved = _saved_validation(project, emulator, study)
+    saved = project.validation_of(emulator)
     try:
         found = saved or _new_validation(project, emulator, study)
     except FinefieldError as error:
@@ -136,14 +136,6 @@ def validation(project: Project, emulator: Emulator) -> Iterator[Markup]:
         if verdict.judged:
             figures = leaderboard_figure(found, output), calibration_figure(found, output)
             yield tag("div", *map(chart, figures), class_="row")
-
-
-def _saved_validation(project: Project, emulator: Emulator, study: Study) -> Validation | None:
-    """The one that the Validate page last showed, of those that scored this very emulator on these runs."""
-    for found in (each.value for each in reversed(project.saved("validation").values())):
-        if found.fingerprint == data_mark(study, found.on) and emulator.setup in found.setups.values():
-            return found.relabelled(study)
-    return None
 
 
 def _new_validation(project: Project, emulator: Emulator, study: Study) -> Validation:

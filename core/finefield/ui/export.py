@@ -11,6 +11,7 @@ import pandas as pd
 import streamlit as st
 
 from finefield import exports
+from finefield.analysis.scoreboard import Validation
 from finefield.emulators import Emulator
 from finefield.exports.names import identifiers
 from finefield.progress import Progress
@@ -41,6 +42,7 @@ class Choice:
     quantities: dict[str, str]  # each one's expression, by its name
     fields: list[str]
     file: str
+    validation: Validation | None
 
     @property
     def sources(self) -> Sources:
@@ -49,6 +51,7 @@ class Choice:
             "the quantities": list(self.quantities.items()),
             "the fields": self.fields,
             "the format or name": self.file,
+            "the validation": self.validation and (self.validation.fingerprint, self.validation.scored_on),
         }
 
 
@@ -81,7 +84,9 @@ def choose(emulator: Emulator) -> Choice:
     tip = "The file's name, which is also that of the FMU's model or MATLAB's function, and starts every name in C."
     name = entry.text_box("Name", state.kept("export.name", usual), max_chars=50, width=320, help=tip)
     (stem,) = identifiers([name.strip() or usual])
-    return Choice(emulator, {each.text: each.expression for each in chosen}, fields, stem + suffix)
+    if (validation := state.project().validation_of(emulator)) is None:
+        st.caption("Validate this emulator first, and the file will state its measured accuracy.")
+    return Choice(emulator, {each.text: each.expression for each in chosen}, fields, stem + suffix, validation)
 
 
 def _fields(study: Study) -> list[str]:
@@ -102,7 +107,7 @@ def start(choice: Choice) -> None:
 
 def _building(choice: Choice) -> Iterator[Progress[Built | None]]:
     yield Progress(0, 2, "Collecting the model", None)
-    model = exports.exported(choice.emulator, list(choice.quantities), choice.fields)
+    model = exports.exported(choice.emulator, list(choice.quantities), choice.fields, choice.validation)
     yield Progress(1, 2, f"Writing {choice.file}", None)
     with TemporaryDirectory(prefix="finefield-") as folder:
         name, contents = _as_one(exports.write(model, Path(folder) / choice.file))
