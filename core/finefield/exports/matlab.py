@@ -95,7 +95,7 @@ def _function_name(path: Path) -> str:
         fault = "has another use there" if path.stem in taken else "is not a letter, then letters, digits and _"
         raise FinefieldError(
             f"MATLAB calls a function by its file's name, and '{path.stem}' {fault}. "
-            f"Choose another, such as {identifiers([path.stem + ' model' * (path.stem in taken)], taken)[0]}.m."
+            f"Choose another, such as {identifiers([path.stem + ' model'], taken)[0]}.m."
         )
     return path.stem
 
