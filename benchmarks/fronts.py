@@ -1,4 +1,4 @@
-"""What lining up fronts gains, and what trying costs. Name parts to run only those: `python -m benchmarks.fronts own`."""
+"""What lining up fronts gains, and what trying costs. Name parts to run those: `python -m benchmarks.fronts own`."""
 
 import runpy
 import sys

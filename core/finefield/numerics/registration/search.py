@@ -11,7 +11,7 @@ from finefield.numerics.registration.levels import Fit, Level, Stage
 Stages = Sequence[tuple[float, int, int, int | None]]  # the fields of `Stage`
 
 _FACING = 0.6  # of the slopes: with more along one axis, that axis is tried alone first
-_CLEAR = 0.2  # a start that leaves this little of the error needs no rival
+_CLEAR = 0.1  # a start that leaves this little of the error needs no rival
 _SMALL = 0.01  # of the runs' variation; nor does one that leaves less than this
 _FAIR = 0.05  # of the runs' variation
 _BETTER = 0.9  # more freedom must earn its place, as it flatters the held-out error
