@@ -111,8 +111,8 @@ def _aligned(
     """A level's grid over the `box` in the reference, and its runs on that grid."""
     raster, budget = Raster.of(scan, bounds), 2 * len(scan.points) + 20_000
     counts = np.array(within(np.ptp(box, axis=0) / raster.spacing + 1, budget))
-    if len(counts) > 2:  # such a grid is read linearly
-        counts = np.array(raster.finer(counts, min(4, budget / counts.prod())))
+    # A warp narrows some runs' features, and a grid of three axes or more is read only linearly.
+    counts = np.array(raster.finer(counts, min(2 if len(counts) < 3 else 4, budget / counts.prod())))
     if len(counts) > 3:
         raster = raster.blurred(0, raster.finer(np.array(raster.inside.shape), min(4, budget / raster.inside.size)))
     axes = list(map(np.linspace, *box, counts))

@@ -117,7 +117,9 @@ class Level:
         slopes = np.linalg.lstsq(self.designs - self.designs.mean(axis=0), fit.controls.reshape(runs, -1))[0]
         relevance = np.linalg.norm(slopes, axis=1)
         terms = trends.terms(self.designs, relevance + 0.1 * relevance.max() + 1e-12)[:, 1:count]
-        costs = np.where(np.arange(count - 1) < inputs, 1.0, _CURVED)
+        if self.below:  # a coarse level tends to misplace features by a share of how far they have moved
+            terms = trends.led_by(self.guide, terms)[:, : max(runs // 2 - 1, 1)]
+        costs = np.where(np.arange(terms.shape[1]) < inputs, 1.0, _CURVED)
         return Family(self.guide, terms, costs, shapes, fit.pinned).around(fit.controls)
 
     def _density(self, blur: float) -> np.ndarray:

@@ -14,7 +14,7 @@ from finefield.numerics.registration import splines, warps
 from finefield.numerics.registration.families import Family
 from finefield.numerics.registration.rasters import Raster, View
 
-_LEAST = 0.35  # of a cell's volume: squeezing it further is penalised
+_LEAST = 0.25  # of a cell's volume: squeezing it further is penalised
 _SQUEEZE = 300.0
 _STEPS = 8
 _SETTLED = 0.02  # a smaller fall in the cost ends the search

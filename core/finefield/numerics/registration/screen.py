@@ -37,20 +37,25 @@ def enough(scan: Scan) -> bool:
 
 
 def motion(scans: Sequence[Scan]) -> Motion:
-    """That of the finest level with enough runs. None where the points do not fill their box."""
+    """That of the finest level with enough runs, or of the coarsest if that shows more than a few fine runs can."""
     usable, axes = [scan for scan in scans if enough(scan)], spanned(scans)
     if not usable or not len(axes) or any(len(scan.points) < 8 or len(spanned([scan])) > len(axes) for scan in scans):
         return Motion(0, 0)
-    inputs = usable[-1].designs.shape[1]
-    scan = usable[-1].some(max(_RUNS, 3 * inputs)).along(axes)
+    runs, inputs = usable[-1].designs.shape
+    looked = usable[-1:] if runs >= 4 * (inputs + 1) or len(usable) == 1 else [usable[0], usable[-1]]
+    return Motion(*np.max([_signs(scan.some(max(_RUNS, 3 * inputs)).along(axes)) for scan in looked], axis=0).tolist())
+
+
+def _signs(scan: Scan) -> tuple[float, float]:
+    inputs = scan.designs.shape[1]
     raster = Raster.of(scan, scan.bounds, _NODES)
     inside = raster.inside
     raster = replace(raster.blurred(_BLUR, inside.shape), inside=inside)
     varying = ((raster.values - raster.values.mean(axis=0)) * raster.inside).reshape(len(scan.values), -1)
     squares = np.linalg.eigvalsh(varying @ varying.T).clip(min=0)
     if raster.inside.mean() < _FILLED or np.abs(varying).max() <= 1e-12 * np.abs(raster.values).max():
-        return Motion(0, 0)
+        return 0, 0
     steep = raster.steepness().values.reshape(varying.shape)
     steep = steep[steep.any(axis=1)]
     overlap = (np.sqrt(steep / steep.sum(axis=1, keepdims=True)).mean(axis=0) ** 2).sum() if len(steep) else 1
-    return Motion(float(1 - overlap), float(np.sqrt(squares[: -inputs - 1].sum() / squares.sum())))
+    return 1 - overlap, np.sqrt(squares[: -inputs - 1].sum() / squares.sum())

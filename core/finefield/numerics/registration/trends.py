@@ -27,6 +27,17 @@ def terms(designs: np.ndarray, relevance: np.ndarray | None = None) -> np.ndarra
     return np.hstack([linear, rest @ vectors[:, ::-1]]) * runs**0.5
 
 
+def led_by(patterns: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Terms like `others` (n, j), but with the two main `patterns` (n, ...) over the runs first. None is constant."""
+    flat = (patterns - patterns.mean(axis=0)).reshape(len(patterns), -1)
+    kept = np.empty((len(flat), 0))
+    for column in *np.linalg.svd(flat, full_matrices=False)[0].T[:2] * len(flat) ** 0.5, *others.T:
+        new = column - column.mean() - kept @ (kept.T @ column) / len(flat)
+        if new.std() > 0.02:
+            kept = np.column_stack([kept, new / new.std()])
+    return kept
+
+
 @dataclass(frozen=True, eq=False)
 class Trend:
     """A Gaussian process over the designs, the same at every point of a field."""
