@@ -1,4 +1,4 @@
-"""What the Python and MATLAB back ends share: a plan as a line for each step, and the file that holds the lines."""
+"""A plan as a line for each step, for Python and MATLAB, and the templates that every source file is made from."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -139,7 +139,7 @@ def offer(choice: Choice) -> None:
             f"Download {md(built.name)}", lambda: built.contents, built.name, "export.file", type="primary"
         )
         st.caption(f"{len(built.contents) / 1e6:,.2f} MB. It contains the model: share it as you would the data.")
-    st.caption(md(" ".join(built.about)))
+    st.caption("  \n".join(map(md, built.about)))
     st.dataframe(built.results, hide_index=True)
     if choice.file.endswith((".fmu", ".c", ".m")):
         st.caption("In this format each name is spelled with letters, digits and underscores, as the file lists.")

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from importlib.resources import files
-from string import Template
 from textwrap import indent, wrap
 
 from finefield.errors import FinefieldError
@@ -14,7 +12,7 @@ from finefield.exports.c.narrowing import narrowed
 from finefield.exports.description import allowed
 from finefield.exports.model import Column, Constant, Exported, Result
 from finefield.exports.names import comment, identifiers
-from finefield.exports.replacing import MARK
+from finefield.exports.scripts import filled
 
 _MOST_NUMBERS = 10_000_000  # a compiler takes some 300 bytes of memory for each
 
@@ -45,9 +43,8 @@ def source(model: Exported, prefix: str) -> Source:
         lists += [*sorted(results), -1]
     constants = list(zip(_named(f"{prefix}_data", model.constants), model.constants, strict=True))
     header = _header(model, prefix, work, derivative_work, constants)
-    code = template(
-        __package__,
-        "model.c.in",
+    code = filled(
+        "c/model.c.in",
         p=prefix,
         header=header,
         axes=max(len(each.lengths) for each in loops),
@@ -60,10 +57,6 @@ def source(model: Exported, prefix: str) -> Source:
         constants="".join(f"\n{_declared(name, each)} = {{\n{_entries(each)}\n}};\n" for name, each in constants),
     )
     return Source(header, code)
-
-
-def template(package: str, name: str, **values: object) -> str:
-    return Template(files(package).joinpath(name).read_text("utf-8")).substitute(values)
 
 
 def literal(value: float) -> str:
@@ -125,11 +118,9 @@ def _header(
         for name, each in zip(_named(f"{prefix}_size", model.results), model.results, strict=True)
         if each.shape
     ]
-    return template(
-        __package__,
-        "model.h.in",
+    return filled(
+        "c/model.h.in",
         p=prefix,
-        mark=MARK,
         about="\n".join(f" * {line}" for sentence in model.about for line in wrap(comment(sentence), 116)) or " *",
         defaults=", ".join(f"{each.default:.15g}" for each in model.inputs),
         example=results[0][0],

@@ -11,12 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from finefield.errors import FinefieldError
-from finefield.exports.c.source import literal, source, template
+from finefield.exports.c.source import literal, source
 from finefield.exports.fmu import binaries
 from finefield.exports.fmu.description import description, documentation, type_of
 from finefield.exports.model import Constant, Exported
 from finefield.exports.names import identifiers
 from finefield.exports.replacing import not_ours
+from finefield.exports.scripts import filled
 from finefield.io.writing import write_files
 
 _MOST_OUTPUTS = 300_000  # each takes 300 bytes of XML, which an importer reads whole
@@ -36,9 +37,8 @@ def write(model: Exported, path: Path) -> None:
         )
     code = source(replace(model, constants=()), identifier).code
     guid = "{" + str(uuid.uuid5(uuid.NAMESPACE_OID, code)) + "}"
-    code = template(
-        __package__,
-        "interface.c.in",
+    code = filled(
+        "fmu/interface.c.in",
         model=code,
         p=identifier,
         guid=guid,
