@@ -9,6 +9,7 @@ from scipy.stats import qmc
 import finefield as ff
 
 Solver = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]  # design, cells -> points, values
+Problem = tuple[Solver, int, tuple[int, int]]  # with its number of inputs, and its cells at the two levels
 
 
 def _rod(conductance, drift, decay, source):
@@ -63,7 +64,7 @@ def noisy(x, cells):
     return s, values + np.random.default_rng(int(1e9 * x[0]) + cells).normal(0, 0.03 + 1.5 / cells, len(s))
 
 
-PROBLEMS: dict[str, tuple[Solver, int, tuple[int, int]]] = {
+PROBLEMS: dict[str, Problem] = {
     "layer": (layer, 4, (12, 200)),
     "wall": (wall, 8, (6, 120)),
     "resonance": (resonance, 3, (6, 60)),
@@ -73,9 +74,11 @@ PROBLEMS: dict[str, tuple[Solver, int, tuple[int, int]]] = {
 }
 
 
-def cases(name: str, coarse: int, fine: int, repeats: int) -> Iterator[tuple[ff.Study, np.ndarray, np.ndarray]]:
+def cases(
+    name: str, coarse: int, fine: int, repeats: int, among: dict[str, Problem] = PROBLEMS
+) -> Iterator[tuple[ff.Study, np.ndarray, np.ndarray]]:
     """Studies with random nested designs, each with 100 test designs and their fine fields."""
-    solver, inputs, cells = PROBLEMS[name]
+    solver, inputs, cells = among[name]
     for seed in range(repeats):
         x = qmc.LatinHypercube(inputs, rng=seed).random(coarse)
         test = np.random.default_rng(seed).random((100, inputs))
