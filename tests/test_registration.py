@@ -140,10 +140,10 @@ def test_units_and_the_order_of_points_change_nothing(curves):
     other = []
     for own in scans:
         points = 5 + 1000 * own.points[::-1]
-        other.append(Scan(own.designs, 32 + 1.8e-6 * own.values[:, ::-1], points, Mesh.of(points).interpolation))
+        other.append(Scan(own.designs, 1e-6 * (32 + 1.8 * own.values[:, ::-1]), points, Mesh.of(points).interpolation))
     again, places = register(other), fronts(scans[1].designs)[0][:, None]
     assert (in_reference(again, 1, 5 + 1000 * places) - 5) / 1000 == pytest.approx(
-        in_reference(found, 1, places), abs=1e-4
+        in_reference(found, 1, places), abs=1e-9
     )
 
 
@@ -172,3 +172,11 @@ def test_the_screen_passes_over_what_cannot_gain():
     assert not motion([moving.some(4)]).any
     turn = np.linspace(0, 6, 2000)
     assert not motion([scan(two_fronts(0.02), np.column_stack([np.cos(turn), np.sin(turn)]), 20)]).any
+
+
+def test_levels_that_are_constant_or_have_few_runs_take_the_warps_of_another():
+    full = scan(two_fronts(0.03), grid(60), 12)
+    found = register([replace(full, values=np.ones_like(full.values)), full, full.some(2)])
+    assert found.coefficients[0] == pytest.approx(found.coefficients[1])
+    assert found.coefficients[2] == pytest.approx(found.coefficients[1][[0, -1]])
+    assert in_reference(found, 1, fronts(full.designs)[0][:, None]).std() < 0.01

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
+from finefield.numerics.likelihood import rounded
 from finefield.numerics.registration.rasters import Raster
 
 _SPREAD = 0.15  # of the peaks' logarithms; less is left to the aligned field
@@ -35,7 +36,7 @@ class Amplitude:
         peaks = np.abs(values - origin).max(axis=1)
         if runs < 3 * inputs + 3 or peaks.min() <= 1e-3 * peaks.max():
             return cls.none(inputs)
-        logs = np.log(peaks) - np.log(peaks).mean()
+        logs = rounded(np.log(peaks) - np.log(peaks).mean())
 
         def solved(bends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             laws = _laws(designs, bends)

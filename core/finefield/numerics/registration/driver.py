@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from finefield.numerics.likelihood import rounded
 from finefield.numerics.registration import search, warps
 from finefield.numerics.registration.amplitudes import Amplitude
 from finefield.numerics.registration.completion import complete
@@ -14,7 +15,9 @@ from finefield.numerics.registration.screen import enough, motion
 from finefield.numerics.registration.warps import Warp
 
 _MOST_RUNS = 128  # of a level; the others' warps are predicted
+_MOST_VALUES = 50_000_000  # of a level's aligned runs together
 _BEYOND = 1.15  # new designs reach a little further into the reference than the runs
+_SMEARED = 0.2  # a coarse level with more error than this shows the features, so a finer one has little to add
 _PAYS = 0.7  # of the error without warps
 _PAYS_ALONE = 0.3  # of the finest level's on its own, much of which the coarse runs would remove too
 Fitted = tuple[Level, Fit]
@@ -35,18 +38,13 @@ def register(scans: Sequence[Scan]) -> Registration | None:
     moving, axes = motion(scans), spanned(scans)
     if not moving.any:
         return None
-    scans = [scan.along(axes) for scan in scans]
+    scans = [replace(scan.along(axes), designs=rounded(scan.designs)) for scan in scans]
     corners = np.vstack([scan.bounds for scan in scans])
     bounds = np.array([corners.min(axis=0), corners.max(axis=0)])
     used = [index for index, scan in enumerate(scans) if enough(scan)]
     pictured = [Level.pictured(scans[index].some(_MOST_RUNS), bounds) for index in used]
     amplitude = Amplitude.fit(*pictured[0])
-    levels = [Level.of(*each, amplitude) for each in pictured]
-    fitted = _led_from_below(levels) if moving.far else []
-    if not fitted and (len(levels) > 1 or not moving.far):
-        untouched = Level.of(*pictured[-1], Amplitude.none(scans[0].designs.shape[1]))
-        fitted = _led_from_above(levels[-1], untouched, moving.far)
-    if not fitted:
+    if not (fitted := _fitted(pictured, amplitude, moving.far)):
         return None
     # A level with no warps of its own takes those of the nearest level below that has some, or else of the first.
     owners = dict(zip(used[-len(fitted) :], fitted, strict=True))
@@ -57,13 +55,23 @@ def register(scans: Sequence[Scan]) -> Registration | None:
     return _resampled(scans, axes, bounds, found, amplitude)
 
 
-def _led_from_below(levels: list[Level]) -> list[Fitted]:
+def _fitted(pictured: list[tuple[np.ndarray, Raster]], amplitude: Amplitude, far: bool) -> list[Fitted]:
+    """The warps of every level, of the finest alone, or of none."""
+    levels = [Level.of(*each, amplitude) for each in pictured]
+    if far:
+        plain = search.unwarped(levels[0])
+        fitted = _led_from_below(levels, plain)
+        if fitted or len(levels) == 1 or plain.error > _SMEARED:
+            return fitted
+    return _led_from_above(levels[-1], Level.of(*pictured[-1], Amplitude.none(len(amplitude.slopes))), far)
+
+
+def _led_from_below(levels: list[Level], unwarped: Fit) -> list[Fitted]:
     """The many coarse runs find the warps, and each finer level corrects them."""
-    plain = [(levels[0], search.unwarped(levels[0]))]
-    fit = search.far(*plain[0])
-    if not search.promising(fit, plain[0][1]):
+    fit = search.far(levels[0], unwarped)
+    if not search.promising(fit, unwarped):
         return []
-    fitted = [(levels[0], fit)]
+    fitted, plain = [(levels[0], fit)], [(levels[0], unwarped)]
     for level in levels[1:]:
         guided, unguided = level.above(*fitted[-1]), replace(level, below=plain[-1])
         fitted.append((guided, search.corrected(guided, fit.pinned)))
@@ -109,7 +117,8 @@ def _aligned(
     scan: Scan, controls: np.ndarray, bounds: np.ndarray, box: np.ndarray, amplitude: Amplitude
 ) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
     """A level's grid over the `box` in the reference, and its runs on that grid."""
-    raster, budget = Raster.of(scan, bounds), 2 * len(scan.points) + 20_000
+    budget = min(2 * len(scan.points) + 20_000, _MOST_VALUES // len(controls))
+    raster = Raster.of(scan, bounds, 2 * budget)
     counts = np.array(within(np.ptp(box, axis=0) / raster.spacing + 1, budget))
     # A warp narrows some runs' features, and a grid of three axes or more is read only linearly.
     counts = np.array(raster.finer(counts, min(2 if len(counts) < 3 else 4, budget / counts.prod())))

@@ -15,6 +15,7 @@ from finefield.numerics.registration.trends import Trend
 
 _COMPARED = {1: 1024, 2: 4096, 3: 8000, 4: 8000}  # the most nodes at which runs are compared, by the number of axes
 _PICTURED = 40_000  # and the most that a picture is refined to
+_STEPS = 2.0**17  # to which values are rounded, in each unit of variation
 _UNKNOWNS = 900
 _CURVED = 3.0  # what the strain of a term that is not linear in the design counts for
 
@@ -61,7 +62,9 @@ class Level:
     def of(cls, designs: np.ndarray, raster: Raster, amplitude: Amplitude) -> "Level":
         dimension, variation = len(raster.axes), np.sqrt(raster.values.var(axis=0).mean()) or 1.0
         values = amplitude.removed(designs, raster.values)
-        raster = replace(raster, values=((values - values.mean()) / variation).astype(np.float32))
+        # The search magnifies round-off, so it must be given the very same numbers in any unit.
+        values = np.round((values - values.mean()) / variation * _STEPS) / _STEPS
+        raster = replace(raster, values=values.astype(np.float32))
         guide = np.zeros((len(designs), dimension, *[warps.SIZES[dimension]] * dimension))
         return cls(designs, raster, np.exp(amplitude.logarithms(designs)), guide)
 

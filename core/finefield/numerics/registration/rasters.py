@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.interpolate import CubicSpline
 
+from finefield.numerics.likelihood import rounded
 from finefield.numerics.registration.splines import along_axes
 from finefield.numerics.registration.warps import dilation, forward, nodes
 
@@ -67,7 +68,8 @@ class Raster:
         matrix = scan.interpolation(targets)
         # Interpolation gives a point's own coordinates back, unless it had to take those of the closest one.
         gaps = np.abs(matrix @ scan.points - targets) / [axis[1] - axis[0] for axis in axes]
-        unit = tuple((axis - low) / (high - low) for axis, (low, high) in zip(axes, bounds.T, strict=True))
+        ends = rounded((scan.bounds - bounds[0]) / np.ptp(bounds, axis=0))
+        unit = tuple(map(np.linspace, *ends, counts))
         values = np.array([matrix @ row for row in scan.values], dtype=float).reshape(-1, *counts)
         return cls(unit, values, (gaps.max(axis=1) <= 0.51).reshape(counts).astype(np.float32))
 
@@ -89,7 +91,7 @@ class Raster:
     def facing(self) -> np.ndarray:
         """(axes,): each axis's share of the slopes that differ between runs."""
         some = replace(self, values=self.values[:: 1 + len(self.values) // 16])
-        squares = np.array([(slope.var(axis=0) * self.inside).sum() for slope in some.slopes])
+        squares = np.array([(slope.var(axis=0) * self.inside).sum() for slope in some.slopes], dtype=float)
         return squares / (squares.sum() + 1e-300)
 
     def finer(self, counts: np.ndarray, factor: float) -> list[int]:

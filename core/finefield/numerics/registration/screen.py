@@ -32,8 +32,9 @@ class Motion:
 
 
 def enough(scan: Scan) -> bool:
-    """Whether a level has the runs to tell a warp from chance."""
-    return len(scan.designs) >= scan.designs.shape[1] + _SPARE
+    """Whether a level has the runs to tell a warp from chance, and they differ."""
+    many = len(scan.designs) >= scan.designs.shape[1] + _SPARE
+    return many and not all(np.array_equal(run, scan.values[0], equal_nan=True) for run in scan.values[1:])
 
 
 def motion(scans: Sequence[Scan]) -> Motion:

@@ -53,7 +53,8 @@ class Trend:
         kept = sizes >= 1e-12 * sizes[-1]
         warp, tilt = (inputs * (runs >= each * inputs) for each in (6, 8))
         family = Family([Part("sqexp", range(inputs))], warp, 0, tilt)
-        return cls(train(family, designs, vectors[:, kept] * np.sqrt(sizes[kept]), start and start.trained.parameters))
+        parameters = start.trained.parameters if start else None
+        return cls(train(family, designs, vectors[:, kept] * np.sqrt(sizes[kept]), parameters))
 
     @cached_property
     def _root(self) -> np.ndarray:
