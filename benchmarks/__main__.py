@@ -4,11 +4,12 @@ import sys
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import accuracy, optimisation, quantities, record, reference, speed
+from benchmarks import accuracy, fronts, optimisation, quantities, record, reference, speed
 
 with threadpool_limits(1):
     if reference.FOLDER.is_dir():
         accuracy.main()
+        fronts.main()
         speed.main()
     else:
         print(
@@ -16,6 +17,7 @@ with threadpool_limits(1):
             file=sys.stderr,
         )
         accuracy.main("own")
+        fronts.main("own", "unseen")
     quantities.main(1)
     record.main()
     optimisation.main()

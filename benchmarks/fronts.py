@@ -92,6 +92,33 @@ OWN: dict[Solver, tuple[int, tuple[int, int]]] = {
 }
 
 
+def flame(n, fuel, diffusion, wind):
+    """A Fisher-KPP front that grows from a kernel in a sheared wind. Explicit upwind differences, at t = 1."""
+    x, y = (each.reshape(n, n) for each in grid(n, n).T)
+    rate, spread, speed = 14 + 10 * fuel, 4e-4 * (1 + diffusion), (0.05 + 0.25 * wind) * (0.5 + y)
+    u, steps = np.exp(-((x - 0.35) ** 2 + (y - 0.5) ** 2) / 0.06**2), 600
+    for _ in range(steps):
+        g = np.pad(u, 1, "edge")
+        around = (g[2:, 1:-1] + g[:-2, 1:-1] + g[1:-1, 2:] + g[1:-1, :-2] - 4 * u) * (n - 1) ** 2
+        u = u + (spread * around - speed * (u - g[:-2, 1:-1]) * (n - 1) + rate * u * (1 - u)) / steps
+    return grid(n, n), 300 + (1200 + 600 * fuel) * u.ravel()
+
+
+def flood(n, viscosity, rate, connate):
+    """Water driving oil along a core, by Buckley and Leverett's equation: a fan behind a shock. Upwind volumes."""
+    start, steps = 0.05 + 0.15 * connate, 4 * n
+    water = np.full(n, start)
+    for _ in range(steps):
+        mobile = (np.r_[0.9, water] - start) / (0.9 - start)
+        flow = mobile**2 / (mobile**2 + (1 - mobile) ** 2 / (1 + 4 * viscosity))
+        water = water - (0.15 + 0.2 * rate) * n / steps * np.diff(flow)
+    return (np.arange(n)[:, None] + 0.5) / n, water
+
+
+# These were written once the search was settled, and had no say in it.
+UNSEEN: dict[Solver, tuple[int, tuple[int, int]]] = {flame: (3, (32, 96)), flood: (3, (60, 480))}
+
+
 def case(solver: Solver, inputs: int, cells: tuple[int, int], runs: tuple[int, int] = (80, 20)) -> Case:
     """A nested study, with 40 test designs. A level with no runs is left out."""
     designs, test = qmc.Sobol(inputs, seed=0).random(128), np.random.default_rng(0).random((40, inputs))
@@ -160,6 +187,11 @@ def own() -> None:
     table("Our own fronts, without aligning → with it, %", HEADER, rows())
 
 
+def unseen() -> None:
+    rows = (compared(solver.__name__, case(solver, *sizes)) for solver, sizes in UNSEEN.items())
+    table("Two more solvers, without aligning → with it, %", HEADER, rows)
+
+
 def trying() -> None:
     def rows() -> Iterator[list[object]]:
         for name in reference.SETS:
@@ -175,7 +207,7 @@ def trying() -> None:
 
 
 def main(*parts: str) -> None:
-    for part in parts or ("shared", "own", "trying"):
+    for part in parts or ("shared", "own", "unseen", "trying"):
         globals()[part]()
 
 
