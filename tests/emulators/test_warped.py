@@ -103,6 +103,16 @@ def test_a_reduction_and_its_errors_are_those_of_drawn_fields(emulator, model, k
     assert np.linalg.norm(reading.loadings) == pytest.approx(drawn.std(), rel=0.15)
 
 
+def test_shortcuts_change_nothing(emulator, model):
+    latent, whole = model.latent(emulator.study.to_unit(NEW)), model.reducer("max", 1.0 * ~HOLE)
+    few = whole.among(whole.shortlist(latent))
+    assert whole.wide and not few.wide
+    np.testing.assert_allclose(few.read(latent).reach, whole.read(latent).reach, atol=1e-10)
+    thorough = replace(model, frame=replace(model.frame, warp=replace(model.frame.warp, effort=())))
+    assert model.frame.warp.effort != ()
+    np.testing.assert_allclose(model.mean(latent), thorough.mean(latent), atol=5e-3)
+
+
 def test_summaries_agree_with_the_fields_themselves(emulator, model):
     u, weights = emulator.study.to_unit(NEW), ~HOLE * FINE
     latent = model.latent(u)

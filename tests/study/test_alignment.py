@@ -208,7 +208,7 @@ def test_validation_scores_each_run_on_its_own_mesh():
 def test_a_peak_that_moves_over_one_mesh_is_predicted_from_the_runs_own_peaks():
     s, x = np.linspace(0, 1, 401), np.random.default_rng(0).random((14, 2))
     values = 300 + (50 + 50 * x[:, :1]) * np.exp(-(((s - 0.1 - 0.8 * x[:, 1:]) / 0.03) ** 2))
-    emulator = ff.fit(ff.Study.from_arrays([x], {"T": [values]}, {"T": [s]}))
+    emulator = ff.fit(ff.Study.from_arrays([x], {"T": [values]}, {"T": [s]}), "rna")
     designs = np.random.default_rng(1).uniform(0.2, 0.8, (20, 2))
     true = 350 + 50 * designs[:, 0]
     assert np.abs(emulator.predict(designs)["T"].mean.max(axis=1) - true).max() > 20

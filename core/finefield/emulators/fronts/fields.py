@@ -41,7 +41,7 @@ class Fields:
 
     @cached_property
     def mean(self) -> np.ndarray:
-        field = self.model.frame.read(self.coefficients, self.on_grid, self._places)
+        field = self.model.frame.read(self.coefficients, self.on_grid, self.model.frame.reader(self._places))
         return valued(field + self.model.rest.mean(self.rest), self.model)
 
     @property

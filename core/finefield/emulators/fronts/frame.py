@@ -74,9 +74,9 @@ class Frame:
 
         return read
 
-    def read(self, coefficients: np.ndarray, values: np.ndarray, places: Places | None = None) -> np.ndarray:
-        """(n, points), from the warps' coefficients (n, k), their `places` if known, and aligned fields (n, nodes)."""
-        aligned = self.reader(places or self.places(coefficients))(values)
+    def read(self, coefficients: np.ndarray, values: np.ndarray, reader: Reader | None = None) -> np.ndarray:
+        """(n, points), from the warps' coefficients (n, k) and aligned fields (n, nodes), by their `reader` if made."""
+        aligned = (reader or self.reader(self.places(coefficients)))(values)
         return self.warp.origin + self.warp.gain(coefficients) * (aligned - self.warp.origin)
 
 

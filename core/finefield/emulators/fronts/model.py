@@ -165,7 +165,11 @@ class WarpedModel(Model):
         def outputs(tracer: Tracer) -> dict[str, Any]:
             given = {"warp": self.warp.width, "aligned": self.aligned.width}
             inputs = {name: tracer.input(name, "n", width) for name, width in given.items()}
-            field, pull = self.frame.read(*inputs.values()), tracer.input("pull", "n", self.width)
+            roughly = self.frame.reader(self.frame.places(inputs["warp"]), linear=True)  # as the variance is read
+            field, pull = (
+                self.frame.read(inputs["warp"], inputs["aligned"], roughly),
+                tracer.input("pull", "n", self.width),
+            )
             return {name: vjp(field, pull, each) for name, each in inputs.items()}
 
         return traced(outputs)

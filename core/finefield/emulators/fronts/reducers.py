@@ -1,6 +1,7 @@
 """Reductions of a field that is read through a warp, and so has to be built."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,8 @@ from finefield.emulators.reducers import REACH, Reading, Reducer
 
 if TYPE_CHECKING:
     from finefield.emulators.fronts.model import WarpedModel
+
+_FEW_POINTS = 128  # an extreme over no more points than this is as quick as one over a shortlist
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,21 @@ class Warped(Reducer):
     def read(self, latent: Latent) -> Reading:
         columns = self.some.built(latent, self._columns)
         return Reading(columns[:, 0], columns[:, 2:], columns[:, 1])
+
+    @property
+    def wide(self) -> bool:
+        return self.kind in ("min", "max") and self.some.width > _FEW_POINTS
+
+    def shortlist(self, latent: Latent) -> np.ndarray:
+        def peaks(built: Fields) -> np.ndarray:
+            sign = 1 if self.kind == "max" else -1
+            changes = 0.0, sign * REACH * np.sqrt(built.heights[1] + built.heights[2]), *chain(*built.shifts)
+            return np.column_stack([(sign * (built.mean + built.slope * each)).argmax(axis=1) for each in changes])
+
+        return np.unique(self.some.built(latent, peaks))
+
+    def among(self, points: np.ndarray) -> "Warped":
+        return replace(self, some=self.some.at(points), weights=self.weights[points])
 
     def _reduced(self, fields: np.ndarray) -> np.ndarray:
         if self.kind in ("min", "max"):

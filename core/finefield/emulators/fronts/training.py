@@ -24,6 +24,8 @@ _FEWEST = 4  # fine runs, to judge by
 _MOST = 40  # held-out runs whose fields are built
 _AT_ONCE = 1_000_000  # values of fields
 _POINTS = 20_000  # at which the bands are calibrated
+_PROBES = 256  # points at which a quicker inversion of the warps is checked
+_NEAR = 0.02  # of a cell, by which it may differ
 _CLOSE = 0.003  # of the variation: a smaller error is not worth a slower model
 _WORTH = 1.15  # the least gain that is
 _CHANCE = 0.05  # of taking a model that is no better
@@ -50,11 +52,10 @@ def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Tra
 
 
 def _sure_gain(usual: np.ndarray, errors: np.ndarray) -> float:
-    """The ratio of two models' errors on the same runs; 1 if a paired t-test says that it may be luck."""
-    usual, errors = usual.clip(1e-300), errors.clip(1e-300)
-    each = np.log(usual) - np.log(errors)
-    sure = each.mean() > stdtrit(len(each) - 1, 1 - _CHANCE) * each.std(ddof=1) / np.sqrt(len(each))
-    return float(np.sqrt(usual.sum() / errors.sum())) if sure else 1.0
+    """The ratio of two models' errors on the same runs; 1 if resampling the runs shows that it may be luck."""
+    draws = np.random.default_rng(0).integers(len(usual), size=(1000, len(usual)))
+    sure = np.mean(errors[draws].sum(axis=1) < usual[draws].sum(axis=1)) >= 1 - _CHANCE
+    return float(np.sqrt(usual.sum() / max(errors.sum(), 1e-30 * usual.sum()))) if sure else 1.0
 
 
 def _some(model: Model) -> slice:
@@ -81,7 +82,12 @@ def _warped(study: Study, given: Given, plain: OutputModel, logarithmic: bool, t
         return None
     # From here on, runs and points are in the study's order again.
     rows, meshes = [np.argsort(level.runs) for level in levels], [mesh for _, mesh in given.values() if mesh]
-    frames = [Frame.of(found.warp, axes, mesh) for axes, mesh in zip(found.axes, meshes, strict=True)]
+    probes, near = (
+        meshes[-1].points[spread_points(meshes[-1].present, _PROBES)],
+        [_NEAR * (a[1] - a[0]) for a in found.axes[-1]],
+    )
+    family = found.warp.economical(np.vstack(found.coefficients), probes, near)
+    frames = [Frame.of(family, axes, mesh) for axes, mesh in zip(found.axes, meshes, strict=True)]
     warps = [each[own] for each, own in zip(found.coefficients, rows, strict=True)]
     fields = [frame.flat(each[own]) for frame, each, own in zip(frames, found.aligned, rows, strict=True)]
     warp = train({k: (each, Mesh.numbered(each.shape[1])) for k, each in zip(given, warps, strict=True)}, "warp")

@@ -1,7 +1,7 @@
 """A family of smooth maps from one reference onto each run, and their inverses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from itertools import product
 from math import prod
@@ -16,6 +16,8 @@ from finefield.stored import stored
 SIZES = {1: 26, 2: 8, 3: 5, 4: 3}  # splines along each axis, by the number of axes
 _LATTICE = {1: 193, 2: 25, 3: 10, 4: 6}  # nodes along each axis at which a warp is inverted
 _REFINED = {1: 2049, 2: 129, 3: 37, 4: 17}  # and from which scattered points are read
+_STEPS = {1: 13, 2: 7, 3: 7, 4: 7}  # of Newton's method
+_TRIED = 12  # warps on which less effort is tried
 _LEAST_PIVOT = 0.05
 
 
@@ -29,6 +31,7 @@ class Warp:
     modes: np.ndarray  # (coefficients, axes, splines along each axis ...): the spline that each coefficient adds
     origin: float  # the value from which gains are measured
     growth: np.ndarray  # (coefficients, 1): what each adds to the gain's logarithm
+    effort: tuple[int, ...] = ()  # the lattice's nodes along each axis, then Newton's steps; by default the most
 
     def gain(self, coefficients: Any) -> Any:
         """(n, 1): a run is `origin + gain * (aligned - origin)`. Can be traced."""
@@ -45,13 +48,14 @@ class Warp:
         """For each axis, (n, m): where fixed `points` (m, axes) lie in the reference. Can be traced."""
         low, extent = self.bounds[0], np.ptp(self.bounds, axis=0)
         dimension, size = self.modes.shape[1:3]
-        lattice = np.linspace(0, 1, _LATTICE[dimension])
+        *counts, steps = self.effort or _most_effort(dimension)
         controls = coefficients @ self.modes.reshape(len(self.modes), -1)
         axes, corners = _reading(((points if points.shape[1] == dimension else points[:, self.columns]) - low) / extent)
-        refine = [_refinement(dimension)(axis) for axis in axes]
+        refine = [_refinement(dimension, count)(axis) for count, axis in zip(counts, axes, strict=True)]
         needed = [each.any(axis=0) for each in refine]  # few, for a probe
         refine = [each[:, kept] for each, kept in zip(refine, needed, strict=True)]
-        found = inverse(controls, size, nodes([lattice[kept] for kept in needed]).reshape(dimension, -1))
+        lattice = nodes([np.linspace(0, 1, len(kept))[kept] for kept in needed])
+        found = inverse(controls, size, lattice.reshape(dimension, -1), steps)
         places = []
         for each, start, length in zip(found, low, extent, strict=True):
             refined = each * length + start
@@ -63,6 +67,28 @@ class Warp:
                 refined = sum(np.take(refined, indices, 1) * weights for indices, weights in corners)
             places.append(refined)
         return places
+
+    def economical(self, coefficients: np.ndarray, points: np.ndarray, tolerance: Sequence[float]) -> "Warp":
+        """Inverted with the least effort that moves no place by over `tolerance` (axes,): gentle warps need little.
+
+        It is tried on the largest of these coefficients, enlarged, since new designs reach further than the runs.
+        """
+        sizes = np.abs(coefficients @ self.modes.reshape(len(self.modes), -1)).max(axis=1)
+        tried, dimension = 1.25 * coefficients[np.argsort(-sizes)[:_TRIED]], self.modes.shape[1]
+        exact, limits = np.array(self.to_reference(tried, points)), np.reshape(tolerance, (-1, 1, 1))
+
+        best = replace(self, effort=_most_effort(dimension))
+        for k, most in enumerate(best.effort):
+            for less in (1, 2, 3, 5) if k == dimension else (max(most // share + 1, 4) for share in (6, 3, 2)):
+                other = replace(best, effort=(*best.effort[:k], less, *best.effort[k + 1 :]))
+                if (np.abs(np.array(other.to_reference(tried, points)) - exact) <= limits).all():
+                    best = other
+                    break
+        return best
+
+
+def _most_effort(dimension: int) -> tuple[int, ...]:
+    return *[_LATTICE[dimension]] * dimension, _STEPS[dimension]
 
 
 def nodes(axes: Sequence[np.ndarray]) -> np.ndarray:
@@ -84,15 +110,15 @@ def dilation(controls: np.ndarray, axes: Sequence[np.ndarray]) -> tuple[np.ndarr
     return reduce(np.add, map(np.multiply, rows[0], cofactors[0])), cofactors
 
 
-def inverse(controls: Any, size: int, targets: np.ndarray) -> list[Any]:
+def inverse(controls: Any, size: int, targets: np.ndarray, steps: int | None = None) -> list[Any]:
     """For each axis, (n, m): what the splines (n, axes * size ** axes) take to `targets` (axes, m).
 
     Newton's method follows the answer while the warp grows from nothing, in steps that do not depend on the design.
     """
     dimension, count = targets.shape
-    growing = 10 if dimension == 1 else 4
+    steps = steps or _STEPS[dimension]
     places = [controls[:, :1] * 0 + row for row in targets]
-    for share in [*np.arange(1, growing + 1) / growing, 1.0, 1.0, 1.0]:
+    for share in np.minimum(np.arange(1, steps + 1) / max(steps - 3, 1), 1):
         terms = [(controls * share).reshape(-1, dimension * size ** (dimension - 1), size)]  # the value, then slopes
         for done, place in enumerate(reversed(places)):
             values, slopes = splines.basis(place[:, None], size)
@@ -136,12 +162,12 @@ def _solve(rows: list[list[Any]]) -> list[Any]:
 
 
 @cache
-def _refinement(dimension: int) -> BSpline:
+def _refinement(dimension: int, count: int) -> BSpline:
     """From places along an axis to the weights of the lattice's nodes: cubic onto a finer grid, and then linear.
 
     Scattered points take the two steps apart, and a grid's at once, with the same result.
     """
-    count, finer = _LATTICE[dimension], np.linspace(0, 1, _REFINED[dimension])
+    finer = np.linspace(0, 1, _REFINED[dimension])
     place = finer * (count - 1)
     first = np.clip(place.astype(int) - 1, 0, count - 4)
     weights = np.zeros((len(finer), count))
