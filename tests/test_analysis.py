@@ -123,6 +123,7 @@ def test_the_posterior_of_a_linear_model_matches_the_closed_form(plate_emulator)
     values = 300 + slopes @ truth
     posterior = calibrate(plate_emulator, {"at(F, s=0.5)": (values[0], 0.2), "at(F, s=1)": (values[1], 0.2)})
     assert posterior.explained
+    assert "too narrow" not in repr(posterior)
     np.testing.assert_allclose(posterior.table["mean"], truth, atol=0.02)
     np.testing.assert_allclose(posterior.samples.cov(), 0.04 * np.linalg.inv(slopes.T @ slopes), rtol=0.2)
 
@@ -133,19 +134,20 @@ def test_known_inputs_are_recovered_at_the_stated_rate_when_the_emulator_is_the_
     def field(x):
         return 3 * x[:, :1] * (1 - s) + 2 * x[:, 1:] * s + 0.3 * np.sin(7 * x[:, :1] * x[:, 1:] + 3 * s)
 
-    inside, widths = [], []
+    inside, widths, warned = [], [], []
     for seed in range(24):
         x = stats.qmc.Sobol(2, rng=seed).random(16)
         emulator = ff.fit(ff.Study.from_arrays([x], {"T": [field(x)]}, {"T": [s]}), "fine-only")
         truth = rng.uniform(*emulator.study.run_range)
         values = field(truth[None])[0] + rng.normal(0, 0.002, len(s))
-        ends = calibrate(emulator, {f"at(T, x={s[i]})": (values[i], 0.002) for i in (0, 4, 8)}, samples=128).interval(
-            0.9
-        )
+        found = calibrate(emulator, {f"at(T, x={s[i]})": (values[i], 0.002) for i in (0, 4, 8)}, samples=128)
+        ends = found.interval(0.9)
+        warned.append("intervals may be too narrow" in repr(found))
         inside.append((ends["low"] <= truth) & (truth <= ends["high"]))
         widths.append(ends["high"] - ends["low"])
     assert np.mean(inside) >= 0.8
     assert np.median(widths) < 0.3
+    assert np.mean(warned) > 0.5
 
 
 def test_calibration_says_when_nothing_fits_and_when_little_is_learnt(plate_emulator):

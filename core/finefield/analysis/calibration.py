@@ -30,6 +30,7 @@ _UNEXPLAINED = 0.999
 _LEAST_PRESENT = 0.02  # of the designs: with fewer, too few of the first particles would survive
 # An input is not pinned down while its interval covers this share of its range.
 _LOOSE = 0.8
+_DOMINANT = 3  # times the noise: beyond it, the emulator's error gives nine tenths of a measurement's variance
 
 
 @stored("InputPosterior")
@@ -212,6 +213,11 @@ def _report(evidence: _Evidence, box: Box, x: np.ndarray, probes: np.ndarray) ->
     notes = ranges.extrapolation_note(study.outside(x).mean()) + ranges.trust_notes(study, evidence.estimators)
     for each in evidence.estimators:
         notes += ranges.missing_note(each, each.missing(probes), "Those are ruled out.")
+    if explained and (ratio := (fit["emulator_std"] / fit["noise"]).median()) > _DOMINANT:
+        notes += (
+            f"The emulator's error is about {ratio:,.0f} times the noise of the measurements, so these intervals may "
+            "be too narrow. Add runs near the best fit, and calibrate again.",
+        )
     # The true value may lie just beyond a range's end, where the posterior cannot follow it.
     room = 0.5 - np.abs(box.shares(best, box.varying)[0] - 0.5)
     if pressed := [name for name in sought[room < 0.1 * widths] if name not in (*loose, *chosen)]:
