@@ -1,4 +1,4 @@
-"""`python -m benchmarks` prints every table of docs/benchmarks.md."""
+"""`python -m benchmarks` prints the main tables of docs/benchmarks.md, which gives the commands for the rest."""
 
 import sys
 
