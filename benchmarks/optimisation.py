@@ -182,7 +182,7 @@ def gradients() -> None:
             span = np.ptp(Quantity.of(objective, study).from_runs(fine))
             for limit in limits:
                 problem, fresh = {"maximize": objective, "subject_to": f"{text} {sign} {limit}"}, replace(emulator)
-                with patch.object(Tangents, "of", lambda judge: None):
+                with patch.object(Tangents, "of", lambda scorer: None):
                     runs = [_searched(fresh, problem) for _ in range(2)][1:]
                 found.append(np.array([*runs, _searched(fresh, problem), _searched(fresh, problem)]) / [span, 1, 1])
         (best, spent, seconds), (exact, exact_spent, first), (_, _, again) = np.transpose(found, (1, 2, 0))

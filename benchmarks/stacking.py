@@ -9,7 +9,7 @@ from scipy.stats import qmc
 
 import finefield as ff
 from benchmarks.common import ROOT, table
-from finefield.advice import Stacking, stacking_step
+from finefield.advice import StackingStep, stacking_step
 from finefield.examples import EXAMPLES, functions
 
 SEEDS = range(10)
@@ -25,7 +25,7 @@ CHECK_MESH, CHECK_RUNS = 8, 8
 
 def run_to_tolerance(
     study: ff.Study, add: Callable[[ff.Study, int, np.ndarray], ff.Study], tolerance: float, **options: object
-) -> tuple[ff.Study, Stacking]:
+) -> tuple[ff.Study, StackingStep]:
     while (step := stacking_step(study, tolerance, **options)).advice and step.new_level_cost is None:
         for level in sorted({level for level, _ in step.advice.runs}):
             study = add(study, level, np.array([design for at, design in step.advice.runs if at == level]))

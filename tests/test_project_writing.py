@@ -192,7 +192,7 @@ def test_a_real_limit_on_the_size_gives_a_message_and_no_crash(path):
 
 @posix
 def test_ctrl_c_inside_hdf5_stops_the_change_cleanly(path, monkeypatch):
-    before, write = path.read_bytes(), journal.Draft.write
+    before, write = path.read_bytes(), journal.Transaction.write
 
     def interrupted(draft, data):
         signal.raise_signal(signal.SIGINT)
@@ -200,7 +200,7 @@ def test_ctrl_c_inside_hdf5_stops_the_change_cleanly(path, monkeypatch):
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(journal.Draft, "write", interrupted)
+        patch.setattr(journal.Transaction, "write", interrupted)
         files.update(path, grown)
     assert signal.signal(signal.SIGINT, previous) is signal.default_int_handler
     assert path.read_bytes() == before and runs_in(files.update(path, grown)) == 4

@@ -146,9 +146,9 @@ export class Beliefs {
       const components = model.components.map((name) => this.about(this.outputs.get(name), design, step));
       return new Magnitude(model, design, step, components);
     }
-    const [mean, doubt] = this.run(model.graph, design);
-    if (model.listed) return new Listed(model, design, step, mean, doubt);
-    return new Linear(model, design, step, mean, withRounding(model, mean, doubt));
+    const [mean, parts] = this.run(model.graph, design);
+    if (model.listed) return new Listed(model, design, step, mean, parts);
+    return new Linear(model, design, step, mean, withRounding(model, mean, parts));
   }
 
   /** A series' own times at a design. */

@@ -11,7 +11,7 @@ export const TITLES = { prediction: "Prediction", margin: "Uncertainty", differe
  * the scales suit this design rather than typical runs, and `flat` whether the panels are curves.
  */
 export function scalesFor(output, { prediction, margin, difference, pinned }, extremes, fitted, flat) {
-  const { name, unit, typical, doubt, change } = output;
+  const { name, unit, typical, typicalMargin, change } = output;
   const holding = (...parts) => extent(parts.flat().filter(Number.isFinite));
   const size = (value) => cleaned(value, output);
   const largest = (image, usual) =>
@@ -20,12 +20,12 @@ export function scalesFor(output, { prediction, margin, difference, pinned }, ex
   const band = [0, 1].map((side) => extent(prediction.map((mean, i) => interval(output, mean, margin[i])[side])));
   const curves = { name, unit, range: widened(holding(values, ...band, extent(pinned ?? [])), 0.05) };
   const room = flat ? 1.05 : 1;
-  // On a map, more doubt than usual should look it. A curve would leave its panel instead.
-  const mostDoubt = flat || fitted ? largest(margin, doubt) : size(doubt) || 1;
+  // On a map, a wider band than usual should look it. A curve would leave its panel instead.
+  const widest = flat || fitted ? largest(margin, typicalMargin) : size(typicalMargin) || 1;
   return {
     prediction: flat ? curves : { name, unit, range: widened(values) },
     // Uncertainty spans decades between a run and the edge of the range, so its colours go by the square root.
-    margin: { name: "± 95%", unit, range: [0, room * mostDoubt], rooted: true },
+    margin: { name: "± 95%", unit, range: [0, room * widest], rooted: true },
     difference: { name: "change", unit, range: [-room, room].map((side) => side * largest(difference, change)) },
     cut: curves,
   };

@@ -6,7 +6,7 @@ from scipy.stats import qmc
 
 import finefield as ff
 from finefield.advice import CRITERIA, criterion_map
-from finefield.advice.outlook import Outlook
+from finefield.advice.lookahead import Lookahead
 from finefield.emulators import METHODS
 from finefield.examples.functions import perdikaris
 from finefield.numerics.process import Process
@@ -76,24 +76,24 @@ def test_rank_one_updates_agree_with_conditioning_afresh_and_weight_the_points(t
             np.average(emulator.models["T"].variance(chain.top(reference)), axis=1, weights=weights).mean() / variation
         )
 
-    outlook = Outlook(emulator, ["T"], reference, picks)
-    assert outlook.average == pytest.approx(average(chain))
+    lookahead = Lookahead(emulator, ["T"], reference, picks)
+    assert lookahead.average == pytest.approx(average(chain))
     for index, pick in enumerate(picks[:, None], len(reference)):
         coarse = with_run(chain, 0, pick)
         both = with_run(coarse, 1, pick)
         expected = average(chain) - np.array([average(coarse), average(both)])
-        assert outlook.falls()[:, index] == pytest.approx(expected, rel=0.02)
-        assert outlook.add(1, index) == [0, 1]
-        assert outlook.average == pytest.approx(average(both), rel=0.02)
+        assert lookahead.falls()[:, index] == pytest.approx(expected, rel=0.02)
+        assert lookahead.add(1, index) == [0, 1]
+        assert lookahead.average == pytest.approx(average(both), rel=0.02)
         chain = both
 
 
 @pytest.mark.parametrize("method", ["rna", "auto"])
 def test_a_pencilled_run_removes_the_variance_at_its_design_only(three, method):
-    outlook = Outlook(three[method], ["T"], qmc.Sobol(2, rng=1).random(16), np.array([[0.0, 1.0], [1.0, 0.0]]))
-    before = outlook.variance()[16:]
-    outlook.add(2, 16)
-    assert outlook.variance()[16] < 0.1 * before[0] and outlook.variance()[17] > 0.5 * before[1]
+    lookahead = Lookahead(three[method], ["T"], qmc.Sobol(2, rng=1).random(16), np.array([[0.0, 1.0], [1.0, 0.0]]))
+    before = lookahead.variance()[16:]
+    lookahead.add(2, 16)
+    assert lookahead.variance()[16] < 0.1 * before[0] and lookahead.variance()[17] > 0.5 * before[1]
 
 
 def test_variance_criteria_pick_the_largest_predicted_deviation():

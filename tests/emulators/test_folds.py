@@ -8,7 +8,7 @@ import pytest
 import finefield as ff
 from finefield.emulators import fine_only
 from finefield.emulators.folds import cross_validate
-from finefield.emulators.stages import Task
+from finefield.emulators.stages import TrainingTask
 from finefield.emulators.tiers import make_tiers
 from finefield.numerics.kernels import Kernel, Term
 from finefield.numerics.process import Process
@@ -16,7 +16,7 @@ from finefield.numerics.process import Process
 
 def task_of(x, values):
     tier = make_tiers(ff.Study.from_arrays([x], {"y": [values]}), "y", [0], False, False)[0]
-    return Task(tier, None, x[:, :0], x[:, :0], None, "sqexp", 0)
+    return TrainingTask(tier, None, x[:, :0], x[:, :0], None, "sqexp", 0)
 
 
 @pytest.mark.parametrize("inverse_length", [0.7, 2, 30])

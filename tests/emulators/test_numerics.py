@@ -9,7 +9,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 from finefield.numerics.basis import Runs, decompose
 from finefield.numerics.fitting import train
 from finefield.numerics.kernels import Kernel, Term
-from finefield.numerics.likelihood import Family, Likelihood, Part
+from finefield.numerics.likelihood import KernelFamily, Likelihood, TermSpec
 from finefield.numerics.pivot import pivot_order
 from finefield.numerics.process import Process
 
@@ -68,8 +68,12 @@ def test_leave_one_out_equals_refitting(seed):
 @given(seeds)
 def test_the_likelihood_gradient_equals_finite_differences(seed):
     rng = np.random.default_rng(seed)
-    parts = [Part("matern52", [0, 1, 2, 2]), Part("linear", [-1, -1, 0, 0]), Part("product-matern32", [0, 1, -1, -1])]
-    family = Family([*parts, Part("sqexp", [0, 0, -1, -1])], warp=2, rotate=2, tilt=2)
+    parts = [
+        TermSpec("matern52", [0, 1, 2, 2]),
+        TermSpec("linear", [-1, -1, 0, 0]),
+        TermSpec("product-matern32", [0, 1, -1, -1]),
+    ]
+    family = KernelFamily([*parts, TermSpec("sqexp", [0, 0, -1, -1])], warp=2, rotate=2, tilt=2)
     loss = Likelihood(family, rng.random((10, 4)), rng.normal(size=(10, 3)), rng.normal(size=(10, 3)), rng.random(10))
     vector = loss.pack({"nugget": np.array([-3.0])}) + 0.3 * rng.normal(size=len(loss.mean))
     assert loss(vector)[1] == pytest.approx(approx_fprime(vector, lambda v: loss(v)[0], 1e-7), abs=1e-4)
@@ -80,7 +84,7 @@ def test_fitting_recovers_known_length_scales_and_noise():
     x = rng.random((120, 2))
     covariance = Kernel((Term("sqexp", 1.0, np.diag([4.0, 1.0])),))(x, x) + 1e-3 * np.eye(120)
     draws = np.linalg.cholesky(covariance) @ rng.normal(size=(120, 10))
-    process = train(Family([Part("sqexp", [0, 1])]), x, draws).process
+    process = train(KernelFamily([TermSpec("sqexp", [0, 1])]), x, draws).process
     assert process.kernel.terms[0].view.diagonal() == pytest.approx([4, 1], rel=0.1)
     assert process.noise[0] == pytest.approx(1e-3, rel=0.4)
 

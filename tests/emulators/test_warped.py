@@ -8,7 +8,7 @@ from scipy.stats import qmc
 
 import finefield as ff
 from finefield.analysis import holdout
-from finefield.analysis.verdict import Evidence, judge
+from finefield.analysis.verdict import Evidence, verdict_on
 from finefield.emulators import OutputModel, WarpedModel, fit_steps
 from finefield.emulators.fronts.frame import Frame
 from finefield.emulators.fronts.training import _sure_gain
@@ -151,7 +151,7 @@ def test_the_verdict_says_so_and_gives_the_coarse_runs_no_credit_for_it(emulator
     study, rows = emulator.study, np.arange(len(NEW))
     ours, alone = (holdout.score_runs(each, "y", study.test, rows) for each in (emulator, fitted(study, "fine-only")))
     setups = {"auto": emulator.setup}
-    verdict = judge(Evidence("y", "", 0.4, "auto", ours, {"fine-only": alone}, setups, ("c", "f"), (1, 1), 10))
+    verdict = verdict_on(Evidence("y", "", 0.4, "auto", ours, {"fine-only": alone}, setups, ("c", "f"), (1, 1), 10))
     assert "lined up" in verdict.fronts and "helped" not in verdict.text and not alone.aligned.any()
 
 

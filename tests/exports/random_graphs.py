@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from finefield.exports import Column, Exported, Result
+from finefield.exports import Exported, ExportedInput, ExportedResult
 from finefield.numerics.graphs import apply, traced
 from finefield.numerics.graphs.operations import OPERATIONS, size
 
@@ -70,8 +70,10 @@ def step(rng, name, x):
 
 
 def exported(graph):
-    inputs = tuple(Column(f"x{k}", "", 0, 1, 0.5) for k in range(INPUTS))
-    return Exported(graph, inputs, tuple(Result(name, "", graph.shape(name)[1:], "") for name in graph.program.outputs))
+    inputs = tuple(ExportedInput(f"x{k}", "", 0, 1, 0.5) for k in range(INPUTS))
+    return Exported(
+        graph, inputs, tuple(ExportedResult(name, "", graph.shape(name)[1:], "") for name in graph.program.outputs)
+    )
 
 
 def random_graph(seed, uses=6):

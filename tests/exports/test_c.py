@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from finefield.errors import FinefieldError
-from finefield.exports import Column, Constant, Exported, Result, c
+from finefield.exports import Constant, Exported, ExportedInput, ExportedResult, c
 from finefield.exports.c.kernels import KERNELS
 from finefield.exports.fmu.binaries import compiler
 from finefield.numerics import graphs
@@ -19,8 +19,8 @@ WIDTH = 12
 
 def exported(function, width=WIDTH):
     graph = graphs.traced(lambda tracer: function(tracer.input("x", "n", width)))
-    results = [Result(name, "", graph.shape(name)[1:], "") for name in graph.program.outputs]
-    return Exported(graph, tuple(Column(f"x{k}", "", -2, 2, 0) for k in range(width)), tuple(results))
+    results = [ExportedResult(name, "", graph.shape(name)[1:], "") for name in graph.program.outputs]
+    return Exported(graph, tuple(ExportedInput(f"x{k}", "", -2, 2, 0) for k in range(width)), tuple(results))
 
 
 def everything(x):
@@ -168,7 +168,7 @@ def test_any_names_stay_text_and_two_models_link_into_one_cpp_program(tmp_path):
     plain = exported(lambda x: {name: x.sum(1) * k for k, name in enumerate(bad, 1)}, len(bad))
     named = replace(
         plain,
-        inputs=tuple(Column(name, name, 0, 8, 0, tuple(bad), tuple(range(9)), True) for name in bad),
+        inputs=tuple(ExportedInput(name, name, 0, 8, 0, tuple(bad), tuple(range(9)), True) for name in bad),
         results=tuple(replace(each, unit=each.name, meaning=each.name) for each in plain.results),
         constants=tuple(Constant(name, name, np.array([[3, 4]]), name) for name in bad),
         about=tuple(bad),

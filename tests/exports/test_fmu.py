@@ -13,7 +13,7 @@ from fmpy.fmi1 import FMICallException
 from fmpy.validation import validate_fmu
 
 from finefield.errors import FinefieldError
-from finefield.exports import Column, Constant, Exported, Result, fmu
+from finefield.exports import Constant, Exported, ExportedInput, ExportedResult, fmu
 from finefield.numerics import graphs
 from tests.exports.native import STRICT, compile_with, opened
 
@@ -31,13 +31,17 @@ def outputs(tracer):
 MODEL = Exported(
     graphs.traced(outputs),
     (
-        Column("speed", "km/h", 1, 5, 4),
-        Column("time", "°C", 0, 3, 2),
-        Column("fins", "", 2, 9, 3, whole=True),
-        Column("alloy", "", 0, 1, 1, ("Al 6061", BAD), (0, 1), True),
-        Column("gauge", "mm", 0.5, 1.5, 0.5, values=(0.5, 1.5)),
+        ExportedInput("speed", "km/h", 1, 5, 4),
+        ExportedInput("time", "°C", 0, 3, 2),
+        ExportedInput("fins", "", 2, 9, 3, whole=True),
+        ExportedInput("alloy", "", 0, 1, 1, ("Al 6061", BAD), (0, 1), True),
+        ExportedInput("gauge", "mm", 0.5, 1.5, 0.5, values=(0.5, 1.5)),
     ),
-    (Result("force", "kN", (), "The force"), Result(BAD, BAD, (2, 3), BAD), Result("outside", "", (), "", "outside")),
+    (
+        ExportedResult("force", "kN", (), "The force"),
+        ExportedResult(BAD, BAD, (2, 3), BAD),
+        ExportedResult("outside", "", (), "", "outside"),
+    ),
     (Constant("../cells", "", np.array([[0, 1], [1, 2]]), BAD),),
     ("Trained on 12 runs.", BAD),
 )
@@ -61,7 +65,7 @@ def test_it_is_valid_and_describes_its_variables(path):
         ("gauge", "Real", "discrete", "mm", "0.5", "1.5", "0.5"),
     ]
     assert [(k.name, int(k.value)) for k in variables[3].declaredType.items] == [("Al_6061", 1), ("b_a_s", 2)]
-    assert fmu.type_of(Column("fixed", "", 3, 3, 3)) == "DiscreteReal"
+    assert fmu.type_of(ExportedInput("fixed", "", 3, 3, 3)) == "DiscreteReal"
     assert [k.name for k in variables[5:8]] == ["force", "b_a_s[1,1]", "b_a_s[1,2]"]
     units = {each.name: each.baseUnit for each in described.unitDefinitions}
     assert (units["kN"].factor, units["kN"].kg, units["kN"].m, units["kN"].s) == (1000, 1, 1, -2)

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from finefield.errors import FinefieldError
-from finefield.exports import Column, Constant, Exported, Result
+from finefield.exports import Constant, Exported, ExportedInput, ExportedResult
 from finefield.numerics.graphs import traced
 from tests.exports.runners import RUNNERS, octave, written
 
@@ -36,7 +36,9 @@ NAMES = [
 def described(function, inputs, **more):
     graph = traced(lambda tracer: function(tracer.input("x", "n", len(inputs))))
     kinds = {name: "outside" if name == "outside" else "value" for name in graph.program.outputs}
-    results = tuple(Result(name, "K", graph.shape(name)[1:], "Predicted.", kind) for name, kind in kinds.items())
+    results = tuple(
+        ExportedResult(name, "K", graph.shape(name)[1:], "Predicted.", kind) for name, kind in kinds.items()
+    )
     return Exported(graph, inputs, results, **more)
 
 
@@ -44,7 +46,7 @@ def described(function, inputs, **more):
 def model():
     return described(
         lambda x: {"T": x[:, :1, None] * np.arange(6.0).reshape(3, 2) + x[:, 1:, None], "outside": x[:, 0] > 4},
-        (Column("load", "kN", 1, 4, 2), Column("metal", "", 0, 1, 0, ("steel", "copper"), (0, 1), True)),
+        (ExportedInput("load", "kN", 1, 4, 2), ExportedInput("metal", "", 0, 1, 0, ("steel", "copper"), (0, 1), True)),
         constants=(Constant("T_cells", "", CELLS, "Each cell's nodes, counted from 0."),),
         about=("Trained on 12 runs.",),
     )
@@ -65,7 +67,7 @@ def test_any_number_of_designs_gives_the_results_and_constants(model, back_end, 
 
 @pytest.mark.parametrize("back_end", FILES)
 def test_any_names_stay_text(back_end, tmp_path):
-    inputs = tuple(Column(name, name, 0, 1, 0, tuple(NAMES)) for name in NAMES)
+    inputs = tuple(ExportedInput(name, name, 0, 1, 0, tuple(NAMES)) for name in NAMES)
     plain = described(lambda x: {name: x[:, k] for k, name in enumerate(NAMES)}, inputs, about=tuple(NAMES))
     named = replace(plain, results=tuple(replace(each, unit=each.name, meaning=each.name) for each in plain.results))
     found = RUNNERS[back_end](named, np.arange(len(NAMES), dtype=float)[None], tmp_path)
@@ -75,7 +77,7 @@ def test_any_names_stay_text(back_end, tmp_path):
 @pytest.mark.parametrize("back_end", FILES)
 def test_a_large_basis_is_kept_once(back_end, tmp_path):
     basis = np.random.default_rng(0).random((2, 100_000))
-    inputs, cells = (Column("a", "", 0, 1, 0),) * 2, (Constant("cells", "", np.arange(100_000), ""),)
+    inputs, cells = (ExportedInput("a", "", 0, 1, 0),) * 2, (Constant("cells", "", np.arange(100_000), ""),)
     large = described(lambda x: {"y": (x @ basis) @ basis.T}, inputs, constants=cells)
     assert written(large, back_end, tmp_path / FILES[back_end]).stat().st_size < 1.36 * (8 * 200_000 + 4 * 100_000)
 

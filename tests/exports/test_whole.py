@@ -13,8 +13,8 @@ from finefield.exports import exported
 from finefield.exports.names import comment, identifiers
 from finefield.numerics import windows
 from finefield.numerics.graphs import traced
-from finefield.optimization.judge import Judge
 from finefield.optimization.problem import Problem
+from finefield.optimization.scorer import Scorer
 from finefield.optimization.tangents import Tangents
 from finefield.quantities import Quantity, estimator, regions
 from tests.shaped import shaped_study
@@ -106,13 +106,13 @@ def test_gradients_match_finite_differences(mixed):
 
 def test_a_search_has_the_slopes_of_its_objective_and_margins(mixed):
     problem = Problem.of("drag", subject_to=["max(T) <= 310", "mean(C) >= 0.01"])
-    judge, x = Judge.of(mixed, problem), mixed.study.designs(table(1, 4))
+    scorer, x = Scorer.of(mixed, problem), mixed.study.designs(table(1, 4))
     x = x * (1 + 1e-3 * np.vstack([np.zeros(5), np.eye(5)[:3], -np.eye(5)[:3]]))
-    exact, scored = (np.hstack(each.score(x)) for each in (Tangents.of(judge), judge))
+    exact, scored = (np.hstack(each.score(x)) for each in (Tangents.of(scorer), scorer))
     np.testing.assert_allclose(exact[0], scored[0], rtol=1e-6)
     np.testing.assert_allclose(exact[1:4] - exact[4:], scored[1:4] - scored[4:], rtol=2e-3, atol=1e-7)
     np.testing.assert_allclose(exact[1:4] + exact[4:], np.tile(2 * exact[0], (3, 1)), rtol=1e-12)
-    assert Tangents.of(Judge.of(mixed, replace(problem, scatter={"w": 0.01}))) is None
+    assert Tangents.of(Scorer.of(mixed, replace(problem, scatter={"w": 0.01}))) is None
 
 
 def test_the_derivative_graph_covers_intervals_and_fields(mixed):

@@ -10,12 +10,12 @@ from sklearn import gaussian_process as gp
 
 import finefield as ff
 from finefield import changes
-from finefield.advice.outlook import Outlook
+from finefield.advice.lookahead import Lookahead
 from finefield.changes.declarations import declared_as_before
 from finefield.cli import main
 from finefield.io.project import read
 from finefield.numerics.fitting import train
-from finefield.numerics.likelihood import Family, KnownNoise, Likelihood, Part
+from finefield.numerics.likelihood import KernelFamily, KnownNoise, Likelihood, TermSpec
 from finefield.study.noise import Noise
 
 S = np.linspace(0, 1, 30)
@@ -40,7 +40,7 @@ def noisy(truth, seed, repeated=0, size=0.1, **options):
 @pytest.mark.parametrize("dof", [np.inf, 3])
 def test_the_gradient_equals_finite_differences(dof):
     rng = np.random.default_rng(0)
-    family, known = Family([Part("matern52", [0, 1])], tilt=2), KnownNoise(0.1 + rng.random(10), dof)
+    family, known = KernelFamily([TermSpec("matern52", [0, 1])], tilt=2), KnownNoise(0.1 + rng.random(10), dof)
     loss = Likelihood(family, rng.random((10, 2)), rng.normal(size=(10, 3)), rng.normal(size=(10, 3)), None, known)
     vector = loss.pack({"nugget": np.array([-3.0])}) + 0.3 * rng.normal(size=len(loss.mean))
     assert loss(vector)[1] == pytest.approx(approx_fprime(vector, lambda v: loss(v)[0], 1e-7), abs=1e-4)
@@ -52,7 +52,7 @@ def test_a_process_with_known_noise_agrees_with_scikit_learn():
     y = scalar(x) + rng.normal(0, np.sqrt(variances))
     kernel = gp.kernels.ConstantKernel() * gp.kernels.RBF([0.5, 0.5]) + gp.kernels.ConstantKernel(1e4, "fixed")
     mean, std = gp.GaussianProcessRegressor(kernel, alpha=variances).fit(x, y).predict(NEW, return_std=True)
-    process = train(Family([Part("sqexp", [0, 1])]), x, y[:, None], known=KnownNoise(variances)).process
+    process = train(KernelFamily([TermSpec("sqexp", [0, 1])]), x, y[:, None], known=KnownNoise(variances)).process
     assert np.abs(process.mean(NEW)[:, 0] - mean).max() < 0.3 * std.mean()
     assert np.sqrt(process.variance(NEW) * variances[0] / process.known[0]) == pytest.approx(std, rel=0.1)
 
@@ -126,10 +126,10 @@ def test_validation_allows_for_the_noise_of_the_runs_that_it_scores():
 
 def test_advice_knows_that_a_noisy_run_teaches_less():
     emulator = ff.fit(noisy(scalar, 0, noise={"y": 0.1}), "rna")
-    outlook, variance = Outlook(emulator, ["y"], NEW, NEW[:1]), emulator.predict(NEW[:1])["y"].std[0] ** 2
-    before = outlook.variance()[-1]
-    outlook.add(0, len(NEW))
-    assert outlook.variance()[-1] / before == pytest.approx(0.1**2 / (0.1**2 + variance), rel=0.02)
+    lookahead, variance = Lookahead(emulator, ["y"], NEW, NEW[:1]), emulator.predict(NEW[:1])["y"].std[0] ** 2
+    before = lookahead.variance()[-1]
+    lookahead.add(0, len(NEW))
+    assert lookahead.variance()[-1] / before == pytest.approx(0.1**2 / (0.1**2 + variance), rel=0.02)
 
 
 def test_a_method_that_cannot_use_it_says_so():

@@ -4,7 +4,7 @@ import numpy as np
 
 import finefield as ff
 from finefield.io import project as files
-from finefield.ui.sources import changed, digests
+from finefield.ui.provenance import changed, digests
 
 
 def test_sources_are_the_same_after_saving_and_name_what_changed(plate_emulator, tmp_path):

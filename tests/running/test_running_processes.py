@@ -109,7 +109,7 @@ def test_a_solver_killed_on_windows_is_run_again(tmp_path, monkeypatch, codes, s
     monkeypatch.setattr(subprocess, "run", launch)
     monkeypatch.setattr(pools, "_BEAT", 0)
     (tmp_path / REQUEST).touch()
-    pools.attempt(pools.Task(tmp_path, {}, 0, 10, ["solver"]))
+    pools.attempt(pools.RunTask(tmp_path, {}, 0, 10, ["solver"]))
     assert not left and f'"status": "{status}"' in (tmp_path / launcher.OUTCOME).read_text()
 
 

@@ -4,7 +4,7 @@ from finefield.advice.choice import MAX_BATCH, phase, suggest
 from finefield.advice.learning import CRITERIA, DEFAULT_CRITERION
 from finefield.advice.maps import CriterionMap, criterion_map
 from finefield.advice.plans import nested_plan
-from finefield.advice.stacking import NORMS, Stacking, stacking_step
+from finefield.advice.stacking import NORMS, StackingStep, stacking_step
 from finefield.advice.suggestions import Advice, Suggestion
 
 __all__ = [
@@ -14,7 +14,7 @@ __all__ = [
     "NORMS",
     "Advice",
     "CriterionMap",
-    "Stacking",
+    "StackingStep",
     "Suggestion",
     "criterion_map",
     "nested_plan",

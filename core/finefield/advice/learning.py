@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from finefield.advice.outlook import Outlook
+from finefield.advice.lookahead import Lookahead
 from finefield.advice.region import Region, distinct, farthest_first, is_open
 from finefield.advice.suggestions import Advice, Suggestion
 from finefield.digits import together
@@ -38,69 +38,69 @@ def learn(
     """Up to `count` designs within the budget. Each is chosen as though those before it had been run."""
     study = emulator.study
     offered = distinct(study, _candidates(study, region, seed) if candidates is None else candidates)
-    outlook = Outlook(emulator, outputs, region.sobol(REFERENCE, [seed, 1]), offered)
-    allowed = np.isin(np.arange(len(outlook.designs)), REFERENCE + np.arange(len(offered)))
+    lookahead = Lookahead(emulator, outputs, region.sobol(REFERENCE, [seed, 1]), offered)
+    allowed = np.isin(np.arange(len(lookahead.designs)), REFERENCE + np.arange(len(offered)))
     chosen: dict[int, Suggestion] = {}
-    left, before = budget * (1 + 1e-12), outlook.average
-    while len(chosen) < count and (possible := outlook.open & allowed & (outlook.costs <= left)).any():
-        row, design = _best(outlook, criterion, possible)
-        reason = _reason(outlook, criterion, study, row, design)
-        left -= outlook.costs[row, design]
+    left, before = budget * (1 + 1e-12), lookahead.average
+    while len(chosen) < count and (possible := lookahead.open & allowed & (lookahead.costs <= left)).any():
+        row, design = _best(lookahead, criterion, possible)
+        reason = _reason(lookahead, criterion, study, row, design)
+        left -= lookahead.costs[row, design]
         # A design picked again at a finer level stays one row.
-        levels = (*(chosen[design].levels if design in chosen else ()), *outlook.add(row, design))
-        chosen[design] = Suggestion.of(study, outlook.designs[design], levels, reason)
+        levels = (*(chosen[design].levels if design in chosen else ()), *lookahead.add(row, design))
+        chosen[design] = Suggestion.of(study, lookahead.designs[design], levels, reason)
 
     summary = f"Chosen to improve the predictions of {listing(list(outputs))} by {emulator.title}."
     if len(study.levels[-1]) < FEWEST_TO_JUDGE:
         summary += " With so few runs at the finest level, its variances are rough."
     elif chosen and before > 0:
-        summary += f" It expects these runs to cut its error by {_percent(1 - np.sqrt(outlook.average / before))}."
-    if any(outlook.swept.intersection(each.levels) for each in chosen.values()):
+        summary += f" It expects these runs to cut its error by {_percent(1 - np.sqrt(lookahead.average / before))}."
+    if any(lookahead.swept.intersection(each.levels) for each in chosen.values()):
         summary += " Some inputs have been swept over only a few values, so these runs go between them."
-    if unused := [level.name for index, level in enumerate(study.levels) if index not in outlook.levels]:
+    if unused := [level.name for index, level in enumerate(study.levels) if index not in lookahead.levels]:
         summary += f" It does not use {listing(unused)}, so no run is proposed there."
-    if not (outlook.open & allowed).any():
+    if not (lookahead.open & allowed).any():
         summary += " No other candidate design is left."
     elif not chosen:
-        given, cost = together([budget, outlook.costs[outlook.open].min()])
+        given, cost = together([budget, lookahead.costs[lookahead.open].min()])
         summary = f"No run fits a budget of {given}: the cheapest costs {cost}."
-    return Advice.of(study, chosen.values(), " ".join([summary, *study.hints_against(outlook.designs[list(chosen)])]))
+    return Advice.of(study, chosen.values(), " ".join([summary, *study.hints_against(lookahead.designs[list(chosen)])]))
 
 
-def scores(outlook: Outlook, criterion: str) -> np.ndarray:
+def scores(lookahead: Lookahead, criterion: str) -> np.ndarray:
     """(levels, designs): the criterion per unit of cost. For `almc` this is its second step, which is `alc`."""
     if criterion == "alm":
-        gain = np.array([outlook.variance(level) for level in outlook.levels])
+        gain = np.array([lookahead.variance(level) for level in lookahead.levels])
     else:
-        gain = outlook.parts() if criterion == "ald" else outlook.falls()
-    costs = outlook.costs
-    return gain * outlook.prospect / np.where(costs > 0, costs, np.inf)
+        gain = lookahead.parts() if criterion == "ald" else lookahead.falls()
+    costs = lookahead.costs
+    return gain * lookahead.prospect / np.where(costs > 0, costs, np.inf)
 
 
-def _best(outlook: Outlook, criterion: str, possible: np.ndarray) -> tuple[int, int]:
-    values = np.where(possible, scores(outlook, criterion), -1.0)
+def _best(lookahead: Lookahead, criterion: str, possible: np.ndarray) -> tuple[int, int]:
+    values = np.where(possible, scores(lookahead, criterion), -1.0)
     if criterion == "almc":
         # A level that has already run the least certain design offers its next one. Otherwise the dearer level would
         # win unopposed, whatever it cost.
-        peaks = np.where(possible, outlook.variance() * outlook.prospect, -1.0).argmax(axis=1)
+        peaks = np.where(possible, lookahead.variance() * lookahead.prospect, -1.0).argmax(axis=1)
         row = int(values[np.arange(len(peaks)), peaks].argmax())
         return row, int(peaks[row])
     row, design = divmod(int(values.argmax()), values.shape[1])
     return row, design
 
 
-def _reason(outlook: Outlook, criterion: str, study: Study, row: int, design: int) -> str:
-    level, average, here = outlook.levels[row], outlook.average, outlook.variance()[design]
+def _reason(lookahead: Lookahead, criterion: str, study: Study, row: int, design: int) -> str:
+    level, average, here = lookahead.levels[row], lookahead.average, lookahead.variance()[design]
     name = study.levels[level].name
     if not average > 0 or not here > 0:
         return "The emulator sees no uncertainty to remove, so this run only checks it."
     if criterion == "alm":
-        deviation = _percent(np.sqrt(outlook.variance(level)[design]))
+        deviation = _percent(np.sqrt(lookahead.variance(level)[design]))
         return f"The deviation at {name} is {deviation} of the run-to-run variation here: the most for its cost."
     if criterion == "ald":
-        share = _percent(outlook.parts()[row, design] / here)
+        share = _percent(lookahead.parts()[row, design] / here)
         return f"The variance here is {here / average:.3g} times the average, and {name} causes {share} of it."
-    cut = _percent(outlook.falls()[row, design] / average)
+    cut = _percent(lookahead.falls()[row, design] / average)
     if criterion == "almc":
         return f"The variance peaks here, at {here / average:.3g} times the average, which this run cuts by {cut}."
     return f"Cuts the average variance by {cut}: the most for its cost."

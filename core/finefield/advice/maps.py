@@ -8,7 +8,7 @@ import numpy as np
 
 from finefield.advice.choice import check_request, chosen_outputs
 from finefield.advice.learning import DEFAULT_CRITERION, REFERENCE, scores
-from finefield.advice.outlook import Outlook
+from finefield.advice.lookahead import Lookahead
 from finefield.advice.region import Bounds, Region
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
@@ -55,12 +55,12 @@ def criterion_map(
     axes = tuple(region.ranges[each].grid(33 if names[1:] else 301) for each in columns)
     designs = region.section(region.middle if at is None else study.designs(at)[0], columns, axes)
 
-    outlook = Outlook(emulator, chosen_outputs(study, outputs), region.sobol(REFERENCE, [seed, 1]), designs)
+    lookahead = Lookahead(emulator, chosen_outputs(study, outputs), region.sobol(REFERENCE, [seed, 1]), designs)
     if criterion == "almc":
-        levels, rows = outlook.levels[-1:], outlook.variance()[None] * outlook.prospect[-1]
+        levels, rows = lookahead.levels[-1:], lookahead.variance()[None] * lookahead.prospect[-1]
     else:
-        levels, rows = outlook.levels, scores(outlook, criterion)
-    rows = 100 * rows[:, REFERENCE : REFERENCE + len(designs)] / (outlook.average or 1.0)
+        levels, rows = lookahead.levels, scores(lookahead, criterion)
+    rows = 100 * rows[:, REFERENCE : REFERENCE + len(designs)] / (lookahead.average or 1.0)
     rows[:, region.breaks(designs)] = np.nan
     values = {level: row.reshape([len(axis) for axis in axes]) for level, row in zip(levels, rows, strict=True)}
     return CriterionMap(tuple(study.inputs[column] for column in columns), axes, values, _MEANINGS[criterion])

@@ -28,7 +28,7 @@ _GROWTH = 3  # a kernel chosen on few runs is a poor guide to many, so no level 
 
 
 @dataclass(frozen=True, eq=False)
-class Stacking:
+class StackingStep:
     """One step of a stacking design. Make `advice`'s runs, add them to the study, and ask again."""
 
     advice: Advice  # empty when done, or when no run can help
@@ -80,7 +80,7 @@ def stacking_step(
     norm: str = "l2",
     refinement: float = 2.0,
     seed: int = 0,
-) -> Stacking:
+) -> StackingStep:
     """The next runs towards an emulator within `tolerance` of the exact solution, in the output's unit.
 
     Each level's mesh is `refinement` times finer than the last. Half the tolerance goes to interpolating between the
@@ -94,7 +94,7 @@ def stacking_step(
     return replace(step, advice=replace(step.advice, aim=aim))
 
 
-def _step(study: Study, tolerance: float, output: str | None, norm: str, refinement: float, seed: int) -> Stacking:
+def _step(study: Study, tolerance: float, output: str | None, norm: str, refinement: float, seed: int) -> StackingStep:
     region = Region.of(study)
     first = _FIRST_RUNS * len(region.free)
     used = max([1, *(index + 1 for index, level in enumerate(study.levels) if len(level))])
@@ -102,7 +102,7 @@ def _step(study: Study, tolerance: float, output: str | None, norm: str, refinem
     start = _opening(study, region, used, first, seed)
     if start:
         summary = f"The levels in use need {first} runs each, on shared designs, before errors can be estimated."
-        return Stacking(replace(start, summary=summary), _totals(have, start), finer_mesh=not have[-1])
+        return StackingStep(replace(start, summary=summary), _totals(have, start), finer_mesh=not have[-1])
     if min(have) < 2:
         raise FinefieldError("Too many runs have failed for a stacking design. Narrow the inputs' ranges.")
 
@@ -112,7 +112,7 @@ def _step(study: Study, tolerance: float, output: str | None, norm: str, refinem
     emulator = fit(part, "stacking", seed)
     reference = np.vstack([region.sobol(1024, [seed, 1]), region.sobol(256, [seed, 2], 1.5)][: 1 + (norm == "max")])
     errors = ErrorBounds(emulator, name, norm, refinement, study.to_unit(reference))
-    step = Stacking(
+    step = StackingStep(
         Advice.of(study, [], ""),
         tuple(have),
         errors=errors,
@@ -236,7 +236,7 @@ def _next_cost(study: Study, refinement: float) -> float:
     return top * (max(top / lower[-1], 1.0) if lower else refinement**2)
 
 
-def _why_finer(step: Stacking, refinement: float, unit: str) -> str:
+def _why_finer(step: StackingStep, refinement: float, unit: str) -> str:
     needed = f"A mesh {refinement:g} times finer is needed"
     if step.mesh_bound is None:
         return f"{needed}: it takes three levels to estimate the mesh's error."

@@ -9,7 +9,7 @@ import pandas as pd
 from finefield.analysis import holdout, outlines
 from finefield.analysis.holdout import CONFIDENCES, RunScores
 from finefield.analysis.scores import root_mean_square
-from finefield.analysis.verdict import Evidence, Verdict, judge, too_few
+from finefield.analysis.verdict import Evidence, Verdict, too_few, verdict_on
 from finefield.digits import counted
 from finefield.emulators import FEWEST_TO_JUDGE, Emulator, Setup
 from finefield.errors import FinefieldError
@@ -43,7 +43,7 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class HeldOutRun:
     """One run beside its prediction and 95% interval. Each is (points,), on the run's own mesh."""
 
     predicted: np.ndarray
@@ -184,7 +184,7 @@ class Validation:
             return Verdict(False, f"The accuracy of {output} cannot be judged. {self._failure(output, method)}")
         facts = (output, self.units[output], self.variation[output], method, scored.pop(method), scored)
         study = (self.setups, self.level_names, self.level_spends, self.fine_runs, self.swept)
-        return judge(Evidence(*facts, *study, len(self.runs) - count))
+        return verdict_on(Evidence(*facts, *study, len(self.runs) - count))
 
     @property
     def verdicts(self) -> dict[str, Verdict]:
@@ -216,7 +216,9 @@ class Validation:
         training = holdout.without(study, np.flatnonzero(self.folds == fold)) if self.on == "folds" else study
         return holdout.refit(training, self.setups[method])
 
-    def held_out(self, study: Study, output: str, method: str, run: str, emulator: Emulator | None = None) -> HeldOut:
+    def held_out(
+        self, study: Study, output: str, method: str, run: str, emulator: Emulator | None = None
+    ) -> HeldOutRun:
         """The prediction that was scored. This takes one fit, unless given the run's `fold_emulator`."""
         fold = self.fold_of(run)
         emulator = emulator or self.fold_emulator(study, output, method, fold)
@@ -237,4 +239,4 @@ class Validation:
         true = own.values if own.mesh is None else np.where(own.mesh.present, own.values, np.nan)
         outlined = holdout.has_outline(emulator, output)
         gap = outlines.gap(part.space, own.mesh.space) if part and own.mesh and outlined else np.nan
-        return HeldOut(mean, true, low, high, own.mesh, gap)
+        return HeldOutRun(mean, true, low, high, own.mesh, gap)

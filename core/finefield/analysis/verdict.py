@@ -73,7 +73,7 @@ def too_few(output: str, count: int, kind: str) -> Verdict:
     )
 
 
-def judge(evidence: Evidence) -> Verdict:
+def verdict_on(evidence: Evidence) -> Verdict:
     """The verdict on a method that has been scored on enough runs."""
     if not evidence.variation:
         return Verdict(False, f"{evidence.output} is the same in every run scored, so its accuracy cannot be judged.")

@@ -18,7 +18,7 @@ from finefield.digits import counted
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
-    from finefield.optimization import Result
+    from finefield.optimization import OptimizationResult
     from finefield.progress import Progress
     from finefield.runners import Runner, Tally
     from finefield.study import Study
@@ -149,7 +149,7 @@ def _prepare(
     return study, bounds
 
 
-def _optimization(path: Path, name: str | None) -> Result:
+def _optimization(path: Path, name: str | None) -> OptimizationResult:
     from finefield.io.project import read
     from finefield.optimization.result import KIND
     from finefield.study.arrays import listing
@@ -163,7 +163,7 @@ def _optimization(path: Path, name: str | None) -> Result:
     return saved[names[-1]].value
 
 
-def _rows(text: str, result: Result) -> list[int]:
+def _rows(text: str, result: OptimizationResult) -> list[int]:
     if text.strip().lower() == "all":
         return list(result.table.index)
     if not re.fullmatch(r"\s*\d{1,9}([,\s]+\d{1,9})*\s*", text):
@@ -171,7 +171,9 @@ def _rows(text: str, result: Result) -> list[int]:
     return [int(number) - 1 for number in re.findall(r"\d+", text)]
 
 
-def _report(path: Path, ends: list[Progress[Tally]], aim: str, result: Result | None, as_json: bool) -> None:
+def _report(
+    path: Path, ends: list[Progress[Tally]], aim: str, result: OptimizationResult | None, as_json: bool
+) -> None:
     from finefield import runners
     from finefield.io.project import read
     from finefield.runners import ledger

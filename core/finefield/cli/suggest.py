@@ -15,7 +15,7 @@ from finefield.cli.starting import Costs, Kinds, Ranges, Rules, Units, keep_star
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
-    from finefield.advice import Advice, Stacking
+    from finefield.advice import Advice, StackingStep
 
 
 def command(
@@ -91,7 +91,7 @@ _STACKING = ("done", "counts", "finer_mesh", "order", "emulation_bound", "mesh_b
 _ADD_LEVEL = "The project lacks that level: ask again with --add-level and the cost of a run there."
 
 
-def _stacking_lines(step: Stacking) -> list[str]:
+def _stacking_lines(step: StackingStep) -> list[str]:
     lines = [step.summary, step.verdict, _ADD_LEVEL * (step.new_level_cost is not None)]
     return [line for line in lines if line]
 

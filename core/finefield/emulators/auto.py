@@ -11,17 +11,17 @@ from scipy.special import fdtri
 from finefield.emulators import rna
 from finefield.emulators.blend import Blend, blend, held_out_errors
 from finefield.emulators.folds import cross_validate
-from finefield.emulators.stages import Fitted, Task, regressed
+from finefield.emulators.stages import Fitted, TrainingTask, regressed
 from finefield.emulators.stretched import stretched
-from finefield.numerics.likelihood import Family, Part
+from finefield.numerics.likelihood import KernelFamily, TermSpec
 
-Member = Callable[[Task], Fitted]
+Member = Callable[[TrainingTask], Fitted]
 
 _FEW = 4  # with fewer runs than this, only the simplest members can be judged
 _CHANCE = 0.05  # of taking a blend that is no better than `rna`
 
 
-def train(task: Task, without: Collection[str] = (), regimes: bool = False) -> Fitted:
+def train(task: TrainingTask, without: Collection[str] = (), regimes: bool = False) -> Fitted:
     """`without` names members or ingredients to leave out, for measuring what each is worth.
 
     `regimes` is for runs that each go on until something stops them. A few may be stopped by something else, where a
@@ -29,7 +29,7 @@ def train(task: Task, without: Collection[str] = (), regimes: bool = False) -> F
     """
     named = _first_level(task, without) if task.lower is None else _upper_level(task)
     if regimes := regimes and task.lower is not None and len(task.w) >= 3 * _FEW:
-        named["multiple"] = _member(Family([Part("sqexp", task.inputs)]), rho=None)
+        named["multiple"] = _member(KernelFamily([TermSpec("sqexp", task.inputs)]), rho=None)
     members = [member for name, member in named.items() if name not in without]
     fits = [member(task) for member in members]
     blended = blend(task, fits, regimes)
@@ -50,15 +50,15 @@ def train(task: Task, without: Collection[str] = (), regimes: bool = False) -> F
     return blended if _cross_validated_error(task, anew) < bar * _cross_validated_error(task, plain) else plain
 
 
-def _error(task: Task, fitted: Fitted) -> float:
+def _error(task: TrainingTask, fitted: Fitted) -> float:
     return float(np.sum(held_out_errors(task, fitted) ** 2))
 
 
-def _cross_validated_error(task: Task, fitted: Fitted) -> float:
+def _cross_validated_error(task: TrainingTask, fitted: Fitted) -> float:
     return _error(task, replace(fitted, residuals=cross_validate(task, fitted).residuals, optimism=1.0))
 
 
-def _affordable(task: Task, parameters: int) -> int:
+def _affordable(task: TrainingTask, parameters: int) -> int:
     """The number of inputs if there are two runs for each of these parameters, else none.
 
     Nor can a sweep of under five values afford any: a warp straightens whatever passes through four points.
@@ -68,36 +68,42 @@ def _affordable(task: Task, parameters: int) -> int:
     return len(task.inputs) if 2 * parameters <= len(task.w) else 0
 
 
-def _member(family: Family, feed: np.ndarray | None = None, rho: float | None = 0.0) -> Member:
+def _member(family: KernelFamily, feed: np.ndarray | None = None, rho: float | None = 0.0) -> Member:
     return partial(regressed, family=family, feed=feed, rho=rho)
 
 
-def _first_level(task: Task, without: Collection[str]) -> dict[str, Member]:
+def _first_level(task: TrainingTask, without: Collection[str]) -> dict[str, Member]:
     inputs, p = task.inputs, len(task.inputs)
     warp = 0 if "warp" in without else _affordable(task, 3 * p)
     rotate = 0 if "rotation" in without or p == 1 else _affordable(task, p * (p + 3))
-    flexible = Family([Part("sqexp", inputs)], warp, rotate, 0 if "tilt" in without else _affordable(task, 4 * p))
+    flexible = KernelFamily(
+        [TermSpec("sqexp", inputs)], warp, rotate, 0 if "tilt" in without else _affordable(task, 4 * p)
+    )
     return {
         "smooth": _member(flexible),
-        "rough": _member(Family([Part("matern32", inputs)], warp, rotate)),
+        "rough": _member(KernelFamily([TermSpec("matern32", inputs)], warp, rotate)),
         "from least": partial(stretched, family=flexible, extreme=np.min),
         "from greatest": partial(stretched, family=flexible, extreme=np.max),
     }
 
 
-def _upper_level(task: Task) -> dict[str, Member]:
+def _upper_level(task: TrainingTask) -> dict[str, Member]:
     inputs, p = task.inputs, len(task.inputs)
     members = {}
     if len(task.w) < 3 * _FEW:
-        members["difference"] = _member(Family([Part("matern52", [0] * p)]), rho=1.0)
+        members["difference"] = _member(KernelFamily([TermSpec("matern52", [0] * p)]), rho=1.0)
     if len(task.w) < _FEW:
-        return members | {"fine only": _member(Family([Part("sqexp", inputs)]))}
+        return members | {"fine only": _member(KernelFamily([TermSpec("sqexp", inputs)]))}
     plain, even = task.feed(40), task.feed(40, whitening=0.5)
     k, warp = plain.shape[1], _affordable(task, 2 * p)
     joint, shared, coarse = task.beside_inputs(k), [0] * p + [1] * k, [-1] * p + [0] * k
     return members | {
-        "fine trend": _member(Family([Part("matern52", inputs), Part("linear", [0] * p)])),
-        "shared scale": _member(Family([Part("matern52", shared), Part("linear", shared)]), even, rho=None),
-        "map": _member(Family([Part("matern52", joint), Part("linear", coarse)]), plain),
-        "warped map": _member(Family([Part("sqexp", joint), Part("linear", coarse)], warp, 0, warp), even, rho=None),
+        "fine trend": _member(KernelFamily([TermSpec("matern52", inputs), TermSpec("linear", [0] * p)])),
+        "shared scale": _member(
+            KernelFamily([TermSpec("matern52", shared), TermSpec("linear", shared)]), even, rho=None
+        ),
+        "map": _member(KernelFamily([TermSpec("matern52", joint), TermSpec("linear", coarse)]), plain),
+        "warped map": _member(
+            KernelFamily([TermSpec("sqexp", joint), TermSpec("linear", coarse)], warp, 0, warp), even, rho=None
+        ),
     }

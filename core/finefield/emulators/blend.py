@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.optimize import nnls
 
-from finefield.emulators.stages import Fitted, Stage, Task, weighted
+from finefield.emulators.stages import Fitted, Stage, TrainingTask, weighted
 
 _RESAMPLES = 16
 _MANY = 40  # among fewer runs, each counts alike, or the hardest one would outvote the rest
@@ -42,13 +42,13 @@ def convex_weights(gram: np.ndarray) -> np.ndarray:
     return scaled / scaled.sum()
 
 
-def held_out_errors(task: Task, fitted: Fitted) -> np.ndarray:
+def held_out_errors(task: TrainingTask, fitted: Fitted) -> np.ndarray:
     """Each run's error (n, r) when it is left out at every level. Leaning on a doubtful level counts."""
     errors, u = fitted.residuals * np.sqrt(fitted.optimism), task.tier.u
     return errors if task.lower is None else errors + fitted.stage.mean(u, task.w) - fitted.stage.mean(u, task.held)
 
 
-def blend(task: Task, members: Sequence[Fitted], by_size: bool = False) -> Fitted:
+def blend(task: TrainingTask, members: Sequence[Fitted], by_size: bool = False) -> Fitted:
     """Weights are averaged over resamplings, so that no one run decides. `by_size` lets a hard run count for more."""
     errors = np.array([held_out_errors(task, member) for member in members])
     grams = np.einsum("knr,lnr->nkl", errors, errors)
@@ -69,5 +69,5 @@ def blend(task: Task, members: Sequence[Fitted], by_size: bool = False) -> Fitte
     )
 
 
-def _again(task: Task, members: Sequence[Fitted], by_size: bool) -> Fitted:
+def _again(task: TrainingTask, members: Sequence[Fitted], by_size: bool) -> Fitted:
     return blend(task, [member.again(task) for member in members if member.again], by_size)

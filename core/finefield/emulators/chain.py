@@ -5,23 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from finefield.emulators.calibration import Calibration, calibrate, probes
 from finefield.emulators.folds import cross_validate
 from finefield.emulators.latent import HeldOut, Latent
 from finefield.emulators.propagation import TINY, Errors, directions
-from finefield.emulators.stages import Below, Fitted, Stage, Task
+from finefield.emulators.scaling import VarianceScaling, fit_scaling, probes
+from finefield.emulators.stages import Below, Fitted, Stage, TrainingTask
 from finefield.emulators.tiers import Tier
 
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """A stage and its calibration."""
+    """A stage and its scaling."""
 
     stage: Stage
-    calibration: Calibration
+    scaling: VarianceScaling
     carry: np.ndarray  # (stages below,): corrects the variance carried up from each
     spread: np.ndarray  # (k, r): the usual directions of this level's error
-    dof: float = np.inf  # of the calibration's scale
+    dof: float = np.inf  # of the scaling's scale
 
     def push(self, u: np.ndarray, below: Latent, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean, the variance (n, stages below) that each lower stage causes here, and the stage's own factor."""
@@ -38,10 +38,10 @@ class Chain:
         """What is known of stage k's level, given what is known of the one below."""
         link = self.links[k]
         if not k:
-            own = link.calibration(u, link.stage.variance(u, below.mean))
+            own = link.scaling(u, link.stage.variance(u, below.mean))
             return Latent(link.stage.mean(u, below.mean), own[:, None])
         mean, carried, factor = link.push(u, below, self.links[k - 1].spread)
-        return Latent(mean, np.column_stack([carried, link.calibration(u, factor)]))
+        return Latent(mean, np.column_stack([carried, link.scaling(u, factor)]))
 
     def top(self, u: np.ndarray) -> Latent:
         """What is known of the highest level so far."""
@@ -65,7 +65,7 @@ class Chain:
 
 
 def build(
-    tiers: Sequence[Tier], trainer: Callable[[Task], Fitted], kernel: str, seed: int, least: float = 0.0
+    tiers: Sequence[Tier], trainer: Callable[[TrainingTask], Fitted], kernel: str, seed: int, least: float = 0.0
 ) -> tuple[Chain, tuple[np.ndarray, ...], HeldOut]:
     """Train a stage for each tier. Also returns the directions of each stage's error at the top, and the holdout.
 
@@ -76,12 +76,12 @@ def build(
         task, known = _task(chain, tier, lower, held, kernel, seed)
         fitted = trainer(task)
         folds = cross_validate(task, fitted)
-        calibration, errors = calibrate(task, fitted, folds, chain.mean, least * (tier is tiers[-1]))
+        scaling, errors = fit_scaling(task, fitted, folds, chain.mean, least * (tier is tiers[-1]))
         sources, carry = _carried(sources, fitted.stage, chain)
         sources.append(errors)
         spread = directions(np.vstack([source.shape * np.sqrt(source.variance.mean()) for source in sources]))
-        link = Link(fitted.stage, calibration, carry, spread, folds.dof)
-        mean, parts = tier.coefficients - folds.residuals, [calibration.held_out(tier.u, fitted.factors)]
+        link = Link(fitted.stage, scaling, carry, spread, folds.dof)
+        mean, parts = tier.coefficients - folds.residuals, [scaling.held_out(tier.u, fitted.factors)]
         if chain.links:
             parts.insert(0, link.push(tier.u, known, chain.links[-1].spread)[1])
             mean = mean + fitted.stage.mean(tier.u, known.mean) - fitted.stage.mean(tier.u, task.w)
@@ -101,15 +101,17 @@ def _carried(sources: Sequence[Errors], stage: Stage, below: Chain) -> tuple[lis
     return [source.scaled(factor) for source, factor in zip(sources, carry, strict=True)], carry
 
 
-def _task(chain: Chain, tier: Tier, lower: Tier | None, held: Latent, kernel: str, seed: int) -> tuple[Task, Latent]:
+def _task(
+    chain: Chain, tier: Tier, lower: Tier | None, held: Latent, kernel: str, seed: int
+) -> tuple[TrainingTask, Latent]:
     """A tier's training data, and what the chain would say of the level below if it had no run at those designs."""
     if lower is None:
         nothing = Latent.unknown(tier.u)
-        return Task(tier, None, nothing.mean, nothing.mean, None, kernel, seed), nothing
+        return TrainingTask(tier, None, nothing.mean, nothing.mean, None, kernel, seed), nothing
     w, mean, parts = lower.coefficients[tier.twins], held.mean[tier.twins], held.parts[tier.twins]
-    doubt = None
+    input_variance = None
     if (lone := tier.twins < 0).any():
         guess = chain.top(tier.u[lone])
         w[lone], mean[lone], parts[lone] = guess.mean, guess.mean, guess.parts
-        doubt = lone * parts.sum(axis=1) / (lower.coefficients.var(axis=0).sum() or 1)
-    return Task(tier, lower, w, mean, doubt, kernel, seed), Latent(mean, parts)
+        input_variance = lone * parts.sum(axis=1) / (lower.coefficients.var(axis=0).sum() or 1)
+    return TrainingTask(tier, lower, w, mean, input_variance, kernel, seed), Latent(mean, parts)

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from finefield.emulators import fine_only
-from finefield.emulators.stages import Fitted, Stage, Task
-from finefield.emulators.sweeps import held_out
+from finefield.emulators.factorial import held_out
+from finefield.emulators.stages import Fitted, Stage, TrainingTask
 from finefield.numerics.fitting import optimism
 from finefield.numerics.kernels import Kernel, Term
 from finefield.numerics.likelihood import rounded
@@ -59,15 +59,15 @@ def _features(w: np.ndarray, offset: np.ndarray, vectors: np.ndarray, gains: dic
     return np.hstack([gain * (w if name == "linear" else FEATURES[name](field)) for name, gain in gains.items()])
 
 
-def train_sc(task: Task) -> Fitted:
+def train_sc(task: TrainingTask) -> Fitted:
     return _train(task, [])
 
 
-def train_feature_sc(task: Task) -> Fitted:
+def train_feature_sc(task: TrainingTask) -> Fitted:
     return _train(task, list(FEATURES))
 
 
-def _train(task: Task, names: list[str]) -> Fitted:
+def _train(task: TrainingTask, names: list[str]) -> Fitted:
     if task.lower is None:
         return fine_only.train(task)
     values, vectors = task.lower.sample(_POINTS)
@@ -81,9 +81,9 @@ def _train(task: Task, names: list[str]) -> Fitted:
         scales[name] = np.sqrt(len(rows)) / (np.linalg.norm(features) or 1)
         features = rounded(features * scales[name])
         grams.append(features @ features.T)
-    doubt = np.zeros(len(task.w)) if task.doubt is None else task.doubt
+    input_variance = np.zeros(len(task.w)) if task.input_variance is None else task.input_variance
     omega, nugget, plain = choose_weights(
-        grams[0] + np.diag(doubt[rows].astype(np.float32)), np.array(grams[1:]), task.tier.coefficients[rows]
+        grams[0] + np.diag(input_variance[rows].astype(np.float32)), np.array(grams[1:]), task.tier.coefficients[rows]
     )
     gains = {
         name: float(scales[name] * np.sqrt(weight)) for name, weight in zip(scales, [1, *omega], strict=True) if weight
@@ -93,7 +93,7 @@ def _train(task: Task, names: list[str]) -> Fitted:
     axes = np.linalg.qr((features - centre).T)[0]
     points = 0.5 + np.column_stack([(features - centre) @ axes, np.zeros(len(features))])
     kernel = Kernel((Term("linear", 1.0, np.eye(points.shape[1])),))
-    process = Process.condition(kernel, nugget + doubt, points, task.tier.coefficients)
+    process = Process.condition(kernel, nugget + input_variance, points, task.tier.coefficients)
     tuned = 1 + (len(omega) if omega.any() else 0)
     allowance = optimism(tuned, len(features))
     residuals, factors = held_out(process, task.tier)

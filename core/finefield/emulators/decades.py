@@ -7,7 +7,7 @@ import numpy as np
 from finefield.emulators.samples import Samples
 from finefield.numerics.basis import spread_points
 from finefield.numerics.fitting import train
-from finefield.numerics.likelihood import Family, Part
+from finefield.numerics.likelihood import KernelFamily, TermSpec
 
 _POINTS = 256
 _DECADES = 100
@@ -42,6 +42,6 @@ def suits_logarithms(study: Samples, output: str, levels: Sequence[int]) -> bool
     # A field may span decades from place to place, and yet change little from run to run.
     if (values.max(axis=0) < _DECADES * values.min(axis=0)).all():
         return False
-    family = Family([Part("sqexp", study.space.owners)])
+    family = KernelFamily([TermSpec("sqexp", study.space.owners)])
     plain, logged = (train(family, u, each).process.leave_one_out()[0] for each in (values, np.log(values)))
     return bool(np.linalg.norm(values * np.expm1(-logged.clip(-50, 50))) < np.linalg.norm(plain))

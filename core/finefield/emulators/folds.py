@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from finefield.emulators.propagation import Errors
-from finefield.emulators.stages import Fitted, Stage, Task
+from finefield.emulators.stages import Fitted, Stage, TrainingTask
 from finefield.numerics.fitting import MOST_RUNS
 
 FOLDS = 5
@@ -22,7 +22,7 @@ class Folds:
     refits: tuple[Stage, ...] = ()  # each with parameters chosen without one fold, but conditioned on every run
 
 
-def cross_validate(task: Task, fitted: Fitted) -> Folds:
+def cross_validate(task: TrainingTask, fitted: Fitted) -> Folds:
     """Leave-one-out residuals are too small, since their runs chose the parameters. Refits measure by how much.
 
     They cannot in a sweep, where every fold holds the same values, and need not among very many runs.

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from finefield.emulators.blend import Blend
-from finefield.emulators.calibration import Calibration
 from finefield.emulators.chain import Chain, Link
 from finefield.emulators.collocation import Collocation
 from finefield.emulators.model import OutputModel
 from finefield.emulators.nargp import Sampled
 from finefield.emulators.predictor import graph_of
 from finefield.emulators.rna import Recursive
+from finefield.emulators.scaling import VarianceScaling
 from finefield.emulators.stages import Regression
 from finefield.emulators.stretched import Stretch, Stretched
 from finefield.numerics.kernels import Kernel, Term
@@ -56,7 +56,7 @@ FORMAT_1_RECORDS: dict[str, Callable[..., Any]] = {
         process, offset, vectors, gains, centre, axes, floor
     ),
     "Blend": _blend,
-    "Link": lambda stage, scale, carry, spread: Link(stage, Calibration(scale), carry, spread),
+    "Link": lambda stage, scale, carry, spread: Link(stage, VarianceScaling(scale), carry, spread),
     "Chain": lambda links: Chain(links),
     "Belief": lambda mean, parts: {"mean": mean, "parts": parts},
     "Holdout": lambda u, truth, belief: {"u": u, "truth": truth, **belief},

@@ -7,9 +7,9 @@ from itertools import product
 import numpy as np
 from scipy.special import softmax
 
+from finefield.emulators.factorial import halfway, spline
 from finefield.emulators.propagation import TINY
-from finefield.emulators.stages import Stage, Task
-from finefield.emulators.sweeps import halfway, spline
+from finefield.emulators.stages import Stage, TrainingTask
 from finefield.emulators.tiers import Tier
 from finefield.numerics.basis import principal
 from finefield.numerics.kernels import evaluate
@@ -39,7 +39,7 @@ class Gaps:
         return self.size / self.unit * self.line.variance(u[:, self.column : self.column + 1])
 
 
-def between(task: Task, stage: Stage, lower: Lower, u: np.ndarray) -> list[tuple[Gaps, np.ndarray]]:
+def between(task: TrainingTask, stage: Stage, lower: Lower, u: np.ndarray) -> list[tuple[Gaps, np.ndarray]]:
     """Each gap term, with a root (k, r) of its covariance halfway between the values, from lines through designs u.
 
     One is of what the stage adds to the level below. Where the stage carries up less of that level's doubt than it
@@ -93,7 +93,7 @@ def _line(shape: str, places: np.ndarray, known: np.ndarray) -> tuple[float, np.
     return -misfit / 2, (misses.T @ misses + np.pad(variance * root.T @ root, (0, count - 1))) / (count - 1)
 
 
-def _inherited(task: Task, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
+def _inherited(task: TrainingTask, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
     """(r below, r): the multiple of the level below that best fits this one, turned to match it if no mesh says how.
 
     Then what is left of it, in quadrature, after the multiple by which the stage leans on that level.

@@ -15,7 +15,7 @@ from finefield.emulators.levelwise import Differences, LevelError, level_errors
 from finefield.emulators.predictor import graph_of, natural
 from finefield.emulators.reducers import Reducer, exponential, reducer
 from finefield.emulators.samples import Samples
-from finefield.emulators.stages import Fitted, Task
+from finefield.emulators.stages import Fitted, TrainingTask
 from finefield.emulators.tiers import Tier, make_tiers
 from finefield.numerics.basis import Runs, Span, blocks, principal
 from finefield.numerics.graphs import Graph, portable
@@ -207,7 +207,7 @@ def fit_output(
     study: Samples,
     output: str,
     levels: Sequence[int],
-    trainer: Callable[[Task], Fitted],
+    trainer: Callable[[TrainingTask], Fitted],
     transfers: bool,
     logarithms: bool,
     kernel: str,

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from finefield.emulators import fine_only
-from finefield.emulators.stages import Below, Fitted, Regression, Task, regress
+from finefield.emulators.stages import Below, Fitted, Regression, TrainingTask, regress
 from finefield.numerics.graphs import apply, in_batches, recomputed, unfolded
 from finefield.numerics.kernels import PRODUCT, evaluate, is_flat, profile
-from finefield.numerics.likelihood import Family, Part
+from finefield.numerics.likelihood import KernelFamily, TermSpec
 
 # Matérn kernels are not smooth at zero, so even steps over the normal density converge faster than Gauss-Hermite nodes.
 NODES = np.linspace(-6, 6, 145)
@@ -109,10 +109,10 @@ class Recursive(Regression):
         return process.constant + value, np.maximum(carried, 0), own
 
 
-def train(task: Task) -> Fitted:
+def train(task: TrainingTask) -> Fitted:
     shape = task.kernel if task.kernel == "sqexp" else PRODUCT + task.kernel
     if task.lower is None:
         return fine_only.train(replace(task, kernel=shape))
     feed = task.feed(40 if shape == "sqexp" else 6)  # quadrature costs a pass for each coefficient
-    fitted, trained = regress(task, Family([Part(shape, task.beside_inputs(feed.shape[1]))]), feed)
+    fitted, trained = regress(task, KernelFamily([TermSpec(shape, task.beside_inputs(feed.shape[1]))]), feed)
     return replace(fitted, stage=Recursive(trained.process, feed))

@@ -78,7 +78,7 @@ class Motion:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class MovingRegion:
     """The meshes of an output whose region moves. Outputs with the same `key` can share one."""
 
     study: Study

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
-from finefield.emulators.stages import Fitted, Regression, Task
-from finefield.emulators.sweeps import held_out
+from finefield.emulators.factorial import held_out
+from finefield.emulators.stages import Fitted, Regression, TrainingTask
 from finefield.errors import FinefieldError
 from finefield.numerics.basis import principal
 from finefield.numerics.fitting import optimism
@@ -41,7 +41,7 @@ class Difference(Regression):
         } | ({} if self.transfer is None else {"transfer": self.transfer})
 
 
-def train(task: Task) -> Fitted:
+def train(task: TrainingTask) -> Fitted:
     """Z = fine - coarse, by a Matérn kernel whose smoothness and length scales give the least leave-one-out error."""
     tier = task.tier
     if task.lower is not None and tier.transfer is None:

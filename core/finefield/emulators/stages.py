@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from finefield.emulators.sweeps import held_out
+from finefield.emulators.factorial import held_out
 from finefield.emulators.tiers import Tier
 from finefield.numerics.fitting import SCANT, Trained, train
-from finefield.numerics.likelihood import Family, Parameters
+from finefield.numerics.likelihood import KernelFamily, Parameters
 from finefield.numerics.process import Process
 
 _DIRECTIONS = 3
@@ -92,14 +92,14 @@ class Regression(Stage):
 
 
 @dataclass(frozen=True)
-class Task:
+class TrainingTask:
     """What a stage is trained on."""
 
     tier: Tier
     lower: Tier | None
     w: np.ndarray  # (n, r below): the level below at this tier's designs, predicted where it has no run
     held: np.ndarray  # (n, r below): the same, as predicted without those runs
-    doubt: np.ndarray | None  # (n,): the variance of those predictions, as a share of that level's variation
+    input_variance: np.ndarray | None  # (n,): the variance of those predictions, as a share of that level's variation
     kernel: str
     seed: int
     among: np.ndarray | None = None  # the runs that have a say in the parameters, if not all
@@ -118,13 +118,13 @@ class Task:
         """The same, with one more group for `count` further columns."""
         return self.inputs + [max(self.inputs) + 1] * count
 
-    def take(self, rows: np.ndarray) -> "Task":
+    def take(self, rows: np.ndarray) -> "TrainingTask":
         """The same task on some of the runs."""
         tier = self.tier
         part = replace(tier, **{name: getattr(tier, name)[rows] for name in ("u", "values", "coefficients", "twins")})
         part = replace(part, noise=tier.noise and tier.noise[rows])
-        doubt = None if self.doubt is None else self.doubt[rows]
-        return replace(self, tier=part, w=self.w[rows], held=self.held[rows], doubt=doubt)
+        input_variance = None if self.input_variance is None else self.input_variance[rows]
+        return replace(self, tier=part, w=self.w[rows], held=self.held[rows], input_variance=input_variance)
 
     def feed(self, most: int, whitening: float = 0.0) -> np.ndarray:
         """Picks up to `most` coefficients of the level below, scaled to vary in all as much as one input does."""
@@ -144,12 +144,12 @@ class Fitted:
     residuals: np.ndarray
     factors: np.ndarray
     optimism: float = 1.0  # a first estimate of how much larger squared errors are on other runs
-    again: "Callable[[Task], Fitted] | None" = None  # chooses the parameters anew
+    again: "Callable[[TrainingTask], Fitted] | None" = None  # chooses the parameters anew
 
 
 def regress(
-    task: Task,
-    family: Family,
+    task: TrainingTask,
+    family: KernelFamily,
     feed: np.ndarray | None = None,
     rho: float | None = 0.0,
     start: Parameters | None = None,
@@ -163,7 +163,7 @@ def regress(
             regressor = task.w @ tier.transfer
         else:
             values = values - rho * task.w @ tier.transfer
-    trained = train(family, points, values, start, regressor, task.doubt, task.among, tier.noise)
+    trained = train(family, points, values, start, regressor, task.input_variance, task.among, tier.noise)
     share = trained.rho if rho is None else rho
     transfer = share * tier.transfer if tier.transfer is not None and share else None
     stage = Regression(trained.process, feed, transfer)
@@ -172,5 +172,5 @@ def regress(
     return Fitted(stage, residuals, factors / trained.shortfall, trained.optimism, again), trained
 
 
-def regressed(task: Task, **options: Any) -> Fitted:
+def regressed(task: TrainingTask, **options: Any) -> Fitted:
     return regress(task, **options)[0]

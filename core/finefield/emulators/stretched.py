@@ -10,11 +10,11 @@ from functools import partial
 
 import numpy as np
 
-from finefield.emulators.stages import Fitted, Regression, Task
-from finefield.emulators.sweeps import held_out
+from finefield.emulators.factorial import held_out
+from finefield.emulators.stages import Fitted, Regression, TrainingTask
 from finefield.numerics.basis import Runs, decompose
 from finefield.numerics.fitting import train
-from finefield.numerics.likelihood import Family, Parameters
+from finefield.numerics.likelihood import KernelFamily, Parameters
 
 _POINTS = 256
 _KNEE = 0.1  # of the mean distance from the origin: the transform is linear below it and logarithmic above
@@ -57,7 +57,7 @@ class Stretched(Regression):
 
 
 def stretched(
-    task: Task, family: Family, extreme: Callable[[np.ndarray], float], start: Parameters | None = None
+    task: TrainingTask, family: KernelFamily, extreme: Callable[[np.ndarray], float], start: Parameters | None = None
 ) -> Fitted:
     """A first stage in asinh of the distance from the runs' `extreme` value."""
     values, coefficients = task.tier.sample(_POINTS)[0], task.tier.coefficients

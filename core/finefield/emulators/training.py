@@ -17,8 +17,8 @@ from finefield.emulators.fronts import WarpedModel
 from finefield.emulators.fronts.training import aligned_if_better
 from finefield.emulators.model import OutputModel, fit_output
 from finefield.emulators.samples import Samples
-from finefield.emulators.shapes import Given, Motion, Part
-from finefield.emulators.stages import Fitted, Task
+from finefield.emulators.shapes import Given, Motion, MovingRegion
+from finefield.emulators.stages import Fitted, TrainingTask
 from finefield.errors import FinefieldError
 from finefield.progress import Progress, finish
 from finefield.stored import stored
@@ -34,7 +34,7 @@ KERNELS = tuple(KERNEL_TITLES)
 class Method:
     title: str
     summary: str
-    trainer: Callable[[Task], Fitted]
+    trainer: Callable[[TrainingTask], Fitted]
     levels: Literal["all", "ends", "finest"] = "all"
     transfers: bool = False  # whether it needs the level below on its own mesh
     kernels: tuple[str, ...] = KERNELS  # the first is the default
@@ -151,7 +151,7 @@ def fit_steps(
         yield Progress(0, 1, f"{step.message}: {step.fraction:.0%}", None)
     names, shape = study.targets if only is None else only, kernel or chosen.kernels[0]
     models, shapes, made = dict[str, Model](), {}, dict[tuple[bytes, ...], OutputModel]()
-    parts: dict[Hashable, tuple[Part, Motion]] = {}
+    parts: dict[Hashable, tuple[MovingRegion, Motion]] = {}
     times: dict[str, OutputModel] = {}
     for done, name in enumerate(names):
         yield Progress(done, len(names), f"Training on {name}", None)
@@ -161,7 +161,7 @@ def fit_steps(
         if study.moves(name):
             if not study.has_field(name):
                 raise FinefieldError(f"Too few of the finest runs of '{name}' could be morphed to learn its field.")
-            if (part := Part(study, name)).key not in parts:
+            if (part := MovingRegion(study, name)).key not in parts:
                 parts[part.key] = part, part.motion(partial(_geometric, study, method, seed))
             part, motion = parts[part.key]
             model = _moving(study, part.fields(name), chosen, shape, seed, name)
@@ -186,7 +186,7 @@ def together(study: Study, outputs: Sequence[str]) -> list[list[str]]:
     """The outputs in groups that are best fitted as one: fields on the same moving part share its shape."""
     groups: dict[Hashable, list[str]] = {}
     for name in outputs:
-        groups.setdefault(Part(study, name).key if study.moves(name) else name, []).append(name)
+        groups.setdefault(MovingRegion(study, name).key if study.moves(name) else name, []).append(name)
     return list(groups.values())
 
 

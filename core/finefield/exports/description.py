@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from finefield.exports.model import Column, Constant, Exported, Result
+from finefield.exports.model import Constant, Exported, ExportedInput, ExportedResult
 
 
 def describe(model: Exported, names: Sequence[str], first: int = 0) -> list[str]:
@@ -15,11 +15,11 @@ def describe(model: Exported, names: Sequence[str], first: int = 0) -> list[str]
     return [*model.about, "", "The columns of x:", *inputs, "", "The results, which are NaN where missing:", *given]
 
 
-def given_by(model: Exported) -> list[Result | Constant]:
+def given_by(model: Exported) -> list[ExportedResult | Constant]:
     return [*model.results, *model.constants]
 
 
-def counts_nodes(each: Result | Constant) -> bool:
+def counts_nodes(each: ExportedResult | Constant) -> bool:
     return isinstance(each, Constant) and each.values.dtype.kind in "iu"
 
 
@@ -27,7 +27,7 @@ def _titled(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def allowed(column: Column, first: int = 0) -> str:
+def allowed(column: ExportedInput, first: int = 0) -> str:
     if column.words:
         return ", ".join(f"{number} for {word}" for number, word in enumerate(column.words, first))
     if column.values:
@@ -37,12 +37,12 @@ def allowed(column: Column, first: int = 0) -> str:
     return f"{'a whole number, ' * column.whole}{column.low:.10g} to {column.high:.10g} in the runs"
 
 
-def _size(each: Result | Constant) -> str:
+def _size(each: ExportedResult | Constant) -> str:
     if isinstance(each, Constant):
         return " by ".join(map(str, each.values.shape))
     return " by ".join(map(str, ["designs", *each.shape])) if each.shape else "one a design"
 
 
-def _meaning(each: Result | Constant, name: str, first: int) -> str:
+def _meaning(each: ExportedResult | Constant, name: str, first: int) -> str:
     meaning = each.meaning.replace("from 0", f"from {first}") if counts_nodes(each) else each.meaning
     return meaning if name == each.name else f"'{each.name}'. {meaning}"

@@ -13,7 +13,7 @@ Kind = Literal["value", "low", "high", "points", "folded", "times", "may_fail", 
 
 
 @dataclass(frozen=True)
-class Column:
+class ExportedInput:
     """One input: a column of x, in the user's units."""
 
     name: str
@@ -27,7 +27,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Result:
+class ExportedResult:
     """One of the graph's outputs, which has the shape (designs, *shape)."""
 
     name: str
@@ -53,9 +53,9 @@ class Exported:
     """All text here is the user's, unescaped: see `names`. A result is NaN where the emulator gives none."""
 
     graph: Graph  # from "x" (designs, inputs) to each result, by its name
-    inputs: tuple[Column, ...]
+    inputs: tuple[ExportedInput, ...]
     results: tuple[
-        Result, ...
+        ExportedResult, ...
     ]  # the quantities, then the fields, then "may_fail" if any run did, and "outside", which is 0 or 1
     constants: tuple[Constant, ...] = ()
     about: tuple[str, ...] = ()  # sentences: what it was trained on, and how accurate it was found

@@ -11,17 +11,19 @@ from finefield.analysis.scoreboard import Validation
 from finefield.emulators import Emulator, OutputPrediction, traced_folds
 from finefield.errors import FinefieldError
 from finefield.exports.account import account
-from finefield.exports.model import Column, Constant, Exported, Result
+from finefield.exports.model import Constant, Exported, ExportedInput, ExportedResult
 from finefield.numerics.graphs import Tracer, traced
 from finefield.quantities import Estimate, Estimator, estimator, named_quantities, quote, usual_quantities
 from finefield.quantities.tracing import tracing
 from finefield.study import Study
 
 Quantities = Mapping[str, str] | Sequence[str] | str | None
-Traced = Iterator[tuple[Result, Any]]
+Traced = Iterator[tuple[ExportedResult, Any]]
 
 _OUTSIDE = "1 where the design is outside the runs or breaks a rule, so that every result may be far off; otherwise 0"
-_MAY_FAIL = Result("may_fail", "", (), "The chance, from 0 to 1, that the solver fails at this design", "may_fail")
+_MAY_FAIL = ExportedResult(
+    "may_fail", "", (), "The chance, from 0 to 1, that the solver fails at this design", "may_fail"
+)
 
 
 def exported(
@@ -37,7 +39,7 @@ def exported(
     estimators = {name: estimator(emulator, text) for name, text in _named(emulator, quantities, fields).items()}
     if not estimators and not fields:
         raise FinefieldError("There is nothing to export. Name a quantity, such as 'max(T)', or a field.")
-    inputs, results = _columns(study), list[Result]()
+    inputs, results = _columns(study), list[ExportedResult]()
     usual = emulator.predict(study.run_range[0][None])
     constants = [each for name in fields for each in _constants(name, usual[name])]
 
@@ -49,7 +51,7 @@ def exported(
         for result, value in chain(*parts, [(_MAY_FAIL, prediction.may_fail)] if study.failures.patterns else []):
             results.append(result)
             found[result.name] = np.where(known[(..., *[None] * len(result.shape))], value, np.nan)
-        results.append(Result("outside", "", (), _OUTSIDE, "outside"))
+        results.append(ExportedResult("outside", "", (), _OUTSIDE, "outside"))
         return found | {"outside": prediction.outside}
 
     graph = traced(outputs)
@@ -83,7 +85,7 @@ def _named(emulator: Emulator, quantities: Quantities, fields: Sequence[str]) ->
     return {plain.get(text.strip(), text.strip()): text for text in _texts(quantities, remedy)}
 
 
-def _columns(study: Study) -> tuple[Column, ...]:
+def _columns(study: Study) -> tuple[ExportedInput, ...]:
     runs = next(level.inputs for level in study.levels[::-1] if len(level))
     runs = runs[np.lexsort(runs.T[::-1])]
     central = runs[np.lexsort([np.linalg.norm(study.to_unit(runs) - 0.5, axis=1), study.outside(runs)])[0]]
@@ -92,10 +94,10 @@ def _columns(study: Study) -> tuple[Column, ...]:
         if each.words:
             numbers, words = tuple(map(float, range(len(each.labels)))), tuple(each.labels.values())
             default = numbers[list(each.labels).index(default)]
-            found.append(Column(each.name, each.unit, 0.0, numbers[-1], default, words, numbers, whole=True))
+            found.append(ExportedInput(each.name, each.unit, 0.0, numbers[-1], default, words, numbers, whole=True))
         else:
             values = each.values if each.is_choice else ()
-            found.append(Column(each.name, each.unit, low, high, default, (), values, each.kind == "integer"))
+            found.append(ExportedInput(each.name, each.unit, low, high, default, (), values, each.kind == "integer"))
     return tuple(found)
 
 
@@ -114,10 +116,13 @@ def _designs(study: Study, given: Any) -> tuple[Any, Any]:
 
 def _with_interval(name: str, unit: str, meaning: str, predicted: Estimate | OutputPrediction) -> Traced:
     shape = predicted.mean.shape[1:]
-    yield Result(name, unit, shape, meaning, "value", name), predicted.mean
+    yield ExportedResult(name, unit, shape, meaning, "value", name), predicted.mean
     low, high = predicted.interval()
-    yield Result(f"{name}_low", unit, shape, f"The lower end of the 95% interval of {name}", "low", name), low
-    yield Result(f"{name}_high", unit, shape, f"The upper end of the 95% interval of {name}", "high", name), high
+    yield ExportedResult(f"{name}_low", unit, shape, f"The lower end of the 95% interval of {name}", "low", name), low
+    yield (
+        ExportedResult(f"{name}_high", unit, shape, f"The upper end of the 95% interval of {name}", "high", name),
+        high,
+    )
 
 
 def _quantity(name: str, predicted: Estimator, x: Any) -> Traced:
@@ -132,13 +137,13 @@ def _field(name: str, predicted: OutputPrediction, study: Study) -> Traced:
     yield from _with_interval(name, study.unit(next(iter(components.values()), name)), name + places + parts, predicted)
     if mesh is not None and predicted.shape is not None:
         (unit, meaning), points = _points(name, predicted), predicted.unmended()
-        yield Result(f"{name}_points", unit, mesh.space.points.shape, meaning, "points", name), points
+        yield ExportedResult(f"{name}_points", unit, mesh.space.points.shape, meaning, "points", name), points
         if (folds := traced_folds(mesh.space, points)) is not None:
             meaning = f"How many cells are inside out at {name}_points. Unless it is 0, the part may be impossible"
-            yield Result(f"{name}_folded", "", (), meaning, "folded", name), folds
+            yield ExportedResult(f"{name}_folded", "", (), meaning, "folded", name), folds
     if mesh is not None and mesh.times is not None and predicted.steps is not None:
         meaning = f"The time of each step of {name}"
-        yield Result(f"{name}_times", mesh.units[-1], mesh.times.shape, meaning, "times", name), predicted.times
+        yield ExportedResult(f"{name}_times", mesh.units[-1], mesh.times.shape, meaning, "times", name), predicted.times
 
 
 def _points(name: str, predicted: OutputPrediction) -> tuple[str, str]:

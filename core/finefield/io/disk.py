@@ -18,7 +18,7 @@ from filelock import FileLock
 
 from finefield.errors import FinefieldError
 from finefield.io import format2, journal
-from finefield.io.format2 import Contents
+from finefield.io.format2 import ProjectContents
 from finefield.stored import FORMAT
 
 VERSION = 2
@@ -71,7 +71,7 @@ def opened(path: Path) -> Iterator[h5py.File]:
     )
     try:
         with io.FileIO(path) as raw, journal.lock(raw, exclusive=False, seconds=_READERS_WAIT):
-            view = journal.View(raw)
+            view = journal.Committed(raw)
             if view.read(8) != b"\x89HDF\r\n\x1a\n":
                 raise foreign
             with h5py.File(view, "r") as file:
@@ -100,7 +100,7 @@ def _finish(path: Path) -> None:
     """Copy a killed writer's journal into place if that is allowed, since other programs do not read through it."""
     with suppress(OSError), io.FileIO(path, "r+") as raw, journal.lock(raw, exclusive=True, seconds=0) as alone:
         if alone:
-            journal.Draft(raw)
+            journal.Transaction(raw)
 
 
 @contextmanager
@@ -120,7 +120,7 @@ def locked(path: str | os.PathLike[str]) -> Iterator[Path]:
         lock.release()
 
 
-def write(target: Path, title: str, new: Contents, old: Contents | None, revision: str) -> str:
+def write(target: Path, title: str, new: ProjectContents, old: ProjectContents | None, revision: str) -> str:
     """Make the file hold `new`, in a writer's turn. If it is at `revision` it holds `old`. Returns the new revision."""
     partial = target.with_name(f".{target.name}.partial")
     header = {"title": title, "revision": uuid.uuid4().hex}
@@ -133,22 +133,22 @@ def write(target: Path, title: str, new: Contents, old: Contents | None, revisio
     return header["revision"]
 
 
-def as_bytes(title: str, contents: Contents) -> bytes:
+def as_bytes(title: str, contents: ProjectContents) -> bytes:
     """A whole project file, made without touching a disk."""
     stream = io.BytesIO()
     with h5py.File(stream, "w", **_HDF5) as file:
-        _fill(file, {"title": title, "revision": uuid.uuid4().hex}, Contents(), contents, lambda: None)
+        _fill(file, {"title": title, "revision": uuid.uuid4().hex}, ProjectContents(), contents, lambda: None)
     return stream.getvalue()
 
 
-def _wasteful(target: Path, old: Contents, new: Contents) -> bool:
+def _wasteful(target: Path, old: ProjectContents, new: ProjectContents) -> bool:
     """Whether so much of the file would be unused or rewritten that a new one is better, and has room."""
     size = new.size
     waste = max(target.stat().st_size - size, new.dropped_from(old))
     return waste > size / 2 + _SLACK and shutil.disk_usage(target.parent).free > size
 
 
-def _amend(target: Path, header: dict[str, str], old: Contents, new: Contents, revision: str) -> bool:
+def _amend(target: Path, header: dict[str, str], old: ProjectContents, new: ProjectContents, revision: str) -> bool:
     """Change the file in place, unless that might disturb someone. A new file, swapped in, never does."""
     with ExitStack() as stack:
         try:
@@ -159,7 +159,7 @@ def _amend(target: Path, header: dict[str, str], old: Contents, new: Contents, r
                 return False
         except (PermissionError, TimeoutError):
             return False
-        draft = journal.Draft(raw)
+        draft = journal.Transaction(raw)
         stack.callback(draft.abandon)
         try:
             with _uninterrupted(draft) as check, h5py.File(draft, "r+", **_HDF5) as file:
@@ -173,14 +173,14 @@ def _amend(target: Path, header: dict[str, str], old: Contents, new: Contents, r
     return True
 
 
-def _rewrite(target: Path, partial: Path, header: dict[str, str], new: Contents) -> None:
+def _rewrite(target: Path, partial: Path, header: dict[str, str], new: ProjectContents) -> None:
     try:
         with io.FileIO(partial, "x+") as raw:
             if target.exists():
                 shutil.copymode(target, partial)
-            draft = journal.Draft(raw)
+            draft = journal.Transaction(raw)
             with _uninterrupted(draft) as check, h5py.File(draft, "w", **_HDF5) as file:
-                _fill(file, header, Contents(), new, check)
+                _fill(file, header, ProjectContents(), new, check)
             draft.commit()
         _swap(partial, target)
         _sync(target.parent)
@@ -189,7 +189,9 @@ def _rewrite(target: Path, partial: Path, header: dict[str, str], new: Contents)
             partial.unlink()
 
 
-def _fill(file: h5py.File, header: dict[str, str], old: Contents, new: Contents, check: Callable[[], None]) -> None:
+def _fill(
+    file: h5py.File, header: dict[str, str], old: ProjectContents, new: ProjectContents, check: Callable[[], None]
+) -> None:
     for name, value in {"format": FORMAT, **header}.items():
         encoded = np.bytes_(value[:200].encode(errors="replace"))
         if name not in file.attrs or file.attrs[name] != encoded:
@@ -199,7 +201,7 @@ def _fill(file: h5py.File, header: dict[str, str], old: Contents, new: Contents,
 
 
 @contextmanager
-def _uninterrupted(draft: journal.Draft) -> Iterator[Callable[[], None]]:
+def _uninterrupted(draft: journal.Transaction) -> Iterator[Callable[[], None]]:
     """Hold Ctrl-C back until the check that this gives is called: inside HDF5 it would be a failed write."""
     handler, held = signal.getsignal(signal.SIGINT), list[Any]()
 

@@ -110,7 +110,7 @@ def _bases(emulator: Emulator) -> Iterator[tuple[str, np.ndarray]]:
                 yield f"{group}/{_name(output)}/{name}", array
 
 
-def _arrays_of(part: parts.Part) -> Iterator[tuple[str, np.ndarray]]:
+def _arrays_of(part: parts.StoredPart) -> Iterator[tuple[str, np.ndarray]]:
     def walk(node: Any, path: str) -> Iterator[tuple[str, np.ndarray]]:
         match node:
             case {"array": str(key)}:

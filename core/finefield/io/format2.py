@@ -26,7 +26,7 @@ _KEY = np.dtype(f"S{parts.KEY_LENGTH}")
 
 
 @dataclass(frozen=True)
-class Table:
+class GrowingTable:
     """A dataset that grows by rows, and the key of each."""
 
     width: int
@@ -35,7 +35,7 @@ class Table:
     rows: documented.Rows | None = None  # unknown if the table was read from a file
 
     @classmethod
-    def of(cls, rows: documented.Rows, old: "Table | None") -> "Table":
+    def of(cls, rows: documented.Rows, old: "GrowingTable | None") -> "GrowingTable":
         """If the runs of `old` are the first of these, only the others are looked at."""
         keys, types = list[str](), set[np.dtype]()
         if old and old.keys and old.rows and (old.rows.mark, old.rows.runs) == (rows.mark, rows.runs[: len(old.keys)]):
@@ -48,7 +48,7 @@ class Table:
         more = [key if each.dtype == dtype else f"~{key[1:]}" for each in arrays for key in [parts.array_key(each)]]
         return cls(rows.width, dtype, keys + more, rows)
 
-    def shared_with(self, other: "Table") -> int:
+    def shared_with(self, other: "GrowingTable") -> int:
         """How many rows at the start are the same in both."""
         count = min(len(self.keys), len(other.keys))
         if self.keys[:count] == other.keys[:count]:
@@ -57,22 +57,22 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Contents:
+class ProjectContents:
     """All that a file holds, or is to hold."""
 
     root: Any = None
     outline: Any = None
     needs: Needs = field(default_factory=Needs)
-    tables: dict[str, Table] = field(default_factory=dict)
+    tables: dict[str, GrowingTable] = field(default_factory=dict)
     marks: dict[str, str] = field(default_factory=dict)
     groups: dict[str, documented.Group] = field(default_factory=dict)  # known only if they are yet to be written
 
     @classmethod
-    def of(cls, values: dict[str, Any], old: "Contents | None" = None) -> "Contents":
+    def of(cls, values: dict[str, Any], old: "ProjectContents | None" = None) -> "ProjectContents":
         study = values["study"]
         root, needs = parts.encode(values)
         tables = {
-            path: Table.of(rows, old.tables.get(path) if old else None)
+            path: GrowingTable.of(rows, old.tables.get(path) if old else None)
             for path, rows in documented.tables(study).items()
         }
         groups = documented.groups(study, tables, values["emulators"], values["results"])
@@ -92,7 +92,7 @@ class Contents:
         rows = sum(len(t.keys) * (t.width * t.dtype.itemsize + 100) + 2**15 for t in self.tables.values())
         return arrays + 2 * text + rows + 600 * (len(self.loose) + len(self.needs.parts)) + 2**13 * len(self.marks)
 
-    def dropped_from(self, old: "Contents") -> int:
+    def dropped_from(self, old: "ProjectContents") -> int:
         """The bytes of `old`'s arrays that would be wiped or moved."""
         arrays = sum(old.needs.arrays[key].nbytes for key in old.loose - self.loose)
         for path, table in old.tables.items():
@@ -101,7 +101,7 @@ class Contents:
         return arrays
 
 
-def read(file: h5py.File, known: Contents) -> tuple[dict[str, Any], Contents]:
+def read(file: h5py.File, known: ProjectContents) -> tuple[dict[str, Any], ProjectContents]:
     """The project's parts by name. Whatever is in `known` is not read again."""
     datasets = Datasets(file)
     index = datasets.index()
@@ -111,7 +111,7 @@ def read(file: h5py.File, known: Contents) -> tuple[dict[str, Any], Contents]:
         return bytes(datasets.find(f"/store/{key}", "S")[()]).rstrip().decode("ascii")
 
     values, needs = parts.decode(index["project"], datasets.size, text, arrays.fetch, known.needs)
-    return values, Contents(index["project"], index["study"], needs, arrays.tables, dict(index["groups"]))
+    return values, ProjectContents(index["project"], index["study"], needs, arrays.tables, dict(index["groups"]))
 
 
 class _Arrays:
@@ -119,14 +119,14 @@ class _Arrays:
 
     def __init__(self, datasets: Datasets, paths: list[str], known: Needs) -> None:
         self.datasets = datasets
-        self.tables: dict[str, Table] = {}
+        self.tables: dict[str, GrowingTable] = {}
         self.rows: dict[str, np.ndarray] = {}
         for path in paths:
             data = datasets.find(path, codec.NUMERIC)
             keys = datasets.array(_keys_path(path), "S").astype(str).tolist()
             if len(keys) != len(data) or data.ndim != 2:
                 raise ValueError("a table lacks some of its rows")
-            self.tables[path] = Table(data.shape[1], data.dtype, keys)
+            self.tables[path] = GrowingTable(data.shape[1], data.dtype, keys)
             new = [row for row, key in enumerate(keys) if key not in known.arrays]
             for stretch in np.split(new, np.flatnonzero(np.diff(new) > 1) + 1) if new else ():
                 block = data[stretch[0] : stretch[-1] + 1]
@@ -137,7 +137,7 @@ class _Arrays:
         return self.rows[key] if key in self.rows else self.datasets.array(f"/store/{key}", codec.NUMERIC)
 
 
-def write(file: h5py.File, old: Contents, new: Contents, check: Callable[[], None]) -> None:
+def write(file: h5py.File, old: ProjectContents, new: ProjectContents, check: Callable[[], None]) -> None:
     """Change `file` from `old` to `new`. `check` raises if there is no use in going on."""
     writer = _Writer(file, check)
     # Removals come first, so that HDF5 uses their room again.
@@ -210,7 +210,7 @@ class _Writer:
         del dataset
         self.unlink(path)
 
-    def table(self, path: str, old: Table | None, new: Table) -> None:
+    def table(self, path: str, old: GrowingTable | None, new: GrowingTable) -> None:
         first = 0 if old is None else old.shared_with(new)
         values = self.growing(path, old is None, (len(new.keys), new.width), new.dtype)
         step = max(_BLOCK // max(new.width * new.dtype.itemsize, 1), 1)

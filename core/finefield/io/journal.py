@@ -22,7 +22,7 @@ _END = struct.Struct("<QQI8s")  # the file's size once changed, the number of pa
 _MARK = b"ff-redo1"
 
 
-class View(io.RawIOBase):
+class Committed(io.RawIOBase):
     """What was last committed to `file`. The caller holds its lock."""
 
     def __init__(self, file: io.FileIO) -> None:
@@ -43,7 +43,7 @@ class View(io.RawIOBase):
         return len(target)
 
 
-class Draft(View):
+class Transaction(Committed):
     """`file` with changes that no reader sees until `commit`. The caller holds its lock, exclusively.
 
     Writing never fails, since HDF5 may crash if it does. `check` and `commit` raise the error instead.

@@ -32,7 +32,7 @@ class Needs:
     """What some JSON refers to, by key."""
 
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
-    parts: dict[str, "Part"] = field(default_factory=dict)
+    parts: dict[str, "StoredPart"] = field(default_factory=dict)
     objects: dict[str, Any] = field(default_factory=dict)  # the values of parts, and the records in tuples
 
     def add(self, other: "Needs") -> None:
@@ -51,7 +51,7 @@ class Needs:
 
 
 @dataclass(eq=False)
-class Part:
+class StoredPart:
     key: str
     text: str
     needs: Needs
@@ -65,7 +65,7 @@ class Part:
 # Arrays take no attributes, so their keys are kept by id, for as long as they live.
 _KEYS: dict[int, str] = {}
 _WATCHES: dict[int, weakref.ref[np.ndarray]] = {}
-_PAGES: weakref.WeakValueDictionary[tuple[int, ...], Part] = weakref.WeakValueDictionary()
+_PAGES: weakref.WeakValueDictionary[tuple[int, ...], StoredPart] = weakref.WeakValueDictionary()
 
 
 def text_key(text: str) -> str:
@@ -94,12 +94,12 @@ def _note(array: np.ndarray, key: str) -> None:
     keys[number] = key
 
 
-def part_of(value: Any) -> Part:
+def part_of(value: Any) -> StoredPart:
     """The encoding of an object of a stored class."""
     if (part := vars(value).get("_part")) is None:
         encoder = _Encoder()
         text = _dumps(encoder.fields(value))
-        part = vars(value)["_part"] = Part(text_key(text), text, encoder.needs)
+        part = vars(value)["_part"] = StoredPart(text_key(text), text, encoder.needs)
     return part
 
 
@@ -141,7 +141,7 @@ class _Encoder(codec.Encoder):
     def instance(self, value: Any) -> dict[str, Any]:
         return {"part": self.refer(part_of(value), value)} if TAGS[type(value)] in _APART else self.fields(value)
 
-    def refer(self, part: Part, value: Any) -> str:
+    def refer(self, part: StoredPart, value: Any) -> str:
         self.needs.parts[part.key], self.needs.objects[part.key] = part, value
         return part.key
 
@@ -159,12 +159,12 @@ class _Encoder(codec.Encoder):
         self.needs.objects[part.key] = value
         return json.loads(part.text)
 
-    def page(self, values: tuple[Any, ...]) -> Part:
+    def page(self, values: tuple[Any, ...]) -> StoredPart:
         ids = tuple(map(id, values))
         if (part := _PAGES.get(ids)) is None:
             encoder = _Encoder()
             text = _dumps(encoder.sequence(values))
-            part = _PAGES[ids] = Part(text_key(text), text, encoder.needs, values)
+            part = _PAGES[ids] = StoredPart(text_key(text), text, encoder.needs, values)
         return part
 
 
@@ -208,9 +208,9 @@ class _Decoder(codec.Decoder):
             if isinstance(value, Mesh):  # so that runs added later are on the very same mesh
                 value = value.shared()
             if type(value) in TAGS:
-                part = vars(value)["_part"] = Part(key, text, needs)
+                part = vars(value)["_part"] = StoredPart(key, text, needs)
             elif isinstance(value, tuple) and len(value) <= _PAGE:
-                part = _PAGES[tuple(map(id, value))] = Part(key, text, needs, value)
+                part = _PAGES[tuple(map(id, value))] = StoredPart(key, text, needs, value)
             else:
                 raise ValueError("a record is of no known kind")
             self.known.parts[key], self.known.objects[key] = part, value
@@ -225,7 +225,7 @@ class _Decoder(codec.Decoder):
         if key not in self.known.objects:
             with self.apart() as needs:
                 self.known.objects[key] = self.kept(node)
-            vars(self.known.objects[key])["_part"] = Part(key, text, needs)
+            vars(self.known.objects[key])["_part"] = StoredPart(key, text, needs)
         value = self.needs.objects[key] = self.known.objects[key]
         self.needs.add(part_of(value).needs)
         return value

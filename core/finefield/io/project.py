@@ -15,7 +15,7 @@ import h5py
 from finefield.emulators import METHODS, Emulator
 from finefield.errors import FinefieldError
 from finefield.io import disk, format1, format2, parts
-from finefield.io.format2 import Contents
+from finefield.io.format2 import ProjectContents
 from finefield.quantities import define
 from finefield.stored import stored
 from finefield.study import Run, Study
@@ -35,7 +35,7 @@ _RECENT_LOCK = threading.Lock()
 
 @stored("Result")
 @dataclass(frozen=True, eq=False)
-class Result:
+class SavedResult:
     """A saved result, with the fingerprint of its study and a digest of each thing that it was made from, by name."""
 
     value: Any
@@ -51,7 +51,7 @@ class Project:
     study: Study | None = None
     emulators: dict[str, Emulator] = field(default_factory=dict)
     active: str = ""
-    results: dict[str, dict[str, Result]] = field(default_factory=dict)
+    results: dict[str, dict[str, SavedResult]] = field(default_factory=dict)
     scripted: bool = False
     morphs: tuple[Any, ...] = ()  # of the study, held only so that it finds them
 
@@ -79,9 +79,9 @@ class Project:
             raise FinefieldError(f"The project has no {name!r} emulator. It has: {', '.join(self.emulators)}.")
         return self.emulators[name]
 
-    def out_of_date(self, item: Emulator | Result) -> bool:
+    def out_of_date(self, item: Emulator | SavedResult) -> bool:
         """Whether the data has changed since `item` was made."""
-        fingerprint = item.fingerprint if isinstance(item, Result) else item.study.fingerprint
+        fingerprint = item.fingerprint if isinstance(item, SavedResult) else item.study.fingerprint
         return self.study is not None and fingerprint != self.study.fingerprint
 
     def with_study(self, study: Study) -> Project:
@@ -114,7 +114,7 @@ class Project:
         active = self.active if self.active in emulators else next(iter(ranked), "")
         return replace(self, emulators=emulators, active=active)
 
-    def saved(self, kind: str) -> dict[str, Result]:
+    def saved(self, kind: str) -> dict[str, SavedResult]:
         """The results of one kind by name, oldest first."""
         return dict(self.results.get(kind, {}))
 
@@ -138,7 +138,7 @@ class Project:
     ) -> Project:
         """Add a result computed from `study`, which is by default the current one."""
         study = self.study if study is None else study
-        result = Result(value, "" if study is None else study.fingerprint, made_from or {})
+        result = SavedResult(value, "" if study is None else study.fingerprint, made_from or {})
         return replace(
             self, results=self.results | {kind: self.without_result(kind, name).saved(kind) | {name: result}}
         )
@@ -154,7 +154,7 @@ class _State:
 
     project: Project
     revision: str = ""
-    contents: Contents | None = None
+    contents: ProjectContents | None = None
     size: int = 0
 
 
@@ -271,27 +271,27 @@ def _latest(path: Path) -> _State:
         return _remember(path, state)
 
 
-def _decode(file: h5py.File, known: Contents | None = None) -> _State:
+def _decode(file: h5py.File, known: ProjectContents | None = None) -> _State:
     if file.attrs["version"] == 1:
         values, contents = format1.read(file), None
     else:
-        values, contents = format2.read(file, known or Contents())
+        values, contents = format2.read(file, known or ProjectContents())
     project = Project(**values)
     sound = (
         isinstance(project.name, str)
         and isinstance(project.active, str)
         and isinstance(project.study, Study | None)
         and all(isinstance(emulator, Emulator) for emulator in project.emulators.values())
-        and all(isinstance(result, Result) for kind in project.results.values() for result in kind.values())
+        and all(isinstance(result, SavedResult) for kind in project.results.values() for result in kind.values())
     )
     if not sound:
         raise ValueError("its parts are not those of a project")
     return _State(project, disk.text(file, "revision"), contents, file.id.get_filesize())
 
 
-def _contents(project: Project, old: Contents | None = None) -> Contents:
+def _contents(project: Project, old: ProjectContents | None = None) -> ProjectContents:
     values = {part.name: getattr(project, part.name) for part in fields(project)}
-    return Contents.of(values | {"morphs": () if project.study is None else project.study.morphs_so_far}, old)
+    return ProjectContents.of(values | {"morphs": () if project.study is None else project.study.morphs_so_far}, old)
 
 
 def _write(project: Project, target: Path, old: _State) -> None:

@@ -11,7 +11,7 @@ from finefield.analysis.ranges import Bounds, Box
 from finefield.analysis.scatter import Spread
 from finefield.analysis.sensitivity import Sensitivity
 from finefield.emulators import Emulator
-from finefield.optimization import Result
+from finefield.optimization import OptimizationResult
 from finefield.quantities import Constraint, Quantity
 
 
@@ -26,7 +26,7 @@ def with_constants(table: pd.DataFrame, constants: Mapping[str, object]) -> pd.D
     return pd.concat([table, pd.DataFrame(said, index=table.index)], axis="columns")
 
 
-def candidates(result: Result, table: pd.DataFrame) -> Sheet:
+def candidates(result: OptimizationResult, table: pd.DataFrame) -> Sheet:
     """`table` has some or all of the result's rows."""
     about = {"problem": result.posed, "emulator": result.made_by}
     return Sheet(with_constants(table, about | _remarks(result.problem.quantities, result.notes)), result.units)

@@ -12,7 +12,7 @@ Columns = slice | np.ndarray
 _BLOCK = 2048  # points; small enough to stay in cache
 
 
-class Source(Protocol):
+class WideMatrix(Protocol):
     """A wide matrix that is only ever read a few columns at a time."""
 
     @property
@@ -49,8 +49,8 @@ class Runs:
 class Stacked:
     """The rows of `top`, then those of `bottom` as sampled at the top's points (`None` if they are the same)."""
 
-    top: Source
-    bottom: Source
+    top: WideMatrix
+    bottom: WideMatrix
     sampling: sparse.csr_array | None
     present: np.ndarray
 
@@ -73,7 +73,7 @@ class Stacked:
 class Span:
     """Combinations `mix @ source` of a source's rows."""
 
-    source: Source
+    source: WideMatrix
     mix: np.ndarray
 
     @property
@@ -90,7 +90,7 @@ class Span:
         return vectors
 
 
-def triangle(source: Source) -> np.ndarray:
+def triangle(source: WideMatrix) -> np.ndarray:
     """R with RᵀR = YYᵀ, for the source's rows Y. Blockwise QR keeps the digits that forming YYᵀ would lose."""
     factor = None
     for block in blocks(source.width):
@@ -103,7 +103,7 @@ def triangle(source: Source) -> np.ndarray:
     return factor
 
 
-def decompose(source: Source, tolerance: float = 1e-9) -> tuple[np.ndarray, Span]:
+def decompose(source: WideMatrix, tolerance: float = 1e-9) -> tuple[np.ndarray, Span]:
     """Coefficients (n, r) and orthonormal vectors whose product gives the rows back, the largest direction first.
 
     Directions smaller than `tolerance` times the largest are dropped. There is always one, if only of zeros.

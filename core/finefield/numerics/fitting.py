@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from scipy.special import chdtri
 
-from finefield.numerics.likelihood import Family, KnownNoise, Likelihood, Parameters, noise
+from finefield.numerics.likelihood import KernelFamily, KnownNoise, Likelihood, Parameters, noise
 from finefield.numerics.process import Process
 
 MOST_RUNS = 256  # parameters are fitted on this many runs; all runs are then conditioned on
@@ -32,12 +32,12 @@ def optimism(parameters: int, runs: int) -> float:
 
 
 def train(
-    family: Family,
+    family: KernelFamily,
     points: np.ndarray,
     values: np.ndarray,
     start: Parameters | None = None,
     regressor: np.ndarray | None = None,
-    doubt: np.ndarray | None = None,
+    input_variance: np.ndarray | None = None,
     among: np.ndarray | None = None,
     known: KnownNoise | None = None,
 ) -> Trained:
@@ -52,13 +52,13 @@ def train(
         points[rows],
         values[rows],
         None if regressor is None else regressor[rows],
-        None if doubt is None else doubt[rows],
+        None if input_variance is None else input_variance[rows],
         None if known is None else known[rows],
     )
     theta = _search(likelihood, start, afresh=start is None or (len(points) < SCANT and likelihood.outputs > 1))
     kernel, rho = likelihood.kernel(theta), 0.0
     stated = 0.0 if known is None else likelihood.known_noise(theta, known)
-    nuggets = noise(theta, kernel.diagonal(points), doubt) + stated
+    nuggets = noise(theta, kernel.diagonal(points), input_variance) + stated
     if regressor is not None:
         along = Process.condition(kernel, nuggets, points, regressor).weights
         rho = float(

@@ -18,7 +18,7 @@ LEAST_NUGGET = 2e-13
 
 
 @dataclass(frozen=True)
-class Part:
+class TermSpec:
     """One term of a kernel. `groups` numbers each column's length scale; -1 leaves the column out."""
 
     shape: str
@@ -37,15 +37,15 @@ class KnownNoise:
 
 
 @dataclass(frozen=True)
-class Family:
+class KernelFamily:
     """The kernels to search among. The counts say how many leading columns are warped, rotated and tilted."""
 
-    parts: Sequence[Part]
+    parts: Sequence[TermSpec]
     warp: int = 0
     rotate: int = 0
     tilt: int = 0
 
-    def priors(self, doubt: bool, known: bool = False) -> dict[str, tuple[int, float, float]]:
+    def priors(self, input_variance: bool, known: bool = False) -> dict[str, tuple[int, float, float]]:
         """Each normal prior's size, mean and deviation. Scales are log inverse lengths in the unit cube."""
         priors = {}
         for index, part in enumerate(self.parts):
@@ -54,7 +54,7 @@ class Family:
             priors[f"amplitude{index}"] = (int(index > 0 and not linear), -2.0, 3.0)  # log
         priors |= {
             "nugget": (1, -14.0, 8.0),  # log
-            "doubt": (int(doubt), 0.0, 1.5),  # log
+            "input_variance": (int(input_variance), 0.0, 1.5),  # log
             "known": (int(known), 0.0, 8.0),  # log of the values' variance over the process's
             "centre": (self.warp, 0.5, 0.7),
             "sharpness": (self.warp, 0.0, 1.0),  # log
@@ -81,23 +81,23 @@ def independent_outputs(values: np.ndarray) -> float:
 class Likelihood:
     """Minus the log posterior of a family's parameters, given values (n, r) at points (n, columns).
 
-    With `regressor` Z, the process models values - ρZ, and ρ takes its best value. `doubt` (n,) is each run's
+    With `regressor` Z, the process models values - ρZ, and ρ takes its best value. `input_variance` (n,) is each run's
     extra noise, up to a fitted factor. `known` noise has no such factor: see `_misfit`.
     """
 
     def __init__(
         self,
-        family: Family,
+        family: KernelFamily,
         points: np.ndarray,
         values: np.ndarray,
         regressor: np.ndarray | None = None,
-        doubt: np.ndarray | None = None,
+        input_variance: np.ndarray | None = None,
         known: KnownNoise | None = None,
     ) -> None:
         values = values - values.mean(axis=0)
         size = np.linalg.norm(values) or 1.0
         self.family, self.points, self.values = family, rounded(points), rounded(values / size)
-        self.doubt = None if doubt is None else doubt.astype(np.float32).astype(float)
+        self.input_variance = None if input_variance is None else input_variance.astype(np.float32).astype(float)
         self.outputs = independent_outputs(self.values)
         self.regressor = None if regressor is None else rounded((regressor - regressor.mean(axis=0)) / size)
         if regressor is None and values.shape[1] > len(values):
@@ -105,7 +105,7 @@ class Likelihood:
         self._variance = size**2 / max(len(points) - 1, 1)
         self.known = None if known is None else (known.variances / self._variance).astype(np.float32).astype(float)
         self._vagueness = 0.0 if known is None else float(polygamma(1, known.dof / 2))
-        priors = family.priors(doubt is not None, known is not None)
+        priors = family.priors(input_variance is not None, known is not None)
         counts, means, deviations = zip(*priors.values(), strict=True)
         self.mean, self.deviation = np.repeat(means, counts), np.repeat(deviations, counts)
         self._places = {
@@ -161,13 +161,13 @@ class Likelihood:
             swell = np.outer(*[envelope(x, kernel.tilt)] * 2)
             matrix = matrix * swell
         known = 0.0 if self.known is None else np.exp(theta["known"]) * self.known
-        factor = factorise(matrix, noise(theta, matrix.diagonal(), self.doubt) + known)[0]
+        factor = factorise(matrix, noise(theta, matrix.diagonal(), self.input_variance) + known)[0]
         loss, pull, strain = self._misfit(factor, theta)
 
         trace = pull.trace()
         slope["nugget"][:] = np.exp(theta["nugget"]) * trace
-        if self.doubt is not None:
-            slope["doubt"][:] = np.exp(theta["doubt"]) * pull.diagonal() @ self.doubt
+        if self.input_variance is not None:
+            slope["input_variance"][:] = np.exp(theta["input_variance"]) * pull.diagonal() @ self.input_variance
         if self.known is not None:
             slope["known"][:] = pull.diagonal() @ known + strain
         pull.flat[:: n + 1] += LEAST_NUGGET * trace / n
@@ -198,7 +198,7 @@ class Likelihood:
         if self.known is None:
             return 1.0
         matrix = self.kernel(theta)(self.points, self.points)
-        nuggets = noise(theta, matrix.diagonal(), self.doubt) + np.exp(theta["known"]) * self.known
+        nuggets = noise(theta, matrix.diagonal(), self.input_variance) + np.exp(theta["known"]) * self.known
         strain = self._misfit(factorise(matrix, nuggets)[0], theta)[2]
         return float(np.exp(np.clip(-2 * strain / max(len(matrix) - 1, 1), 0, 60)))
 
@@ -224,10 +224,12 @@ class Likelihood:
         return float(loss) + strain * z / 2, pull, strain
 
 
-def noise(theta: Parameters, diagonal: np.ndarray, doubt: np.ndarray | None) -> np.ndarray:
+def noise(theta: Parameters, diagonal: np.ndarray, input_variance: np.ndarray | None) -> np.ndarray:
     """What each run adds to the kernel matrix's `diagonal`."""
     nugget = LEAST_NUGGET * diagonal.sum() / len(diagonal) + np.exp(theta["nugget"])
-    return nugget + (np.zeros(len(diagonal)) if doubt is None else np.exp(theta["doubt"]) * doubt)
+    return nugget + (
+        np.zeros(len(diagonal)) if input_variance is None else np.exp(theta["input_variance"]) * input_variance
+    )
 
 
 def _piece(term: Term, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from finefield.analysis.distributions import ScatterSpec
 from finefield.optimization.problem import EVALUATIONS, POPULATION, Problem
-from finefield.optimization.result import Result
+from finefield.optimization.result import OptimizationResult
 from finefield.optimization.search import optimize_steps
 from finefield.progress import finish
 
 if TYPE_CHECKING:
     from finefield.emulators import Emulator
 
-__all__ = ["Problem", "Result", "optimize", "optimize_steps"]
+__all__ = ["OptimizationResult", "Problem", "optimize", "optimize_steps"]
 
 
 def optimize(
@@ -29,7 +29,7 @@ def optimize(
     population: int = POPULATION,
     evaluations: int = EVALUATIONS,
     quantities: Mapping[str, str] | None = None,
-) -> Result:
+) -> OptimizationResult:
     """Find the best design for one objective, or up to `population` Pareto designs for several.
 
     Objectives and constraints are expressions such as "mean(T)" and "max(T) <= 350". `bounds` default to the range

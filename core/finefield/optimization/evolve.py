@@ -21,7 +21,7 @@ _ARCHIVE = 40  # populations' worth of designs kept
 
 def evolve(landscape: Landscape) -> Iterator[Points]:
     """After each generation: the feasible points that no other has beaten, or else the closest to feasible."""
-    problem = landscape.judge.problem
+    problem = landscape.scorer.problem
     points = landscape.survey
     archive = _leaders(points)
     yield archive

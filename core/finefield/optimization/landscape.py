@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from finefield.errors import FinefieldError
-from finefield.optimization.judge import Judge
+from finefield.optimization.scorer import Scorer
 from finefield.optimization.space import Space
 from finefield.optimization.tangents import Tangents
 from finefield.study.failures import MOST_RISK
@@ -51,42 +51,42 @@ class Points:
 class Landscape:
     """Scores points and counts them. It starts from a survey, which sets the scales."""
 
-    def __init__(self, judge: Judge, space: Space, count: int) -> None:
-        fine = next(level for level in judge.emulator.study.levels[::-1] if len(level))
-        u = space.sample(count, fine.inputs, judge.problem.seed)
+    def __init__(self, scorer: Scorer, space: Space, count: int) -> None:
+        fine = next(level for level in scorer.emulator.study.levels[::-1] if len(level))
+        u = space.sample(count, fine.inputs, scorer.problem.seed)
         x = space.at(u)
         self.space, self.spent = space, len(u)
-        self.judge = judge.narrowed(x[:_ANCHORS])
-        objectives, margins = self.judge.score(x)
-        names = [*judge.problem.objectives, *(constraint.text for constraint in judge.constraints)]
+        self.scorer = scorer.narrowed(x[:_ANCHORS])
+        objectives, margins = self.scorer.score(x)
+        names = [*scorer.problem.objectives, *(constraint.text for constraint in scorer.constraints)]
         if (undefined := ~np.isfinite(np.hstack([objectives, margins])).any(axis=0)).any():
-            for text, estimator in judge.estimators.items():
+            for text, estimator in scorer.estimators.items():
                 if estimator.missing(x).all():
                     raise FinefieldError(f"'{text}' is missing within these bounds: {estimator.why_missing}. Move it.")
             raise FinefieldError(
                 f"'{names[undefined.argmax()]}' has no finite value within the bounds. "
                 "Look for a division by zero, or a root of a negative number."
             )
-        self.judge = self.judge.guarded(x, objectives)
-        if any(guard.wobbles for guard in self.judge.guards.values()):
-            objectives, margins = self.judge.score(x)
+        self.scorer = self.scorer.guarded(x, objectives)
+        if any(guard.wobbles for guard in self.scorer.guards.values()):
+            objectives, margins = self.scorer.score(x)
         self.objective_scale, self._margin_scale = _spread(objectives), _spread(margins)
-        emulated = [bool(constraint.quantity.outputs) for constraint in judge.constraints]
+        emulated = [bool(constraint.quantity.outputs) for constraint in scorer.constraints]
         self._clearance = CLEARANCE * np.array(emulated) * (np.ptp(np.nan_to_num(margins, posinf=0), axis=0) > 0)
         rooms, moving = space.margins(x), set(space.free[space.continuous].tolist())
         self._room_scale = _spread(np.reshape([room for room, _ in rooms], (len(rooms), len(x))).T)
         # A descent asks for a little room, which a rule that it cannot influence may not have.
         self._spare = CLEARANCE * np.array([moving.isdisjoint(needs) for _, needs in rooms])
         # Failures are kept away from, unless the bounds, rules or limits leave nowhere else to go.
-        allowed, failures = (margins >= 0).all(axis=1) & ~space.broken(x), judge.emulator.study.failures
+        allowed, failures = (margins >= 0).all(axis=1) & ~space.broken(x), scorer.emulator.study.failures
         self.fenced = failures.clustered and not failures.avoided(x[allowed] if allowed.any() else x).all()
         self.survey = self._points(u, x, objectives, margins)
         self.tangents: Tangents | None = None
 
     def differentiate(self) -> None:
         """From now on have exact gradients, where they can be had, and with them the whole field at every point."""
-        if tangents := Tangents.of(self.judge):
-            self.tangents, self.judge = tangents, tangents.judge
+        if tangents := Tangents.of(self.scorer):
+            self.tangents, self.scorer = tangents, tangents.scorer
 
     def around(self, u: np.ndarray) -> Points:
         """Score a point and others close by, for its slopes. Discrete inputs may lie between their values."""
@@ -100,19 +100,19 @@ class Landscape:
         """Score points, with discrete inputs on allowed values if `whole`."""
         self.spent += len(u)
         x = self.space.at(u, whole)
-        return self._points(u, x, *self.judge.score(x))
+        return self._points(u, x, *self.scorer.score(x))
 
     def learn(self, u: np.ndarray) -> bool:
         """Look at the whole field at these points, so that their extremes are exact. True if scores may change."""
         if self.tangents:
             return False
-        before, self.judge = self.judge, self.judge.narrowed(self.space.at(u))
-        return self.judge is not before
+        before, self.scorer = self.scorer, self.scorer.narrowed(self.space.at(u))
+        return self.scorer is not before
 
     def rescore(self, u: np.ndarray) -> Points:
         """The same points after `learn`. They are not new designs, so they are not counted again."""
         x = self.space.at(u)
-        return self._points(u, x, *self.judge.score(x))
+        return self._points(u, x, *self.scorer.score(x))
 
     def checked(self, points: Points) -> Points:
         """The points as scored on the whole field."""
@@ -126,7 +126,7 @@ class Landscape:
         rooms = np.reshape([room for room, _ in self.space.margins(x)], (len(self._spare), len(x))).T / self._room_scale
         rooms = np.nan_to_num(rooms, nan=-1.0).clip(np.where(broken, -_UNDEFINED, 0)[:, None], _UNDEFINED) + self._spare
         if self.fenced:
-            rooms = np.column_stack([rooms, MOST_RISK - CLEARANCE - self.judge.emulator.study.failures.risk(x)])
+            rooms = np.column_stack([rooms, MOST_RISK - CLEARANCE - self.scorer.emulator.study.failures.risk(x)])
         slack = np.column_stack([slack, rooms, np.where(defined, 1, -_UNDEFINED)])
         return Points(u, np.where(defined[:, None], objectives, 0), slack, broken)
 

@@ -46,7 +46,7 @@ def approach(landscape: Landscape) -> Iterator[Points]:
 
 
 def _spent(landscape: Landscape) -> bool:
-    return landscape.spent >= landscape.judge.problem.evaluations
+    return landscape.spent >= landscape.scorer.problem.evaluations
 
 
 def _starts(survey: Points) -> Iterator[Points]:

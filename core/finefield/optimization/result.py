@@ -13,8 +13,8 @@ from finefield.analysis.ranges import missing_note, shape_notes, trust_notes
 from finefield.digits import DIGITS, beside, column_digits, digits_for, exact, shown, span, together
 from finefield.emulators import METHODS
 from finefield.optimization import pareto
-from finefield.optimization.judge import Judge
 from finefield.optimization.problem import Problem
+from finefield.optimization.scorer import Scorer
 from finefield.optimization.space import Space
 from finefield.quantities import Constraint
 from finefield.stored import stored
@@ -27,7 +27,7 @@ _SURVEY = 256  # designs that show how often a quantity is missing
 
 @stored("Optimization")
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class OptimizationResult:
     """The best design, or the Pareto designs. If none is feasible the table holds the closest, marked as such.
 
     Columns: each input; each objective or constrained quantity Q, with "Q std" and the 95% interval "Q low" to
@@ -99,7 +99,7 @@ class Result:
         earlier = (fine.take(np.delete(np.arange(len(fine)), rows[first:])) for first in range(len(rows)))
         return any(study.digest([*cheaper, level]) == self.fingerprint for level in earlier)
 
-    def confirm(self, study: Study) -> "Result":
+    def confirm(self, study: Study) -> "OptimizationResult":
         """Put true values beside the predictions, wherever the study has a candidate's fine run."""
         runs = study.match(self.designs(), -1)
         if not (rows := self.table.index[runs >= 0].tolist()):
@@ -132,10 +132,12 @@ def unused_name(problem: Problem, taken: Collection[str]) -> str:
     return f"{number}: {', '.join(aims)}"
 
 
-def tabulate(judge: Judge, x: np.ndarray, history: pd.DataFrame, evaluations: int, finished: bool) -> Result:
+def tabulate(
+    scorer: Scorer, x: np.ndarray, history: pd.DataFrame, evaluations: int, finished: bool
+) -> OptimizationResult:
     """Score the designs `x` afresh, and keep those that are feasible and unbeaten, the best first."""
-    problem, emulator, study = judge.problem, judge.emulator, judge.emulator.study
-    objectives, margins = judge.score(x)
+    problem, emulator, study = scorer.problem, scorer.emulator, scorer.emulator.study
+    objectives, margins = scorer.score(x)
     rows = np.flatnonzero((margins >= 0).all(axis=1) & np.isfinite(objectives).all(axis=1))
     feasible = bool(rows.size)
     if not feasible:
@@ -150,13 +152,13 @@ def tabulate(judge: Judge, x: np.ndarray, history: pd.DataFrame, evaluations: in
     units = {variable.name: variable.unit for variable in study.inputs}
     scored = dict(zip(problem.objectives, (objectives * problem.signs).T, strict=True))
     details = {}
-    for text, estimator in judge.estimators.items():
+    for text, estimator in scorer.estimators.items():
         estimate = estimator.estimate(x)
         value = columns.setdefault(text, scored.get(text, estimate.mean))
         units[text] = estimator.quantity.unit
         if estimator.quantity.outputs:
             low, high = estimate.interval(0.95)
-            if (guard := judge.guards.get(text)) is not None and guard.wobbles:
+            if (guard := scorer.guards.get(text)) is not None and guard.wobbles:
                 low, high = np.sort(guard.sign * (guard.sign * np.array([low, high])).clip(min=0), axis=0)
             for name, column in (
                 ("std", estimate.std),
@@ -165,13 +167,13 @@ def tabulate(judge: Judge, x: np.ndarray, history: pd.DataFrame, evaluations: in
             ):
                 details[f"{text} {name}"], units[f"{text} {name}"] = column, units[text]
     columns |= details
-    for constraint, margin in zip(judge.constraints, margins.T, strict=True):
+    for constraint, margin in zip(scorer.constraints, margins.T, strict=True):
         name = f"margin: {constraint.text}"
         columns[name], units[name] = _rounded_down(margin, constraint, study), constraint.quantity.unit
     table = pd.DataFrame(columns | {"feasible": feasible, "extrapolated": study.outside(x)})
     if study.failures:
         table[failures.HEADING] = study.failures.chance(x)
-    summary = _summary(judge, table, units) if feasible else _shortfall(judge, table, finished)
+    summary = _summary(scorer, table, units) if feasible else _shortfall(scorer, table, finished)
     searched = Space.of(problem, study).ranges
     ranges = {a.name: (own.low, own.high) for a, own in zip(study.inputs, searched, strict=True) if own.ordered}
     kinds = [
@@ -179,9 +181,9 @@ def tabulate(judge: Judge, x: np.ndarray, history: pd.DataFrame, evaluations: in
         for each, own in zip(study.inputs, searched, strict=True)
         if each.range.discrete
     ]
-    return Result(
+    return OptimizationResult(
         problem, feasible, table, units, study.input_names, pareto.knee(objectives), summary,
-        _notes(judge, table, finished), history, evaluations, finished, emulator.method, study.fingerprint,
+        _notes(scorer, table, finished), history, evaluations, finished, emulator.method, study.fingerprint,
         emulator.signature, ranges, (*kinds, *study.rules), _failed(study),
     )  # fmt: skip
 
@@ -207,30 +209,30 @@ def _design(study: Study, row: pd.Series) -> str:
     return ", ".join(f"{each.name} = {each.said(value, digits[each.name])}" for each, value in pairs)
 
 
-def _summary(judge: Judge, table: pd.DataFrame, units: dict[str, str]) -> str:
+def _summary(scorer: Scorer, table: pd.DataFrame, units: dict[str, str]) -> str:
     if len(table) > 1:
         return f"{len(table)} Pareto designs: in each, one objective can gain only if another loses."
     row = table.iloc[0]
-    study = judge.emulator.study
-    results = [text for text in judge.problem.objectives if text not in study.input_names]
+    study = scorer.emulator.study
+    results = [text for text in scorer.problem.objectives if text not in study.input_names]
     values = ", ".join(f"{text} = {shown(row[text], units[text], _digits(row, text))}" for text in results)
     return f"The best design is {_design(study, row)}{f', where {values}' * bool(results)}."
 
 
-def _shortfall(judge: Judge, table: pd.DataFrame, finished: bool) -> str:
+def _shortfall(scorer: Scorer, table: pd.DataFrame, finished: bool) -> str:
     row, misses = table.iloc[0], []
-    for constraint in judge.constraints:
+    for constraint in scorer.constraints:
         unit, margin = constraint.quantity.unit, row[f"margin: {constraint.text}"]
         if (predicted := float(constraint.margin(row[constraint.quantity.text]))) < 0:
             misses.append(f"misses '{constraint.text}' by {shown(-predicted, unit, 3)}")
         elif margin < 0:
             misses.append(
                 f"is predicted to meet '{constraint.text}', but is {shown(-margin, unit, 3)} short of "
-                f"{exact(100 * judge.problem.confidence)}% confidence"
+                f"{exact(100 * scorer.problem.confidence)}% confidence"
             )
     return (
         f"No feasible design was found{'' if finished else ' before the search was stopped'}. The closest, which is "
-        f"not an optimum, is {_design(judge.emulator.study, row)}: it {' and '.join(misses)}. "
+        f"not an optimum, is {_design(scorer.emulator.study, row)}: it {' and '.join(misses)}. "
         "Relax a limit, widen the bounds, or add fine runs near it."
     )
 
@@ -248,17 +250,17 @@ def _failure_notes(study: Study, table: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _unsure_gain(judge: Judge, table: pd.DataFrame) -> list[str]:
+def _unsure_gain(scorer: Scorer, table: pd.DataFrame) -> list[str]:
     """A search seeks out the emulator's errors. Say so where it promises much more than any run, but not surely."""
     notes = []
-    for text, sign in zip(judge.problem.objectives, judge.problem.signs, strict=True):
+    for text, sign in zip(scorer.problem.objectives, scorer.problem.signs, strict=True):
         if f"{text} low" not in table:
             continue
-        truth = judge.estimators[text].calibration.truth
+        truth = scorer.estimators[text].calibration.truth
         if not (runs := sign * truth[np.isfinite(truth)]).size:
             continue
         row = table.loc[(sign * table[text]).idxmin()]
-        ends, unit = (row[f"{text} low"], row[f"{text} high"]), judge.estimators[text].quantity.unit
+        ends, unit = (row[f"{text} low"], row[f"{text} high"]), scorer.estimators[text].quantity.unit
         if sign * row[text] < runs.min() - np.ptp(runs) / 10 and max(sign * end for end in ends) > runs.min():
             notes.append(
                 f"'{text}' is predicted to go well beyond the best fine run's {shown(sign * runs.min(), unit)}, but "
@@ -267,21 +269,21 @@ def _unsure_gain(judge: Judge, table: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _notes(judge: Judge, table: pd.DataFrame, finished: bool) -> tuple[str, ...]:
+def _notes(scorer: Scorer, table: pd.DataFrame, finished: bool) -> tuple[str, ...]:
     notes = [] if finished else ["The search was stopped early, so better designs may exist."]
     if outside := table["extrapolated"].sum():
         which = "This design lies" if len(table) == 1 else f"{outside} of the {len(table)} designs lie"
         notes.append(f"{which} outside the runs, where predictions are extrapolations. Confirm with a fine run.")
-    study = judge.emulator.study
-    notes += [*trust_notes(study, judge.estimators.values()), *study.hints_against(study.designs(table))]
-    notes += [*_unsure_gain(judge, table), *_failure_notes(study, table)]
-    outputs = [name for each in judge.estimators.values() for name in each.quantity.outputs]
-    notes += shape_notes(judge.emulator, study.designs(table), outputs)
-    space = Space.of(judge.problem, study)
-    surveyed = space.at(space.sample(_SURVEY, study.designs(table), judge.problem.seed))
-    for each in judge.estimators.values():
+    study = scorer.emulator.study
+    notes += [*trust_notes(study, scorer.estimators.values()), *study.hints_against(study.designs(table))]
+    notes += [*_unsure_gain(scorer, table), *_failure_notes(study, table)]
+    outputs = [name for each in scorer.estimators.values() for name in each.quantity.outputs]
+    notes += shape_notes(scorer.emulator, study.designs(table), outputs)
+    space = Space.of(scorer.problem, study)
+    surveyed = space.at(space.sample(_SURVEY, study.designs(table), scorer.problem.seed))
+    for each in scorer.estimators.values():
         notes += missing_note(each, each.missing(surveyed), "The search left those out.", "the designs in range")
-    for text, guard in judge.guards.items():
+    for text, guard in scorer.guards.items():
         if guard.wobbles:
             notes.append(
                 f"'{text}' is {'negative' if guard.sign > 0 else 'positive'} in no fine run, and the emulator crosses "

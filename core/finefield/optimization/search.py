@@ -11,10 +11,10 @@ from finefield.analysis.ranges import study_of
 from finefield.digits import counted, shown
 from finefield.errors import FinefieldError
 from finefield.optimization import pareto, polish
-from finefield.optimization.judge import Judge
 from finefield.optimization.landscape import Landscape
 from finefield.optimization.problem import Problem
-from finefield.optimization.result import Result, tabulate
+from finefield.optimization.result import OptimizationResult, tabulate
+from finefield.optimization.scorer import Scorer
 from finefield.optimization.space import Space
 from finefield.progress import Progress
 
@@ -34,7 +34,7 @@ class Search:
     values: np.ndarray  # (n, objectives)
     feasible: bool
     trace: tuple[tuple[int, float], ...]
-    judge: Judge = field(repr=False)
+    scorer: Scorer = field(repr=False)
     finished: bool = False
 
     @property
@@ -50,29 +50,29 @@ class Search:
         """Against `evaluations`, the `best` feasible value, or the `hypervolume` for several objectives."""
         return pd.DataFrame(self.trace, columns=["evaluations", "hypervolume" if self.values.shape[1] > 1 else "best"])
 
-    def result(self) -> Result:
+    def result(self) -> OptimizationResult:
         """A spread of these designs, checked on the whole field."""
-        problem = self.judge.problem
+        problem = self.scorer.problem
         designs = self.designs[pareto.thin(self.values * problem.signs, problem.population)]
-        return tabulate(self.judge.exact(designs), designs, self.history, self.evaluations, self.finished)
+        return tabulate(self.scorer.exact(designs), designs, self.history, self.evaluations, self.finished)
 
 
 def optimize_steps(emulator: "Emulator", problem: Problem) -> Iterator[Progress[Search]]:
     """Check the problem now, and search as the snapshots are taken. To stop, take no more."""
     study = study_of(emulator)
-    return _search(Judge.of(emulator, problem), Space.of(problem, study))
+    return _search(Scorer.of(emulator, problem), Space.of(problem, study))
 
 
-def _search(judge: Judge, space: Space) -> Iterator[Progress[Search]]:
-    problem = judge.problem
+def _search(scorer: Scorer, space: Space) -> Iterator[Progress[Search]]:
+    problem = scorer.problem
     several = len(problem.objectives) > 1
     if several:
         from finefield.optimization.evolve import evolve  # pymoo is slow to load
 
-        landscape = Landscape(judge, space, max(problem.population, min(_SURVEY // 4, problem.evaluations // 10)))
+        landscape = Landscape(scorer, space, max(problem.population, min(_SURVEY // 4, problem.evaluations // 10)))
         steps = evolve(landscape)
     else:
-        landscape = Landscape(judge, space, min(_SURVEY, problem.evaluations // 2))
+        landscape = Landscape(scorer, space, min(_SURVEY, problem.evaluations // 2))
         steps = polish.improve(landscape)
     surveyed = landscape.survey.objectives[landscape.survey.slack[:, -1] > 0]
     if not len(surveyed):
@@ -87,6 +87,6 @@ def _search(judge: Judge, space: Space) -> Iterator[Progress[Search]]:
         if feasible:
             measure = pareto.hypervolume(points.objectives, best, worst) if several else float(values[0, 0])
             trace = (*(trace[::2] if len(trace) > _HISTORY else trace), (landscape.spent, measure))
-        search = Search(landscape.spent, space.at(points.u), values, feasible, trace, landscape.judge)
+        search = Search(landscape.spent, space.at(points.u), values, feasible, trace, landscape.scorer)
         yield Progress(search.evaluations, max(problem.evaluations, search.evaluations), search.message, search)
     yield Progress(search.evaluations, search.evaluations, search.message, replace(search, finished=True))

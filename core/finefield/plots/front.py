@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from finefield.digits import column_digits, shown, together
-from finefield.optimization import Result
+from finefield.optimization import OptimizationResult
 from finefield.plots import theme
 from finefield.study import Input
 
@@ -31,11 +31,11 @@ def growing_figure(values: np.ndarray, names: Sequence[str], units: Sequence[str
 
 
 def front_figure(
-    result: Result,
+    result: OptimizationResult,
     axes: Sequence[str] | None = None,
     rows: Sequence[int] | None = None,
     chosen: Sequence[int] = (),
-    others: Mapping[str, Result] | None = None,
+    others: Mapping[str, OptimizationResult] | None = None,
 ) -> go.Figure:
     """The candidates on two columns, coloured by a third if `axes` has one. Those not in `rows` are greyed."""
     x, y, *colour = axes or result.problem.objectives[:3]
@@ -73,7 +73,10 @@ def front_figure(
 
 
 def parallel_figure(
-    result: Result, rows: Sequence[int] | None = None, chosen: Sequence[int] = (), inputs: Sequence[Input] = ()
+    result: OptimizationResult,
+    rows: Sequence[int] | None = None,
+    chosen: Sequence[int] = (),
+    inputs: Sequence[Input] = (),
 ) -> go.Figure:
     """A line for each candidate, across the inputs that differ and the objectives.
 

@@ -19,21 +19,23 @@ _SOUND = 1e-9  # of a value; a narrower interval gets no digits of its own
 
 
 @dataclass(frozen=True)
-class Reading:
+class LiveQuantity:
     name: str
     value: str
     interval: str
     change: str  # from the pinned design, if there is one
 
 
-def reading(estimator: Estimator, design: Sequence[float], pinned: Sequence[float] | None = None) -> Reading:
+def reading(estimator: Estimator, design: Sequence[float], pinned: Sequence[float] | None = None) -> LiveQuantity:
     """The value and its interval's ends have enough digits to be told apart."""
     quantity, unit = estimator.quantity, estimator.quantity.unit
     estimate = estimator.estimate(np.array([design]))
     mean, low, high = (float(values[0]) for values in (estimate.mean, *estimate.interval()))
     if math.isnan(mean) and estimator.missing(np.array([design]))[0]:
         never = any(leaf.may_never for leaf in estimator.gauges)
-        return Reading(quantity.text, "—", f"{'Never reached' if never else 'Outside the part'} at this design", "")
+        return LiveQuantity(
+            quantity.text, "—", f"{'Never reached' if never else 'Outside the part'} at this design", ""
+        )
     if high - low > _SOUND * abs(mean):
         value, *ends = digits.together([mean, low, high], 4)
         interval = f"95% interval {' to '.join(ends)} {unit}"
@@ -42,7 +44,7 @@ def reading(estimator: Estimator, design: Sequence[float], pinned: Sequence[floa
         margin = digits.beside((high - low) / 2, mean)
         interval = f"95% interval ± {digits.shown(margin, unit, 2)}" if math.isfinite(margin) else ""
     change = "" if pinned is None else _change(mean, float(estimator.estimate(np.array([pinned])).mean[0]), unit)
-    return Reading(quantity.text, f"{value} {unit}".strip(), interval.strip(), change)
+    return LiveQuantity(quantity.text, f"{value} {unit}".strip(), interval.strip(), change)
 
 
 def cards(emulator: Emulator, quantities: Sequence[Quantity], state: Mapping[str, Any]) -> list[dict[str, Any]]:

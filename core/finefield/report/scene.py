@@ -13,7 +13,7 @@ from finefield.report.designs import design_graph
 from finefield.report.nodes import nodes
 from finefield.report.parts import CELL_BYTES, is_part, part
 from finefield.report.shapes import Shape, displacements, portable_shape, shape_of
-from finefield.report.values import SCALAR, Region, described, gathered
+from finefield.report.values import SCALAR, SentMesh, described, gathered
 from finefield.study import Mesh, Study
 from finefield.study.domain import Domain
 from finefield.study.vectors import Components
@@ -122,7 +122,7 @@ def _groups(emulator: Emulator) -> list[tuple[Mesh, list[str]]]:
     return list(groups.values())
 
 
-def _regions(emulator: Emulator) -> dict[str, Region]:
+def _regions(emulator: Emulator) -> dict[str, SentMesh]:
     """Fields on one mesh share its points. `FIELD_BYTES` is shared out: what small meshes leave goes to large ones."""
     sized = []
     for mesh, names in _groups(emulator):
@@ -131,14 +131,14 @@ def _regions(emulator: Emulator) -> dict[str, Region]:
         models = [emulator.models[name] for name in names]
         value = sum(model.portable_bytes[1] + _WORKING_BYTES * model.slow for model in models)
         sized.append((place * len(mesh.space) + value * len(mesh), place, value, mesh, shape, names))
-    found, left = dict[str, Region](), FIELD_BYTES
+    found, left = dict[str, SentMesh](), FIELD_BYTES
     for done, (_, place, value, mesh, shape, names) in enumerate(sorted(sized, key=lambda item: item[0])):
         share, space = left // (len(sized) - done), mesh.space
         steps = _steps(len(mesh) // len(space), (share // len(space) - place) // value)
         each = place + value * len(steps)
         points, picture = _region(emulator, space, shape, names, max(share // each, 100))
         columns = (steps[:, None] * len(space) + points).ravel()
-        found |= dict.fromkeys(names, Region(points, steps, columns, picture))
+        found |= dict.fromkeys(names, SentMesh(points, steps, columns, picture))
         left -= each * len(points)
     return found
 

@@ -14,7 +14,7 @@ from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.io.importing.overview import left_out
 from finefield.io.project import Project
-from finefield.optimization.result import KIND, Result
+from finefield.optimization.result import KIND, OptimizationResult
 from finefield.plots.front import front_figure
 from finefield.plots.sweep import curve_figure
 from finefield.plots.validation import calibration_figure, leaderboard_figure
@@ -164,12 +164,12 @@ def optimisation(project: Project, emulator: Emulator) -> Iterator[Markup]:
         yield _candidates(result, emulator.study)
 
 
-def _posed(result: Result) -> str:
+def _posed(result: OptimizationResult) -> str:
     names = [f"{name} is {text}." for name, text in result.problem.quantities.items()]
     return " ".join([result.posed, *names, f"Found in {result.evaluations:,} evaluations by {result.made_by}."])
 
 
-def _candidates(result: Result, study: Study) -> Markup:
+def _candidates(result: OptimizationResult, study: Study) -> Markup:
     """The whole table, with its flags first. Each design's number is a button that moves the sliders to it."""
     first = "feasible", "extrapolated", "may fail", "confirmed", "truly feasible"
     flags = [name for name in first if name in result.table]

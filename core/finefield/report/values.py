@@ -17,7 +17,7 @@ _SAMPLED_DESIGNS = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class SentMesh:
     """What is sent of a mesh."""
 
     points: np.ndarray  # of its space
@@ -26,17 +26,17 @@ class Region:
     drawing: dict[str, Any]  # its "lattice" or its "part"
 
 
-SCALAR = Region(np.arange(1), np.arange(1), np.arange(1), {})
+SCALAR = SentMesh(np.arange(1), np.arange(1), np.arange(1), {})
 
 
-def described(emulator: Emulator, name: str, region: Region, small: bool) -> dict[str, Any]:
+def described(emulator: Emulator, name: str, region: SentMesh, small: bool) -> dict[str, Any]:
     """With `small`, a large basis is rounded."""
     study, model, runs = emulator.study, emulator.models[name], _runs(emulator, name)
     kind, field = study.summaries.get(name, (None, None))
     factor = stdtrit(model.dof, 0.975)
     # Scales hold still, so they are set beforehand from designs all over the range.
     latent = model.latent(typical := _spread_designs(study, model.levels[0]))
-    doubts = [np.sqrt(np.nanmax(model.variance(latent[[row]])[0, region.columns])) for row in range(len(latent))]
+    deviations = [np.sqrt(np.nanmax(model.variance(latent[[row]])[0, region.columns])) for row in range(len(latent))]
     stride = len(region.points) if len(region.steps) > 1 else 1
     return {
         "name": name,
@@ -47,13 +47,13 @@ def described(emulator: Emulator, name: str, region: Region, small: bool) -> dic
         "bytes": model.portable_bytes[1],
         "factor": factor,
         "judged": len(runs) >= FEWEST_TO_JUDGE,
-        "doubt": factor * np.quantile(doubts, 0.75),
+        "typicalMargin": factor * np.quantile(deviations, 0.75),
         **_drawn(emulator, name, runs, region),
     }
 
 
 def gathered(
-    emulator: Emulator, name: str, components: Components, region: Region, outputs: dict[str, dict[str, Any]]
+    emulator: Emulator, name: str, components: Components, region: SentMesh, outputs: dict[str, dict[str, Any]]
 ) -> list[dict[str, Any]]:
     """A vector's or tensor's magnitude, and then its components' `outputs`, as one entry in the list of fields."""
     own, weights = [outputs[each] for each in components.values()], np.array(counts(components))
@@ -69,7 +69,7 @@ def gathered(
         "positive": True,
         "bytes": sum(each["bytes"] for each in own),
         "judged": all(each["judged"] for each in own),
-        "doubt": np.sqrt(weights @ np.square([each["doubt"] for each in own])),
+        "typicalMargin": np.sqrt(weights @ np.square([each["typicalMargin"] for each in own])),
         **_drawn(emulator, name, lengths, region),
     }
     entry: dict[str, Any] = {"entry": name}
@@ -82,7 +82,7 @@ def gathered(
     return [each | entry | {"label": label} for each, label in zip([magnitude, *own], labels, strict=True)]
 
 
-def _order(mesh: Mesh | None, region: Region) -> dict[str, Any] | None:
+def _order(mesh: Mesh | None, region: SentMesh) -> dict[str, Any] | None:
     """Which of the mesh's points each one sent is, unless some values are left out."""
     if mesh is None or mesh.present[region.columns].sum() < mesh.count:
         return None
@@ -94,7 +94,7 @@ def _runs(emulator: Emulator, name: str) -> np.ndarray:
     return level.values[name][level.placed(name)] if emulator.study.moves(name) else level.values[name]
 
 
-def _drawn(emulator: Emulator, name: str, runs: np.ndarray, region: Region) -> dict[str, Any]:
+def _drawn(emulator: Emulator, name: str, runs: np.ndarray, region: SentMesh) -> dict[str, Any]:
     usual = 0.5 if "part" in region.drawing else 0.75  # a part's peak is a small spot, and would leave the rest dark
     low, high = runs.min(axis=0)[region.columns], runs.max(axis=0)[region.columns]
     return {

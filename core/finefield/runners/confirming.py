@@ -6,7 +6,7 @@ from dataclasses import replace
 from finefield.advice import Advice, Suggestion
 from finefield.digits import shown
 from finefield.errors import FinefieldError
-from finefield.optimization import Result
+from finefield.optimization import OptimizationResult
 from finefield.progress import Progress
 from finefield.runners.batches import conclusion
 from finefield.runners.runner import Runner
@@ -15,7 +15,7 @@ from finefield.study import Study
 from finefield.study.failures import HEADING
 
 
-def confirmed(result: Result, study: Study | None) -> Result:
+def confirmed(result: OptimizationResult, study: Study | None) -> OptimizationResult:
     """The result with true values beside the predictions, wherever the study has a candidate's fine run.
 
     It is worked out afresh from the study, so it makes no difference how the runs arrived, and it cannot go stale.
@@ -34,7 +34,7 @@ def confirmed(result: Result, study: Study | None) -> Result:
     return _judged(replace(result, table=result.table[[*marks, *result.table.columns.difference(marks, sort=False)]]))
 
 
-def _with_later_failures(result: Result, study: Study) -> Result:
+def _with_later_failures(result: OptimizationResult, study: Study) -> OptimizationResult:
     note = "This optimisation is out of date: runs have failed since it was made. Optimise again to allow for them."
     result = replace(result, notes=(note, *(each for each in result.notes if each != note)))
     if not study.space.fits(result.designs()):
@@ -43,7 +43,7 @@ def _with_later_failures(result: Result, study: Study) -> Result:
     return replace(result, table=result.table.assign(**{HEADING: chances}))
 
 
-def _judged(result: Result) -> Result:
+def _judged(result: OptimizationResult) -> OptimizationResult:
     """The solver has the last word on whether a candidate is feasible."""
     table = result.table
     broken = ", ".join(str(row + 1) for row in table.index[table["truly feasible"] == "no"])
@@ -60,7 +60,7 @@ def _judged(result: Result) -> Result:
     return replace(result, summary=f"{result.summary} The fine solver gives {values}.") if values else result
 
 
-def to_confirm(result: Result, study: Study, rows: Sequence[int]) -> Advice:
+def to_confirm(result: OptimizationResult, study: Study, rows: Sequence[int]) -> Advice:
     """The fine runs that these candidates still lack. Its `sheet` is a run sheet."""
     if unknown := [row for row in rows if row not in result.table.index]:
         raise FinefieldError(f"There is no design {unknown[0] + 1}. This optimisation has {len(result.table)}.")
@@ -73,7 +73,9 @@ def to_confirm(result: Result, study: Study, rows: Sequence[int]) -> Advice:
     return Advice.of(study, runs, f"Fine runs that confirm design {numbers} of this problem: {result.posed}")
 
 
-def confirm(project: Target, runner: Runner, result: Result, rows: Sequence[int]) -> Generator[Progress[Tally]]:
+def confirm(
+    project: Target, runner: Runner, result: OptimizationResult, rows: Sequence[int]
+) -> Generator[Progress[Tally]]:
     """Run these rows of the result's table at the finest level. Afterwards, see `confirmed(result, step.study)`."""
     with Session.open(project, runner, "confirming") as session:
         runs = to_confirm(result, session.study, rows).runs

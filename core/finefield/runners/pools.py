@@ -28,7 +28,7 @@ _CONNECTING = 10  # seconds
 
 
 @dataclass(frozen=True)
-class Task:
+class RunTask:
     """One run, as it travels to a worker. It has `arguments` to start, or else a function to `call`."""
 
     folder: Path
@@ -39,7 +39,7 @@ class Task:
     call: Callable[[Design, int], Any] | None = None
 
 
-def attempt(task: Task, environment: dict[str, str] | None = None) -> Path:
+def attempt(task: RunTask, environment: dict[str, str] | None = None) -> Path:
     """Make the run, unless it has been made. Doing this twice does no harm, which is what lets work resume."""
     folder = task.folder
     if not (folder / REQUEST).exists():
@@ -60,7 +60,7 @@ def attempt(task: Task, environment: dict[str, str] | None = None) -> Path:
     return folder
 
 
-def _call(function: Callable[[Design, int], Any], task: Task) -> None:
+def _call(function: Callable[[Design, int], Any], task: RunTask) -> None:
     with launcher.claimed(task.folder) as wanted:
         if not wanted:
             return
@@ -74,7 +74,7 @@ def _call(function: Callable[[Design, int], Any], task: Task) -> None:
             launcher.conclude(task.folder, "done", "", time.monotonic() - start)
 
 
-def locally(tasks: Sequence[Task], jobs: int) -> Generator[list[Path]]:
+def locally(tasks: Sequence[RunTask], jobs: int) -> Generator[list[Path]]:
     """The folders of the runs that have ended since the last look."""
     ended: queue.SimpleQueue[Path | Exception] = queue.SimpleQueue()
     closed = threading.Event()
@@ -103,7 +103,7 @@ def locally(tasks: Sequence[Task], jobs: int) -> Generator[list[Path]]:
         thread.join(10 * _BEAT)
 
 
-def on_cluster(tasks: Sequence[Task], address: str) -> Generator[list[Path]]:
+def on_cluster(tasks: Sequence[RunTask], address: str) -> Generator[list[Path]]:
     """As `locally`. The scheduler gives a lost worker's runs to another."""
     try:
         from distributed import Client
@@ -128,7 +128,7 @@ def on_cluster(tasks: Sequence[Task], address: str) -> Generator[list[Path]]:
             yield folders
 
 
-def _attempt_on_worker(task: Task) -> Path:
+def _attempt_on_worker(task: RunTask) -> Path:
     from distributed import get_worker
 
     return attempt(task, _users_environment() if get_worker().nanny else None)

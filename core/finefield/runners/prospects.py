@@ -5,8 +5,8 @@ from scipy import special
 
 from finefield.advice.region import is_open
 from finefield.analysis.distributions import sobol_points
-from finefield.optimization import Result
-from finefield.optimization.judge import Judge
+from finefield.optimization import OptimizationResult
+from finefield.optimization.scorer import Scorer
 from finefield.optimization.space import Space
 from finefield.runners.standings import Standings
 
@@ -16,16 +16,16 @@ _WORTH_A_RUN = 1e-3  # of the objective's range over the fine runs
 _NEGLIGIBLE = 1e-5
 
 
-def next_design(judge: Judge, found: Result, standings: Standings, seed: int) -> np.ndarray | None:
+def next_design(scorer: Scorer, found: OptimizationResult, standings: Standings, seed: int) -> np.ndarray | None:
     """The design to run, given what optimising `found`. None if no design is expected to gain anything."""
-    study, space = judge.emulator.study, Space.of(judge.problem, judge.emulator.study)
+    study, space = scorer.emulator.study, Space.of(scorer.problem, scorer.emulator.study)
     optima = study.designs(found.designs())
     leaders = study.levels[-1].inputs[standings.leaders()]
     u = _candidates(space, np.vstack([optima, leaders]), seed)
     x = np.vstack([optima, space.at(u)])
-    sure, hoped = _gains(judge, x, standings, seed)
+    sure, hoped = _gains(scorer, x, standings, seed)
     usable = is_open(study, x, len(study.levels) - 1) * study.failures.prospect(x) * ~space.broken(x)
-    sure, hoped = sure[: len(optima)] * usable[: len(optima)], hoped * usable * _chance_feasible(judge, x)
+    sure, hoped = sure[: len(optima)] * usable[: len(optima)], hoped * usable * _chance_feasible(scorer, x)
     sure *= ~study.failures.beside(optima)
     if found.feasible and sure.max() > _WORTH_A_RUN:
         return optima[sure.argmax()]
@@ -45,18 +45,18 @@ def _candidates(space: Space, leading: np.ndarray, seed: int) -> np.ndarray:
     return np.vstack([spread, centres + steps, redrawn]).clip(0, 1)
 
 
-def _gains(judge: Judge, x: np.ndarray, standings: Standings, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _gains(scorer: Scorer, x: np.ndarray, standings: Standings, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """By how much each design beats the leading fine runs: as predicted, and as expected over the emulator's error.
 
     A gain is a share of the objective's range. With several objectives it is the lead over the closest rival, in the
     objective where that lead is greatest.
     """
-    problem, rivals = judge.problem, standings.objectives[standings.leaders()]
+    problem, rivals = scorer.problem, standings.objectives[standings.leaders()]
     if not len(rivals):
         return np.ones(len(x)), np.ones(len(x))
     known = standings.objectives[np.isfinite(standings.objectives).all(axis=1)]
     span = np.where(np.ptp(known, axis=0) > 0, np.ptp(known, axis=0), 1.0)
-    estimates = [judge.estimators[text].estimate(x) for text in problem.objectives]
+    estimates = [scorer.estimators[text].estimate(x) for text in problem.objectives]
     means = np.column_stack([each.mean for each in estimates]) * problem.signs
     scales = np.column_stack([each.scale for each in estimates])
     draws = special.ndtri(sobol_points(_DRAWS, len(estimates), seed).clip(1e-3, 1 - 1e-3))
@@ -68,12 +68,12 @@ def _gains(judge: Judge, x: np.ndarray, standings: Standings, seed: int) -> tupl
     return gains[:, 0], gains[:, 1:].mean(axis=1)
 
 
-def _chance_feasible(judge: Judge, x: np.ndarray) -> np.ndarray:
-    if judge.problem.scatter and judge.constraints:
-        return (judge.score(x)[1] >= 0).all(axis=1).astype(float)
+def _chance_feasible(scorer: Scorer, x: np.ndarray) -> np.ndarray:
+    if scorer.problem.scatter and scorer.constraints:
+        return (scorer.score(x)[1] >= 0).all(axis=1).astype(float)
     chance = np.ones(len(x))
-    for constraint in judge.constraints:
-        estimate = judge.estimators[constraint.quantity.text].estimate(x)
+    for constraint in scorer.constraints:
+        estimate = scorer.estimators[constraint.quantity.text].estimate(x)
         below = estimate.chance_below(constraint.limit)
         chance *= np.nan_to_num(below if constraint.upper else 1 - below) * np.isfinite(estimate.mean)
     return chance

@@ -12,7 +12,7 @@ from finefield.digits import counted
 from finefield.errors import FinefieldError
 from finefield.io.project import Project
 from finefield.optimization import Problem, optimize_steps
-from finefield.optimization.judge import Judge
+from finefield.optimization.scorer import Scorer
 from finefield.progress import Progress
 from finefield.runners.ledger import Lineage
 from finefield.runners.prospects import next_design
@@ -103,15 +103,15 @@ def refine(
             waiting = session.step(f"Round {len(state.designs) + 1} of {runs}: optimising")
             for search in optimize_steps(emulator, cautious):
                 yield replace(waiting, done=search.done, total=search.total)
-            judge = Judge.of(emulator, cautious)
+            scorer = Scorer.of(emulator, cautious)
             design = next_design(
-                judge, search.state.result(), Standings.of(emulator.study, problem), seed + len(state.designs)
+                scorer, search.state.result(), Standings.of(emulator.study, problem), seed + len(state.designs)
             )
             if design is None:
                 away = ", away from where the solver fails" * emulator.study.failures.clustered
                 ending = f"The emulator expects no other design to do better{away}."
                 break
-            predicted = judge.score(design[None])[0] * problem.signs
+            predicted = scorer.score(design[None])[0] * problem.signs
             state = replace(
                 state, designs=np.vstack([state.designs, design]), predicted=np.vstack([state.predicted, predicted])
             )

@@ -59,7 +59,7 @@ class Runner:
         tasks = [self._task(folder, Design(ticket.design, former), ticket.level) for folder, ticket in tickets.items()]
         return pools.on_cluster(tasks, self.scheduler) if self.scheduler else pools.locally(tasks, self.jobs)
 
-    def _task(self, folder: Path, design: Design, level: int) -> pools.Task:
+    def _task(self, folder: Path, design: Design, level: int) -> pools.RunTask:
         if self.simulator.call is not None and self.timeout == math.inf:
-            return pools.Task(folder, design, level, self.timeout, call=self.simulator.call)
-        return pools.Task(folder, design, level, self.timeout, self.simulator.arguments(design, level, folder))
+            return pools.RunTask(folder, design, level, self.timeout, call=self.simulator.call)
+        return pools.RunTask(folder, design, level, self.timeout, self.simulator.arguments(design, level, folder))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Generator
 from functools import partial
 
-from finefield.advice import Stacking, stacking_step
+from finefield.advice import StackingStep, stacking_step
 from finefield.advice.plans import FEWEST_RUNS
 from finefield.io.project import Project
 from finefield.progress import Progress
@@ -64,7 +64,7 @@ def stack(
             yield session.step(f"The tolerance is not met{why}. {step.summary}{switch}", met=False)
 
 
-def _with_bounds(project: Project, study: Study, step: Stacking, tolerance: float) -> Project:
+def _with_bounds(project: Project, study: Study, step: StackingStep, tolerance: float) -> Project:
     assert step.errors is not None
     mesh, output = math.inf if step.mesh_bound is None else step.mesh_bound, step.errors.output
     errors = {"in all": step.bound, "between runs": step.emulation_bound, "of the mesh": mesh}

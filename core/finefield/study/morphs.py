@@ -123,7 +123,7 @@ def shape_of(mesh: Mesh) -> morphing.Shape:
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class MorphRequest:
     """The runs to morph, in any order."""
 
     meshes: Sequence[Mesh]

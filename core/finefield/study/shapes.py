@@ -13,7 +13,7 @@ from finefield.study import timing
 from finefield.study.alignment import Alignment, node_for_node, same_points
 from finefield.study.level import Level
 from finefield.study.mesh import Mesh
-from finefield.study.morphs import Fit, Morph, Request, was_morphed
+from finefield.study.morphs import Fit, Morph, MorphRequest, was_morphed
 from finefield.study.record import Field
 
 Morphs = tuple[Morph | None, ...]  # a level each; None where its runs need no morph, or can have none
@@ -165,10 +165,10 @@ class Shapes:
         joined = [i for i in sorted(needy + willing) if any(_joined(mesh) for mesh, _ in _meshes(having[i], output))]
         return joined if set(joined) & set(needy) else []
 
-    def _request(self, output: str, levels: list[int]) -> Request:
+    def _request(self, output: str, levels: list[int]) -> MorphRequest:
         runs = [(*each, index == levels[-1]) for index in levels for each in _meshes(self.levels[index], output)]
         meshes, designs, finest = zip(*runs, strict=True)
-        return Request(meshes, np.array(designs), np.array(finest), self.choices)
+        return MorphRequest(meshes, np.array(designs), np.array(finest), self.choices)
 
     def _test_meshes(self, output: str) -> list[tuple[Mesh, np.ndarray]]:
         own = [] if self.test is None or output not in self.test.outputs else _meshes(self.test, output)

@@ -20,8 +20,8 @@ from finefield.report.opening import readable, suggested
 from finefield.study import Study
 from finefield.ui import entry, jobs, state, widgets, workspace
 from finefield.ui.markdown import md
+from finefield.ui.provenance import Sources, changed, digests
 from finefield.ui.quantity_picker import quantity_picker
-from finefield.ui.sources import Sources, changed, digests
 
 JOB = "export"
 _QUANTITIES, _FIELDS = "export.quantities", "export.fields"
@@ -56,7 +56,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Built:
+class ExportedFile:
     name: str
     contents: bytes
     about: tuple[str, ...]
@@ -105,7 +105,7 @@ def start(choice: Choice) -> None:
     st.rerun()
 
 
-def _building(choice: Choice) -> Iterator[Progress[Built | None]]:
+def _building(choice: Choice) -> Iterator[Progress[ExportedFile | None]]:
     yield Progress(0, 2, "Collecting the model", None)
     model = exports.exported(choice.emulator, list(choice.quantities), choice.fields, choice.validation)
     yield Progress(1, 2, f"Writing {choice.file}", None)
@@ -113,7 +113,7 @@ def _building(choice: Choice) -> Iterator[Progress[Built | None]]:
         name, contents = _as_one(exports.write(model, Path(folder) / choice.file))
     rows = [(each.name, each.unit, " × ".join(map(str, each.shape)), each.meaning) for each in model.results]
     results = pd.DataFrame(rows, columns=["Result", "Unit", "Size", "Meaning"])
-    yield Progress(2, 2, "", Built(name, contents, model.about, results))
+    yield Progress(2, 2, "", ExportedFile(name, contents, model.about, results))
 
 
 def _as_one(paths: list[Path]) -> tuple[str, bytes]:

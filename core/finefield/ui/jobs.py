@@ -11,7 +11,7 @@ from finefield.progress import Progress
 from finefield.ui import state
 from finefield.ui.boundary import explain
 from finefield.ui.markdown import md
-from finefield.ui.sources import Sources, changed, digests
+from finefield.ui.provenance import Sources, changed, digests
 from finefield.ui.workspace import Handle
 
 Finish = Callable[[Project, Any], Project]

@@ -11,7 +11,7 @@ from finefield.progress import Progress
 from finefield.study import Study
 from finefield.ui import jobs, state
 from finefield.ui.markdown import md
-from finefield.ui.sources import Sources, changed, digests
+from finefield.ui.provenance import Sources, changed, digests
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from plotly.graph_objects import Figure
 
 from finefield.digits import column_digits
 from finefield.emulators import Emulator
-from finefield.io.project import Result
+from finefield.io.project import SavedResult
 from finefield.study import Study
 from finefield.study.arrays import listing
 from finefield.ui import jobs, state, training
@@ -93,7 +93,7 @@ def _offer_retraining(emulator: Emulator) -> None:
         st.button("Train again on the new data", on_click=training.again, args=(emulator,))
 
 
-def out_of_date(item: Result | Emulator, what: str = "This result") -> bool:
+def out_of_date(item: SavedResult | Emulator, what: str = "This result") -> bool:
     """Warn if the data has changed since `item` was made, and say whether it has."""
     stale = state.project().out_of_date(item)
     if stale:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from finefield.examples.sofc.materials import FARADAY, PERMEABILITY, VISCOSITY, Materials, duct_permeability
 from finefield.examples.sofc.mesh import AIR, ANODE, CATHODE, CHANNEL, ELECTROLYTE, FUEL, X
-from finefield.examples.sofc.unknowns import Field, Unknowns
+from finefield.examples.sofc.unknowns import Unknown, Unknowns
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ class Equations:
         return np.ptp(currents) / max(abs(currents[0]), 1e-5)
 
 
-def _conduction(field: Field, state: np.ndarray, conductance: np.ndarray, outside: np.ndarray | float) -> Flow:
+def _conduction(field: Unknown, state: np.ndarray, conductance: np.ndarray, outside: np.ndarray | float) -> Flow:
     """Flow down a gradient, towards the value `outside` at boundary faces."""
     inner = field.a != field.b
     drop = state[field.a] - np.where(inner, state[field.b], outside)

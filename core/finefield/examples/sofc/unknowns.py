@@ -24,7 +24,7 @@ from finefield.examples.sofc.mesh import faces as find_faces
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class Unknown:
     """One physical unknown: a slice of the state vector."""
 
     span: slice
@@ -43,15 +43,15 @@ class Unknowns:
     """The ionic and electronic potentials (V), the gauge pressure (Pa) and the reactant's mole fraction."""
 
     grid: Grid
-    ion: Field
-    solid: Field
-    pressure: Field
-    fraction: Field
+    ion: Unknown
+    solid: Unknown
+    pressure: Unknown
+    fraction: Unknown
     sites: np.ndarray  # the flat grid indices of the electrodes' cells
     outflow: sparse.csr_array  # (unknowns, every field's faces in turn): sums the flows out of each cell
 
     @property
-    def fields(self) -> tuple[Field, ...]:
+    def fields(self) -> tuple[Unknown, ...]:
         return self.ion, self.solid, self.pressure, self.fraction
 
     @property
@@ -59,13 +59,13 @@ class Unknowns:
         return self.fraction.span.stop
 
 
-def _field(start: int, inside: np.ndarray, faces: Faces) -> Field:
+def _field(start: int, inside: np.ndarray, faces: Faces) -> Unknown:
     # Even y-z planes come first, then odd ones, so that the linear solver can relax each half as one block.
     flat = np.arange(inside.size).reshape(inside.shape)
     cells = np.concatenate([flat[parity::2][inside[parity::2]] for parity in (0, 1)])
     index = np.full(inside.shape, -1, np.int32)
     index.flat[cells] = start + np.arange(len(cells))
-    return Field(slice(start, start + len(cells)), cells, index, faces, index.take(faces.a), index.take(faces.b))
+    return Unknown(slice(start, start + len(cells)), cells, index, faces, index.take(faces.a), index.take(faces.b))
 
 
 @lru_cache(maxsize=4)

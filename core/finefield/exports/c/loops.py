@@ -21,7 +21,7 @@ _INDEXED = {"scatter": 0, "gather": 1}  # the operand whose last axis has a leng
 
 
 @dataclass(frozen=True)
-class View:
+class ArrayView:
     """Entries of a flat array. In WORK, `start` counts from the `buffer`, until that has been given its place."""
 
     array: int
@@ -30,7 +30,7 @@ class View:
     strides: Lengths
     buffer: int | None = None
 
-    def along(self, axes: Sequence[int | None]) -> "View":
+    def along(self, axes: Sequence[int | None]) -> "ArrayView":
         """With these axes, in this order. None adds an axis of length 1."""
         return replace(
             self,
@@ -38,10 +38,10 @@ class View:
             strides=tuple(0 if axis is None else self.strides[axis] for axis in axes),
         )
 
-    def last(self, axis: int) -> "View":
+    def last(self, axis: int) -> "ArrayView":
         return self.along([*range(axis), *range(axis + 1, len(self.shape)), axis])
 
-    def part(self, axis: int, start: int, stop: int) -> "View":
+    def part(self, axis: int, start: int, stop: int) -> "ArrayView":
         shape = (*self.shape[:axis], stop - start, *self.shape[axis + 1 :])
         return replace(self, start=self.start + start * self.strides[axis], shape=shape)
 
@@ -52,7 +52,7 @@ class Loop:
 
     kernel: str
     lengths: Lengths
-    operands: tuple[View, ...]  # the result, then the arguments
+    operands: tuple[ArrayView, ...]  # the result, then the arguments
     extent: int = 0  # see `kernels`
     results: frozenset[int] = frozenset()  # those of the caller's that need it
 
@@ -64,7 +64,7 @@ class Numbers:
         self._starts: dict[bytes, int] = {}
         self._count = 0
 
-    def add(self, values: np.ndarray) -> View:
+    def add(self, values: np.ndarray) -> ArrayView:
         if (key := values.tobytes()) not in self._starts:
             if values.ndim > 1 and (turned := values.swapaxes(-1, -2)).tobytes() in self._starts:
                 return self.add(turned).last(values.ndim - 2)
@@ -81,8 +81,8 @@ def loops_of(plan: Plan, numbers: Numbers) -> tuple[list[Loop], int]:
     return _placed(_with_results(lowering.loops), lowering.sizes)
 
 
-def _dense(array: int, shape: Lengths, start: int = 0, buffer: int | None = None) -> View:
-    return View(array, start, shape, tuple(prod(shape[axis + 1 :]) for axis in range(len(shape))), buffer)
+def _dense(array: int, shape: Lengths, start: int = 0, buffer: int | None = None) -> ArrayView:
+    return ArrayView(array, start, shape, tuple(prod(shape[axis + 1 :]) for axis in range(len(shape))), buffer)
 
 
 class _Lowering:
@@ -99,12 +99,12 @@ class _Lowering:
     def _shape(self, index: int) -> Lengths:
         return tuple(size((length,)) for length in self._plan.shapes[index])
 
-    def _view(self, index: int) -> View:
+    def _view(self, index: int) -> ArrayView:
         if index not in self._views:
             self._views[index] = self._numbers.add(self._plan.constant(index))
         return self._views[index]
 
-    def _rows(self, index: int, swapped: bool = False) -> View:
+    def _rows(self, index: int, swapped: bool = False) -> ArrayView:
         """For a kernel of pairs, which is quickest where a block of rows lie side by side. A constant is stored so."""
         if index in self._plan.inputs or index in self._plan.steps:
             view = self._view(index)
@@ -114,11 +114,11 @@ class _Lowering:
             view = self._numbers.add(rows.swapaxes(-1, -2) if swapped else rows)
         return view.last(len(view.shape) - 2) if swapped else view
 
-    def _new(self, shape: Lengths) -> View:
+    def _new(self, shape: Lengths) -> ArrayView:
         self.sizes.append(prod(shape))
         return _dense(WORK, shape, buffer=len(self.sizes) - 1)
 
-    def _lower(self, step: Step, shape: Lengths) -> View:
+    def _lower(self, step: Step, shape: Lengths) -> ArrayView:
         name, arguments, options = step
         match name:
             case "slice":
@@ -145,14 +145,14 @@ class _Lowering:
                 self._add(name, result, *map(self._view, arguments))
         return result
 
-    def _paired(self, kernel: str, result: View, a: View, b: View) -> None:
+    def _paired(self, kernel: str, result: ArrayView, a: ArrayView, b: ArrayView) -> None:
         """Each row of `a` with each row of `b`."""
         i, j = len(a.shape) - 1, len(b.shape) - 1
         result = result.along([*range(len(result.shape)), None])
         self._add(kernel, result, a.along([*range(i), None, i]), b.along([*range(j - 1), None, j - 1, j]))
         self.loops.append(_side_by_side(self.loops.pop()))
 
-    def _reshaped(self, view: View, shape: Lengths) -> View:
+    def _reshaped(self, view: ArrayView, shape: Lengths) -> ArrayView:
         kept = [axis for axis, length in enumerate(view.shape) if length > 1]
         if [view.shape[axis] for axis in kept] == [length for length in shape if length > 1]:
             return view.along([kept.pop(0) if length > 1 else None for length in shape])
@@ -161,7 +161,7 @@ class _Lowering:
             view = copy
         return _dense(view.array, shape, view.start, view.buffer)
 
-    def _add(self, kernel: str, *operands: View) -> None:
+    def _add(self, kernel: str, *operands: ArrayView) -> None:
         """The operands are broadcast together. Unless it works entry by entry, the kernel runs along the last axis."""
         shapes, extent = [each.shape for each in operands], 0
         if (indexed := _INDEXED.get(kernel)) is not None:

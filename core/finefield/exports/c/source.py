@@ -10,7 +10,7 @@ from finefield.exports.c.kernels import KERNELS
 from finefield.exports.c.loops import Loop, Numbers, loops_of
 from finefield.exports.c.narrowing import narrowed
 from finefield.exports.description import allowed
-from finefield.exports.model import Column, Constant, Exported, Result
+from finefield.exports.model import Constant, Exported, ExportedInput, ExportedResult
 from finefield.exports.names import comment, identifiers
 from finefield.exports.scripts import filled
 
@@ -18,12 +18,12 @@ _MOST_NUMBERS = 10_000_000  # a compiler takes some 300 bytes of memory for each
 
 
 @dataclass(frozen=True)
-class Source:
+class CCode:
     header: str
     code: str  # which starts with the header, so that it compiles under any name
 
 
-def source(model: Exported, prefix: str) -> Source:
+def source(model: Exported, prefix: str) -> CCode:
     """The model in C. Every public name starts with `prefix`, which is an identifier."""
     model = replace(model, graph=narrowed(model.graph))
     names, numbers = [each.name for each in model.results], Numbers()
@@ -56,7 +56,7 @@ def source(model: Exported, prefix: str) -> Source:
         derivatives="\n".join(_loop(each, starts[each.results]) for each in derivatives),
         constants="".join(f"\n{_declared(name, each)} = {{\n{_entries(each)}\n}};\n" for name, each in constants),
     )
-    return Source(header, code)
+    return CCode(header, code)
 
 
 def literal(value: float) -> str:
@@ -85,7 +85,7 @@ def _loop(loop: Loop, needed_by: int) -> str:
     return braced([*head, braced(loop.lengths), braced(operands)]) + ","
 
 
-def _named(prefix: str, records: Sequence[Column | Result | Constant]) -> list[str]:
+def _named(prefix: str, records: Sequence[ExportedInput | ExportedResult | Constant]) -> list[str]:
     return [f"{prefix}_{name}" for name in identifiers(each.name for each in records)]
 
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree as xml
 import numpy as np
 
 from finefield.exports.description import allowed
-from finefield.exports.model import Column, Exported, Result
+from finefield.exports.model import Exported, ExportedInput, ExportedResult
 from finefield.exports.names import identifiers
 from finefield.units import in_base_units
 
@@ -16,7 +16,7 @@ _RESERVED = {"time", "der"}
 _LARGEST_INTEGER = 2**31 - 1
 
 
-def type_of(column: Column) -> str:
+def type_of(column: ExportedInput) -> str:
     """A choice among numbers is no enumeration, in which 2 would mean the second of them."""
     if column.words:
         return "Enumeration"
@@ -51,7 +51,7 @@ def description(model: Exported, identifier: str, guid: str) -> bytes:
 
     variables = _element(root, "ModelVariables")
     for name, record in _named(model):
-        if isinstance(record, Column):
+        if isinstance(record, ExportedInput):
             _input(variables, types, name, record)
         else:
             _outputs(variables, name, record)
@@ -79,7 +79,7 @@ def documentation(model: Exported, identifier: str, files: list[str]) -> bytes:
 
     inputs, outputs = [], []
     for name, each in _named(model):
-        if isinstance(each, Column):
+        if isinstance(each, ExportedInput):
             inputs.append((name, each.name, each.unit, allowed(each, 1)))
         else:
             outputs.append((name + (str(list(each.shape)) if each.shape else ""), each.name, each.unit, each.meaning))
@@ -96,14 +96,14 @@ def documentation(model: Exported, identifier: str, files: list[str]) -> bytes:
     ).encode()
 
 
-def _named(model: Exported) -> Iterator[tuple[str, Column | Result]]:
+def _named(model: Exported) -> Iterator[tuple[str, ExportedInput | ExportedResult]]:
     """The results choose first, so that an input called "outside" does not take the flag's name."""
     names = identifiers([each.name for each in model.results] + [each.name for each in model.inputs], _RESERVED)
     yield from zip(names[len(model.results) :], model.inputs, strict=True)
     yield from zip(names, model.results, strict=False)
 
 
-def _input(variables: xml.Element, types: xml.Element, name: str, column: Column) -> None:
+def _input(variables: xml.Element, types: xml.Element, name: str, column: ExportedInput) -> None:
     kind, unit = type_of(column), f" ({column.unit})" if column.unit else ""
     variable = _variable(variables, name, f"{column.name}{unit}: {allowed(column, 1)}", "input", kind == "Real")
     if kind == "Enumeration":
@@ -120,7 +120,7 @@ def _input(variables: xml.Element, types: xml.Element, name: str, column: Column
         _element(variable, kind.removeprefix("Discrete"), unit="" if kind == "Integer" else column.unit, **limits)
 
 
-def _outputs(variables: xml.Element, name: str, result: Result) -> None:
+def _outputs(variables: xml.Element, name: str, result: ExportedResult) -> None:
     meaning = f"{result.name}: {result.meaning}"
     if result.kind == "outside":
         _element(_variable(variables, name, meaning, "output", False), "Boolean")

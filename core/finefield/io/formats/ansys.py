@@ -12,7 +12,7 @@ from finefield.io.formats.headings import columns_of, distinct, name_and_unit
 from finefield.io.formats.lines import AGAIN, Lines
 from finefield.io.formats.points import single_solution
 from finefield.io.formats.source import Source
-from finefield.io.formats.values import Cells, text_columns
+from finefield.io.formats.values import TextColumns, text_columns
 
 FLUENT_XY = re.compile(r'\A\s*\((?:title|labels) "')
 FLUENT_REPORT = re.compile(r'(?m)^\("(?:Iteration|Time Step)" "')
@@ -98,7 +98,7 @@ def read_workbench(lines: Lines) -> Contents:
     text = [
         pa.chunked_array([column]) for column in text_columns([[row.get(key, "") for key in header] for _, row in rows])
     ]
-    body = Cells(text, np.array([number for number, _ in rows]), lines.source.error, delimiter == ";")
+    body = TextColumns(text, np.array([number for number, _ in rows]), lines.source.error, delimiter == ";")
     # A log calls every row "DP 0", so its names are a key only if they differ.
     labels = np.array([row[header[0]] for _, row in rows], object)
     columns = [Column("Name", labels, role="key" if len(set(labels)) == len(labels) else "ignored")]

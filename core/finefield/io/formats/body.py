@@ -23,8 +23,8 @@ from finefield.io.formats.layout import (
 from finefield.io.formats.sections import Sections
 from finefield.io.formats.values import (
     PLAIN,
-    Cells,
     Complain,
+    TextColumns,
     as_text,
     is_number,
     matching,
@@ -86,7 +86,7 @@ def read_body(pieces: Iterable[Piece], layout: Layout, complain: Complain, semic
     if not blocks:
         raise complain("there are no rows of numbers. Check that this is the right file.", layout.first)
     text = [pa.chunked_array(chunks) for chunks in zip(*(block.columns for block in blocks), strict=True)]
-    cells = Cells(text, np.concatenate([block.lines for block in blocks]), complain, semicolons)
+    cells = TextColumns(text, np.concatenate([block.lines for block in blocks]), complain, semicolons)
     columns = [cells.column(i, name, unit) for i, (name, unit) in enumerate(_names(layout))]
     used = np.array([not cells.is_blank(i) for i in range(layout.width)])
     if not layout.header:  # a gap within a bare matrix is a missing point, not a margin

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from finefield import units
 from finefield.errors import FinefieldError
-from finefield.io.formats.values import Cells, is_number
+from finefield.io.formats.values import TextColumns, is_number
 
 
 def read_number(text: str, unit: str = "") -> float:
@@ -16,7 +16,7 @@ def read_number(text: str, unit: str = "") -> float:
         raise refusal
     either = f"{text[:40].replace(',', '.')} or {text[:40].replace(',', '')}"
     unclear = FinefieldError(f"'{text[:40]}' could have a decimal mark or a thousands separator. Write {either}.")
-    column = Cells([pa.chunked_array([[text]])], np.ones(1, int), lambda *_: unclear).column(0, "value", "")
+    column = TextColumns([pa.chunked_array([[text]])], np.ones(1, int), lambda *_: unclear).column(0, "value", "")
     if column.values.dtype.kind != "f":
         raise refusal
     factor = units.factor(column.unit, unit) if unit or not column.unit else None

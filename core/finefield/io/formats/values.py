@@ -82,7 +82,7 @@ def text_columns(rows: Sequence[Sequence[str]]) -> list[pa.Array]:
     return [cells[start : start + len(rows)] for start in range(0, len(cells), len(rows))]
 
 
-class Cells:
+class TextColumns:
     """The body of a table as columns of text, with each row's line. Its decimal mark is decided from all of it."""
 
     def __init__(

@@ -11,7 +11,7 @@ from finefield.io.importing import words
 from finefield.io.importing.files import Group
 from finefield.io.importing.labels import has_results
 from finefield.io.importing.names import Names
-from finefield.io.importing.recipe import TEST, Part, Use
+from finefield.io.importing.recipe import TEST, FileChoices, Use
 from finefield.io.importing.solutions import Sampling, Solution, Values
 from finefield.io.importing.variables import axes_of, input_matrix, input_names
 from finefield.limits import MAX_INPUTS, MAX_RUNS
@@ -22,7 +22,7 @@ class Arrays:
     """The arrays among the files, in the study's names and units."""
 
     def __init__(
-        self, parts: Mapping[Group, Part], names: Names, levels: Mapping[str, str], study: Study | None
+        self, parts: Mapping[Group, FileChoices], names: Names, levels: Mapping[str, str], study: Study | None
     ) -> None:
         self._parts, self._names, self._levels, self._study = parts, names, levels, study
         self._samplings: dict[tuple[str, str, int], Sampling | None] = {}

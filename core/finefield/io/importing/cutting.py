@@ -12,7 +12,7 @@ from finefield.io.formats import Column, PointData, Table
 from finefield.io.importing import paths, wide, words
 from finefield.io.importing.files import Group, Item
 from finefield.io.importing.names import Names
-from finefield.io.importing.recipe import TEST, Kind, Part, Role
+from finefield.io.importing.recipe import TEST, FileChoices, Kind, Role
 from finefield.io.importing.resolution import Counts
 from finefield.io.importing.solutions import Sampling, Solution, Values
 from finefield.io.importing.variables import found_name
@@ -57,7 +57,7 @@ class Cutter:
     """Cuts one file of a group. `locate(level, output, size)` finds coordinates that are in another file."""
 
     item: Item
-    part: Part
+    part: FileChoices
     names: Names
     levels: Mapping[str, str]
     locate: Callable[[str, str, int], Sampling | None]

@@ -11,7 +11,7 @@ from finefield.io.importing.cutting import Cutter
 from finefield.io.importing.files import Files, Group
 from finefield.io.importing.joining import Run
 from finefield.io.importing.names import Names
-from finefield.io.importing.recipe import TEST, Part, Recipe
+from finefield.io.importing.recipe import TEST, FileChoices, Recipe
 from finefield.io.importing.solutions import Solution
 from finefield.io.importing.variables import found_name
 from finefield.study import Note, Study
@@ -80,7 +80,7 @@ def gather(files: Files, recipe: Recipe, study: Study | None) -> Gathered:
     return Gathered(runs, order, names, arrays, notes)
 
 
-def _check_units_in_names(parts: Mapping[Group, Part]) -> None:
+def _check_units_in_names(parts: Mapping[Group, FileChoices]) -> None:
     """A number with no unit is taken to be in the others' unit, which would make Re=500 beside Re=2k 500k."""
     first: dict[str, tuple[str, str]] = {}
     for group, part in parts.items():

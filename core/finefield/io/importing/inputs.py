@@ -12,7 +12,7 @@ from finefield.io.importing.files import Group
 from finefield.io.importing.known import Known
 from finefield.io.importing.layouts import Layout, lay_out
 from finefield.io.importing.questions import Question
-from finefield.io.importing.recipe import Part, Role
+from finefield.io.importing.recipe import FileChoices, Role
 from finefield.io.importing.suggestion import is_plan, likely_results, suggested_inputs
 from finefield.study.arrays import listing
 
@@ -23,7 +23,7 @@ Roles = dict[Group, dict[str, Role]]
 class Columns:
     """The files that are read by their columns, each with the user's choices for it."""
 
-    chosen: Mapping[Group, Part]
+    chosen: Mapping[Group, FileChoices]
     has_values: bool  # whether bare arrays beside them hold results
     complete: bool = True  # whether they must give a whole study, rather than just be described
 

@@ -11,7 +11,7 @@ import pandas as pd
 from finefield.io.formats import Column, PointData
 from finefield.io.importing import resolution, wide, words
 from finefield.io.importing.files import MESH_SIZE, MOST_LEVELS, Group, Item
-from finefield.io.importing.recipe import TEST, Part
+from finefield.io.importing.recipe import TEST, FileChoices
 from finefield.units import is_length
 
 _CELL_SIZE = re.compile(rf"(?i)({'|'.join(sorted(words.LEVEL_WORDS))})[ _=-]?[\d.]+[ _]?[cmuµn]m(?![a-z])")
@@ -35,14 +35,14 @@ class RunSet:
     def runs(self) -> int:
         return max(self.counts.values(), default=0)
 
-    def add(self, item: Item, part: Part, share: float = 1.0) -> None:
+    def add(self, item: Item, part: FileChoices, share: float = 1.0) -> None:
         runs, points = _shape(item, part)
         self.points = max(self.points, points)
         for output in part.having("field", "scalar") or [(part.use == "values" and part.output) or ""]:
             self.counts[output.casefold()] += max(1, round(runs * share))
 
 
-def has_results(part: Part) -> bool:
+def has_results(part: FileChoices) -> bool:
     return part.use == "values" or (part.use == "columns" and bool(part.having("field", "scalar")))
 
 
@@ -79,7 +79,9 @@ def of_paths(groups: Sequence[Group], adding: bool) -> dict[Group, str | None]:
     return labels | {group: TEST if stated[group] in ("", finest) else None for group in tests}
 
 
-def with_level_columns(group: Group, part: Part, chosen: Part, answer: Sequence[str], told: bool) -> Part:
+def with_level_columns(
+    group: Group, part: FileChoices, chosen: FileChoices, answer: Sequence[str], told: bool
+) -> FileChoices:
     """The part with at most one column, or number in its names, that gives each run's level.
 
     `told` says that a run table gives the levels.
@@ -98,7 +100,7 @@ def with_level_columns(group: Group, part: Part, chosen: Part, answer: Sequence[
     return replace(part, columns=columns)
 
 
-def _answered(group: Group, part: Part, answer: Sequence[str]) -> str:
+def _answered(group: Group, part: FileChoices, answer: Sequence[str]) -> str:
     """The column whose values the user has named as the levels."""
     named = {word.casefold() for entry in answer for word in entry.split("+")}
     for column in group.first.columns if named else ():
@@ -109,7 +111,7 @@ def _answered(group: Group, part: Part, answer: Sequence[str]) -> str:
     return ""
 
 
-def _splitter(group: Group, part: Part) -> str:
+def _splitter(group: Group, part: FileChoices) -> str:
     """Whatever else differs between these runs, and is no input."""
     for slot in group.slots:
         role, few = part.columns[slot.name], 1 < len(set(slot.texts)) <= MOST_LEVELS
@@ -126,7 +128,7 @@ def _splitter(group: Group, part: Part) -> str:
     return ""
 
 
-def with_file_labels(parts: Mapping[Group, Part]) -> dict[Group, str]:
+def with_file_labels(parts: Mapping[Group, FileChoices]) -> dict[Group, str]:
     """Labels for results that nothing places. Further outputs of the same runs, or further single runs, share one."""
     sets: dict[str, tuple[RunSet, Group]] = {}
     labels = {}
@@ -153,7 +155,7 @@ def with_file_labels(parts: Mapping[Group, Part]) -> dict[Group, str]:
     return labels
 
 
-def run_sets(parts: Mapping[Group, Part]) -> dict[str, RunSet]:
+def run_sets(parts: Mapping[Group, FileChoices]) -> dict[str, RunSet]:
     """By label, in the order of the files."""
     sets: dict[str, RunSet] = {}
     for group, part in parts.items():
@@ -198,7 +200,7 @@ def _counted(column: Column) -> pd.Series:
     return lengths.groupby(column.values[column.changes], sort=False, dropna=False).sum()
 
 
-def _shape(item: Item, part: Part) -> tuple[int, int]:
+def _shape(item: Item, part: FileChoices) -> tuple[int, int]:
     """Roughly (runs, points)."""
     if part.use != "columns" or isinstance(item.data, np.ndarray):
         return len(item.matrix), item.matrix.size // max(len(item.matrix), 1)

@@ -11,7 +11,7 @@ from finefield.io.importing import labels, resolution, words
 from finefield.io.importing.files import MOST_LEVELS, Group
 from finefield.io.importing.labels import RunSet, has_results
 from finefield.io.importing.questions import ONE, Question
-from finefield.io.importing.recipe import TEST, LevelChoice, Part, Recipe, matches
+from finefield.io.importing.recipe import TEST, FileChoices, LevelChoice, Recipe, matches
 from finefield.study import Note, Study
 from finefield.study.arrays import listing
 
@@ -24,8 +24,8 @@ Order = list[list[str]]  # the labels of each level, cheapest first
 
 
 def labelled(
-    parts: Mapping[Group, Part], chosen: Mapping[Group, Part], answer: Sequence[str], adding: bool
-) -> dict[Group, Part]:
+    parts: Mapping[Group, FileChoices], chosen: Mapping[Group, FileChoices], answer: Sequence[str], adding: bool
+) -> dict[Group, FileChoices]:
     """The parts, with a label or a column of labels for all results that no run table places."""
     tables = [part for part in parts.values() if part.use == "columns" and not part.having("field")]
     told = any(part.having("level") or (part.level not in ("", TEST) and part.having("key")) for part in tables)
@@ -43,7 +43,7 @@ def labelled(
 
 
 def settle(
-    parts: Mapping[Group, Part], recipe: Recipe, study: Study | None
+    parts: Mapping[Group, FileChoices], recipe: Recipe, study: Study | None
 ) -> tuple[tuple[LevelChoice, ...], Question | None]:
     """Every label's level, cheapest first, and the question that they rest on, if any."""
     sets = labels.run_sets(parts)
@@ -191,7 +191,7 @@ def _is_bare(text: str) -> bool:
 
 def _in_study(
     sets: Sets,
-    parts: Mapping[Group, Part],
+    parts: Mapping[Group, FileChoices],
     chosen: Mapping[str, LevelChoice],
     answer: Sequence[str] | None,
     study: Study,

@@ -9,7 +9,7 @@ import pandas as pd
 from finefield import units
 from finefield.errors import FinefieldError
 from finefield.io.importing.files import Group
-from finefield.io.importing.recipe import Kind, Part, Recipe
+from finefield.io.importing.recipe import FileChoices, Kind, Recipe
 from finefield.io.importing.variables import found_in, found_name
 from finefield.study import Study, choices
 
@@ -44,7 +44,7 @@ class Names:
         self._units["output", name], self.locations[name] = self.unit("output", output), self.locations.get(output, "")
         return name
 
-    def check_distinct(self, parts: Mapping[Group, Part]) -> None:
+    def check_distinct(self, parts: Mapping[Group, FileChoices]) -> None:
         """Refuse one name for two things that stand in the same file, since one would overwrite the other."""
         for group in parts:
             seen: dict[tuple[bool, str], str] = {}
@@ -56,7 +56,7 @@ class Names:
                         "Give each a name of its own."
                     )
 
-    def find_choices(self, parts: Mapping[Group, Part]) -> None:
+    def find_choices(self, parts: Mapping[Group, FileChoices]) -> None:
         """An input that is words in one file is a choice in all, though another may have only such names as 316."""
         for group, part in parts.items():
             for column in (c for item in group.items for c in item.columns if part.columns.get(c.name) == "input"):

@@ -13,7 +13,7 @@ from finefield.io.importing.inputs import Columns
 from finefield.io.importing.joining import Unlisted, Unrelated
 from finefield.io.importing.known import Known
 from finefield.io.importing.questions import Question, Unanswered
-from finefield.io.importing.recipe import Part, Recipe, Use, Variable
+from finefield.io.importing.recipe import FileChoices, Recipe, Use, Variable
 from finefield.io.importing.variables import variables
 from finefield.study import Study
 
@@ -105,7 +105,7 @@ def outline(
         own: Use = chosen[group].use or ("ignored" if stated[group] is None else use[group] or "ignored")
         numbered = bool(labels.numbered_level(group, groups)) and not words.level_in(group.segments)
         output = uses.output_name(group, own, numbered and not group.segments[-1].endswith("}"))
-        base = Part(group.pattern, group.first.name, own, stated[group] or "", output, roles.get(group, {}))
+        base = FileChoices(group.pattern, group.first.name, own, stated[group] or "", output, roles.get(group, {}))
         merged = chosen[group].over(base)
         parts[group] = replace(merged, columns={name: merged.columns[name] for name in base.columns})
     if study is not None and level is not None:
@@ -153,7 +153,7 @@ def _known(study: Study | None, recipe: Recipe, closed: bool) -> Known:
     return Known(spellings(list(study.input_names)), True, spellings(fields), spellings(scalars))
 
 
-def _at_level(parts: dict[Group, Part], study: Study, level: int) -> dict[Group, Part]:
+def _at_level(parts: dict[Group, FileChoices], study: Study, level: int) -> dict[Group, FileChoices]:
     if not -len(study.levels) <= level < len(study.levels):
         raise FinefieldError(f"There is no level {level}. Levels run from 0, the cheapest, to {len(study.levels) - 1}.")
     return {group: replace(part, level=part.level or study.levels[level].name) for group, part in parts.items()}

@@ -38,7 +38,7 @@ _STRICT = ConfigDict(extra="forbid")
 
 @with_config(_STRICT)
 @dataclass(frozen=True)
-class Part:
+class FileChoices:
     """What to do with one table or array, or with a set of like files. None leaves a choice to the proposal."""
 
     files: str  # a path, in which * stands for any text
@@ -49,7 +49,7 @@ class Part:
     columns: dict[str, Role] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)  # in place of those that the files state
 
-    def over(self, base: "Part") -> "Part":
+    def over(self, base: "FileChoices") -> "FileChoices":
         """`base` with the choices that this part makes."""
         return replace(
             base,
@@ -116,7 +116,7 @@ class Answers:
 class Recipe:
     """How files become a study. Whatever it leaves out is proposed from the files."""
 
-    parts: tuple[Part, ...] = ()
+    parts: tuple[FileChoices, ...] = ()
     levels: tuple[LevelChoice, ...] = ()  # cheapest first
     variables: tuple[Variable, ...] = ()
     complex_part: ComplexPart = ""
@@ -141,21 +141,21 @@ class Recipe:
         except (ValueError, RecursionError) as error:
             raise FinefieldError(f"{source} is not valid JSON: {error}. Correct it, or save it again.") from None
 
-    def chosen(self, files: str, item: str, paths: Collection[str]) -> Part:
+    def chosen(self, files: str, item: str, paths: Collection[str]) -> FileChoices:
         """The choices for a set of files: those made for all files, then those of the parts that name it."""
         named = [part for part in self.parts if part.item == item and part.files != "*"]
         own = [part for part in named if part.files == files]
         own = own or [part for part in named if all(matches(part.files, path) for path in paths)]
-        merged = Part(files, item)
+        merged = FileChoices(files, item)
         for part in [part for part in self.parts if part.files == "*" and part.item in ("", item)] + own:
             merged = part.over(merged)
         return merged
 
     def with_part(self, files: str, item: str, **choices: Any) -> "Recipe":
         """This recipe with further choices for one part."""
-        old = next((part for part in self.parts if (part.files, part.item) == (files, item)), Part(files, item))
+        old = next((part for part in self.parts if (part.files, part.item) == (files, item)), FileChoices(files, item))
         others = (part for part in self.parts if part is not old)
-        return replace(self, parts=(*others, Part(files, item, **choices).over(old)))
+        return replace(self, parts=(*others, FileChoices(files, item, **choices).over(old)))
 
     def for_more_runs(self) -> "Recipe":
         """The choices that carry over to later files. A file of the same name may by then hold another level."""

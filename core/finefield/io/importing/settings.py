@@ -11,7 +11,7 @@ from finefield.errors import FinefieldError
 from finefield.io.formats import Column, Table
 from finefield.io.importing import words
 from finefield.io.importing.files import Group, Item
-from finefield.io.importing.recipe import Part, Role
+from finefield.io.importing.recipe import FileChoices, Role
 from finefield.io.importing.roles import ADVICE
 from finefield.study import Note
 from finefield.study.arrays import listing
@@ -22,7 +22,7 @@ _BOOKKEEPING |= {"by", "who", "user", "author", "owner", "operator", "engineer",
 _NO_SETTING = re.compile(r"|ok|pass(ed)?|fail(ed)?|done|\d+[-/.:]\d+[-/.:]\d+.*")
 
 
-def in_words(parts: Mapping[Group, Part], chosen: Mapping[Group, Part]) -> dict[Group, Part]:
+def in_words(parts: Mapping[Group, FileChoices], chosen: Mapping[Group, FileChoices]) -> dict[Group, FileChoices]:
     """Propose as inputs the columns of text, such as a material, that differ between the runs of a level.
 
     One that stands after the results may be a result itself. Importing stops at it, until the user says what it is.
@@ -45,12 +45,12 @@ def in_words(parts: Mapping[Group, Part], chosen: Mapping[Group, Part]) -> dict[
     }
 
 
-def _role(name: str, part: Part) -> Role:
+def _role(name: str, part: FileChoices) -> Role:
     roles, place = list(part.columns.values()), list(part.columns).index(name)
     return "scalar" if {"scalar", "field"} & {*roles[:place]} and "input" not in roles[place:] else "input"
 
 
-def _may_be_setting(column: Column, item: Item, part: Part) -> bool:
+def _may_be_setting(column: Column, item: Item, part: FileChoices) -> bool:
     if column.numeric or column.role or part.columns.get(column.name) != "ignored" or not isinstance(item.data, Table):
         return False
     if column.name in ADVICE or words.named_role(column.name) or _BOOKKEEPING.intersection(words.tokens(column.name)):
@@ -61,7 +61,7 @@ def _may_be_setting(column: Column, item: Item, part: Part) -> bool:
     return kinds == 1 or (kinds < len(column.values) and np.mean(column.values[:100_000] == "") < 0.5)
 
 
-def check(parts: Mapping[Group, Part]) -> None:
+def check(parts: Mapping[Group, FileChoices]) -> None:
     """Refuse results in words."""
     for group, part in parts.items():
         for item in group.items if part.use == "columns" else ():

@@ -12,7 +12,7 @@ from finefield.io.formats import PointData, Source, Table
 from finefield.io.importing import paths, wide
 from finefield.io.importing.files import Group, read_files
 from finefield.io.importing.proposals import outline
-from finefield.io.importing.recipe import Part, Recipe
+from finefield.io.importing.recipe import FileChoices, Recipe
 from finefield.io.importing.variables import input_matrix, input_names
 
 
@@ -58,7 +58,7 @@ def describe(file: Source | Path | str, encoding: str = "") -> Summary:
     return Summary(", ".join(formats), main.points, main.runs, inputs, fields, tuple(notes))
 
 
-def _times(parts: dict[Group, Part]) -> set[str]:
+def _times(parts: dict[Group, FileChoices]) -> set[str]:
     stated = {
         column.name
         for group in parts
@@ -79,7 +79,7 @@ def _extremes(unit: str, arrays: list[np.ndarray]) -> dict[str, Any]:
     return {"unit": unit, "min": float(low) if low <= high else None, "max": float(high) if low <= high else None}
 
 
-def _of_group(group: Group, parts: dict[Group, Part]) -> Summary:
+def _of_group(group: Group, parts: dict[Group, FileChoices]) -> Summary:
     part, first = parts[group], group.first
     if part.use == "values":
         matrix = first.matrix
@@ -113,12 +113,12 @@ def _of_group(group: Group, parts: dict[Group, Part]) -> Summary:
     return Summary(first.format, points, runs, dict(inputs), fields)
 
 
-def _fields_in_columns(data: object, part: Part) -> list[wide.Family]:
+def _fields_in_columns(data: object, part: FileChoices) -> list[wide.Family]:
     found = wide.families(data) if isinstance(data, Table) else []
     return [family for family in found if part.columns.get(family.name) == "field"]
 
 
-def _counts(data: Table | PointData | np.ndarray, part: Part) -> tuple[int, np.ndarray]:
+def _counts(data: Table | PointData | np.ndarray, part: FileChoices) -> tuple[int, np.ndarray]:
     """The points in a run, and the first row of each run."""
     if isinstance(data, PointData):
         return data.size, np.arange(data.solutions)

@@ -9,7 +9,7 @@ from finefield.io.formats import Table
 from finefield.io.importing import words
 from finefield.io.importing.files import Group
 from finefield.io.importing.questions import Question
-from finefield.io.importing.recipe import Part, Use
+from finefield.io.importing.recipe import FileChoices, Use
 from finefield.study.arrays import listing
 
 _NAMED: tuple[tuple[Use, frozenset[str]], ...] = (
@@ -55,7 +55,9 @@ def _is_mesh(group: Group) -> bool:
     return bool(own_words(group) & {"mesh", "grid"}) and not words.subject(group.segments[-1])
 
 
-def tabular(groups: Sequence[Group], uses: Mapping[Group, Use | None], chosen: Mapping[Group, Part]) -> list[Group]:
+def tabular(
+    groups: Sequence[Group], uses: Mapping[Group, Use | None], chosen: Mapping[Group, FileChoices]
+) -> list[Group]:
     """The groups that are read by their columns."""
     # Narrow tables of one width, with no inputs beside them, must each hold inputs and results together.
     widths = {len(g.first.columns) if g.plain and uses[g] in (None, "values") else 0 for g in groups}
@@ -65,7 +67,7 @@ def tabular(groups: Sequence[Group], uses: Mapping[Group, Use | None], chosen: M
 
 
 def array_uses(
-    groups: Sequence[Group], chosen: Mapping[Group, Part], run_counts: set[int], answer: Sequence[str] | None
+    groups: Sequence[Group], chosen: Mapping[Group, FileChoices], run_counts: set[int], answer: Sequence[str] | None
 ) -> tuple[dict[Group, Use], Question | None]:
     """The use of each bare array, and the question if no name says which hold the inputs.
 

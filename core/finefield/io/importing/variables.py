@@ -8,7 +8,7 @@ import numpy as np
 from finefield.io.formats import Table
 from finefield.io.importing import wide, words
 from finefield.io.importing.files import Group
-from finefield.io.importing.recipe import Kind, Part, Recipe, Role, Variable
+from finefield.io.importing.recipe import FileChoices, Kind, Recipe, Role, Variable
 from finefield.study import Study
 
 KINDS: dict[Role, Kind] = {
@@ -20,7 +20,7 @@ KINDS: dict[Role, Kind] = {
 }
 
 
-def found_name(column: str, part: Part) -> str:
+def found_name(column: str, part: FileChoices) -> str:
     """A column's name, or one made for a column that has none."""
     if not column.startswith("column ") or not column[7:].isdigit():
         return column
@@ -34,7 +34,7 @@ def found_name(column: str, part: Part) -> str:
     return f"x{place + 1}" if role == "input" else role
 
 
-def input_names(parts: Mapping[Group, Part], width: int, study: Study | None) -> list[str]:
+def input_names(parts: Mapping[Group, FileChoices], width: int, study: Study | None) -> list[str]:
     """Names for the columns of a bare array of inputs."""
     lists = [[str(name).strip() for name in g.first.matrix.ravel()] for g, p in parts.items() if p.use == "input names"]
     lists += [list(study.input_names)] if study is not None else []
@@ -42,7 +42,7 @@ def input_names(parts: Mapping[Group, Part], width: int, study: Study | None) ->
     return next((names for names in lists if len(names) == width), [f"x{index + 1}" for index in range(width)])
 
 
-def input_matrix(group: Group, parts: Mapping[Group, Part]) -> np.ndarray:
+def input_matrix(group: Group, parts: Mapping[Group, FileChoices]) -> np.ndarray:
     """(runs, inputs), turned if the array has a column for each run."""
     matrix = group.first.matrix
     counts = {size for other, part in parts.items() if part.use == "values" for size in other.first.matrix.shape}
@@ -53,7 +53,7 @@ def input_matrix(group: Group, parts: Mapping[Group, Part]) -> np.ndarray:
     return matrix.T if counts and len(matrix) not in counts and matrix.shape[1] in counts else matrix
 
 
-def found_in(group: Group, parts: Mapping[Group, Part], study: Study | None = None) -> list[Variable]:
+def found_in(group: Group, parts: Mapping[Group, FileChoices], study: Study | None = None) -> list[Variable]:
     """What a group's files hold, unnamed, in the units that they state."""
     part, item = parts[group], group.first
     if part.use == "values":
@@ -93,7 +93,7 @@ def axes_of(group: Group) -> list[tuple[str, str]]:
     return [(axis, item.unit) for axis in (("xy" if name == "xy" else "xz") if width == 2 else "xyz")]
 
 
-def variables(parts: Mapping[Group, Part], recipe: Recipe, study: Study | None) -> tuple[Variable, ...]:
+def variables(parts: Mapping[Group, FileChoices], recipe: Recipe, study: Study | None) -> tuple[Variable, ...]:
     """Every input, output and axis found. The finest level's spelling and unit are the study's."""
     places = {each.found: index for index, each in enumerate(recipe.levels)}
     groups = sorted(parts, key=lambda group: -places.get(parts[group].level or "", -1))
@@ -130,7 +130,7 @@ def variables(parts: Mapping[Group, Part], recipe: Recipe, study: Study | None) 
 
 
 def _of_arrays(
-    parts: Mapping[Group, Part], recipe: Recipe, found: Collection[tuple[Kind, str]]
+    parts: Mapping[Group, FileChoices], recipe: Recipe, found: Collection[tuple[Kind, str]]
 ) -> dict[tuple[Kind, str], str]:
     """Names for what bare arrays hold: the inputs that the user lists, and results in files named for levels."""
     names: dict[tuple[Kind, str], str] = {}

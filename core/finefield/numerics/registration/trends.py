@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from finefield.numerics.fitting import Trained, train
-from finefield.numerics.likelihood import Family, Part
+from finefield.numerics.likelihood import KernelFamily, TermSpec
 from finefield.numerics.process import Process, precision_root
 
 
@@ -52,7 +52,7 @@ class Trend:
         sizes, vectors = np.linalg.eigh(flat @ flat.T)
         kept = sizes >= 1e-12 * sizes[-1]
         warp, tilt = (inputs * (runs >= each * inputs) for each in (6, 8))
-        family = Family([Part("sqexp", range(inputs))], warp, 0, tilt)
+        family = KernelFamily([TermSpec("sqexp", range(inputs))], warp, 0, tilt)
         parameters = start.trained.parameters if start else None
         return cls(train(family, designs, vectors[:, kept] * np.sqrt(sizes[kept]), parameters))
 

@@ -14,7 +14,7 @@ from finefield.digits import together
 from finefield.io.importing import Draft, Files, Recipe, overview
 from finefield.io.importing.files import Group
 from finefield.io.importing.questions import Topic
-from finefield.io.importing.recipe import ROLES, TEST, USES, Part
+from finefield.io.importing.recipe import ROLES, TEST, USES, FileChoices
 from finefield.io.importing.variables import found_in
 from finefield.study import Study
 from finefield.ui import entry
@@ -240,13 +240,13 @@ class Corrections:
         st.file_uploader("Use a saved recipe", "json", key=key, on_change=load)
 
 
-def _names_output(part: Part) -> bool:
+def _names_output(part: FileChoices) -> bool:
     """Whether the part's output name has any effect."""
     unnamed = [name for name in part.having("field", "scalar") if name.startswith("column ") or name.endswith("*")]
     return part.use in ("values", "coordinates", "weights") or (part.use == "columns" and bool(unnamed))
 
 
-def _sample(group: Group, name: str, part: Part) -> tuple[str, str]:
+def _sample(group: Group, name: str, part: FileChoices) -> tuple[str, str]:
     """A few values of a column, and its unit."""
     for column in group.first.columns:
         if column.name == name:

@@ -18,7 +18,7 @@ _COMMAND_HINT = re.compile(r" \(--[a-z -]+\)")
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ImportPreview:
     """`study` is what the files give, by themselves or added to `joins`. If they give none, `refusal` says why."""
 
     files: Files
@@ -29,7 +29,7 @@ class Reading:
     refusal: str = ""
 
     @classmethod
-    def of(cls, tray: Tray, chosen: Recipe, joins: Study | None) -> "Reading":
+    def of(cls, tray: Tray, chosen: Recipe, joins: Study | None) -> "ImportPreview":
         """Only the latest is remembered, as it may be large."""
         key, stamp = f"{tray.key}.read", (tray.stamp(), chosen.skip, chosen.encoding)
         if st.session_state.get(key, (None,))[0] != stamp:
@@ -45,21 +45,21 @@ class Reading:
         return last
 
 
-def read(tray: Tray, chosen: Recipe, joins: Study | None) -> Reading | None:
+def read(tray: Tray, chosen: Recipe, joins: Study | None) -> ImportPreview | None:
     """None, and the reason on the page, if the files cannot even be opened."""
     with widgets.guard(), st.spinner("Reading the files"):
-        return Reading.of(tray, chosen, joins)
+        return ImportPreview.of(tray, chosen, joins)
     return None
 
 
-def show(tray: Tray, reading: Reading | None) -> None:
+def show(tray: Tray, reading: ImportPreview | None) -> None:
     if reading is not None:
         with widgets.guard():
             _corrections(tray, reading)
     _removal(tray)
 
 
-def _corrections(tray: Tray, reading: Reading) -> None:
+def _corrections(tray: Tray, reading: ImportPreview) -> None:
     files, chosen = reading.files, reading.chosen
     corrections = Corrections(tray, files, chosen, reading.draft, reading.joins)
     if files.groups:

@@ -22,7 +22,7 @@ from finefield.study import Study
 from finefield.study.arrays import listing
 from finefield.ui import state, workspace
 from finefield.ui.data import changing, runs, summary
-from finefield.ui.data.reading import Reading, read, show
+from finefield.ui.data.reading import ImportPreview, read, show
 from finefield.ui.data.tray import Tray
 from finefield.ui.widgets import md
 
@@ -57,7 +57,7 @@ def new_study_panel() -> None:
         runs.show(study, "data.preview")
 
 
-def _is_saved(project: Project, reading: Reading) -> bool:
+def _is_saved(project: Project, reading: ImportPreview) -> bool:
     if (study := reading.study) is None:
         return False
     return state.memo(project, state.token(study), lambda: uploads.is_saved(project, study, reading.draft.recipe))
@@ -232,7 +232,7 @@ def _refresh(tray: Tray) -> None:
     """New versions of the study's own files take effect at once, so that no page goes on with the old ones."""
     if state.project().study is None:
         return
-    reading = Reading.of(tray, tray.choices() or Recipe(), None)
+    reading = ImportPreview.of(tray, tray.choices() or Recipe(), None)
     if reading.study is not None:
         change = partial(uploads.use_if_update, study=reading.study, draft=reading.draft)
         changes.save(state.handle(), change, agreed=None)

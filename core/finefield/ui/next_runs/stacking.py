@@ -6,7 +6,7 @@ import numpy as np
 import streamlit as st
 
 from finefield import changes
-from finefield.advice import NORMS, Advice, Stacking, stacking_step
+from finefield.advice import NORMS, Advice, StackingStep, stacking_step
 from finefield.digits import counted, shown
 from finefield.examples import example_of
 from finefield.plots.advice import bound_figure
@@ -50,12 +50,12 @@ def choices(study: Study) -> dict[str, Any] | None:
     return {"tolerance": tolerance, "output": output, "norm": norm, "refinement": refinement}
 
 
-def step_for(study: Study, request: dict[str, Any]) -> Stacking:
+def step_for(study: Study, request: dict[str, Any]) -> StackingStep:
     with st.spinner("Estimating the errors"):
         return state.memo(study, ("stacking", *request.items()), lambda: stacking_step(study, **request))
 
 
-def show(study: Study, step: Stacking) -> Advice | None:
+def show(study: Study, step: StackingStep) -> Advice | None:
     """Returns the advice, unless it needs a level that the study lacks."""
     (st.success if step.done else st.info)(md(step.summary))
     if step.errors is not None:
@@ -86,7 +86,7 @@ def show(study: Study, step: Stacking) -> Advice | None:
     return None
 
 
-def draw_bounds(study: Study, step: Stacking) -> None:
+def draw_bounds(study: Study, step: StackingStep) -> None:
     if step.errors is None or np.isinf(step.bound):
         return
     output, domain = step.errors.output, Domain.whole(study.space)

@@ -19,8 +19,8 @@ _BUDGET = "In the same unit as the levels' costs."
 _AIMS = {
     "alc": "Most gain for the cost",
     "almc": "Least certain design",
-    "ald": "Largest source of doubt",
-    "alm": "Each level's own doubt",
+    "ald": "Largest source of variance",
+    "alm": "Each level's own variance",
 }
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 from finefield.digits import beside, column_digits, digits_for, shown, together
 from finefield.emulators import Emulator
 from finefield.io.project import Project
-from finefield.optimization import Result
+from finefield.optimization import OptimizationResult
 from finefield.plots.fields import field_figure
 from finefield.report.comparison import Panel
 from finefield.report.parts import is_part
@@ -21,7 +21,7 @@ from finefield.ui.widgets import md
 _CHARACTER = 7  # pixels
 
 
-def show(result: Result, rows: list[int]) -> None:
+def show(result: OptimizationResult, rows: list[int]) -> None:
     """The first two of `rows`, on one colour scale: as predicted, and as the fine solver gave them if it has."""
     rows, project = rows[:2], state.project()
     titles = [f"Design {row + 1}" if result.feasible else "The closest design, which is not feasible" for row in rows]
@@ -56,7 +56,7 @@ def show(result: Result, rows: list[int]) -> None:
     widgets.say_if_moving(study, [name for name in study.outputs if name not in fields])
 
 
-def _side_by_side(result: Result, rows: list[int], titles: list[str]) -> pd.DataFrame:
+def _side_by_side(result: OptimizationResult, rows: list[int], titles: list[str]) -> pd.DataFrame:
     table, lines = result.table.loc[rows], {}
     for name in result.units:
         if name.rpartition(" ")[2] in ("std", "low", "high") and f"{name.rpartition(' ')[0]} std" in table:
@@ -78,7 +78,7 @@ def _side_by_side(result: Result, rows: list[int], titles: list[str]) -> pd.Data
     return pd.DataFrame.from_dict(lines, orient="index", columns=[*titles, *["Change"] * (len(rows) - 1)])
 
 
-def _emulator(project: Project, result: Result) -> Emulator | None:
+def _emulator(project: Project, result: OptimizationResult) -> Emulator | None:
     """The one that found the designs, or else the one in use."""
     own = project.emulators.get(result.method)
     for each in [own] * (own is not None and _found(own, result)) + [project.emulator(), own]:
@@ -87,12 +87,12 @@ def _emulator(project: Project, result: Result) -> Emulator | None:
     return None
 
 
-def _found(emulator: Emulator, result: Result) -> bool:
+def _found(emulator: Emulator, result: OptimizationResult) -> bool:
     same = emulator.signature == result.emulator if result.emulator else emulator.method == result.method
     return same and emulator.study.fingerprint == result.fingerprint
 
 
-def _say_if_retrained(emulator: Emulator, result: Result) -> None:
+def _say_if_retrained(emulator: Emulator, result: OptimizationResult) -> None:
     if not _found(emulator, result):
         st.caption(
             f"These fields are predicted by the emulator as it is now, {md(emulator.title)}. The numbers above are "

@@ -9,13 +9,13 @@ from plotly.graph_objects import Figure
 
 from finefield.digits import beside
 from finefield.io import sheets
-from finefield.optimization import Result
+from finefield.optimization import OptimizationResult
 from finefield.plots import front
 from finefield.ui import state, widgets
 from finefield.ui.widgets import md
 
 
-def choose(name: str, result: Result, others: Mapping[str, Result]) -> list[int]:
+def choose(name: str, result: OptimizationResult, others: Mapping[str, OptimizationResult]) -> list[int]:
     """Draw the candidates, and return the rows that are chosen."""
     if len(result.table) == 1:
         _table(result, [0], [], "")
@@ -46,11 +46,11 @@ def choose(name: str, result: Result, others: Mapping[str, Result]) -> list[int]
     return chosen
 
 
-def _label(result: Result, column: str) -> str:
+def _label(result: OptimizationResult, column: str) -> str:
     return f"{column} ({result.units[column]})" if result.units.get(column) else column
 
 
-def _axes(result: Result, key: str) -> list[str]:
+def _axes(result: OptimizationResult, key: str) -> list[str]:
     objectives = result.problem.objectives
     columns = list(dict.fromkeys([*objectives, *result.designs().select_dtypes("number")]))
     defaults = [*objectives[:3], None][:3]
@@ -69,7 +69,7 @@ def _axes(result: Result, key: str) -> list[str]:
     return [pick for pick in picks if pick]
 
 
-def _filters(result: Result, key: str) -> list[int]:
+def _filters(result: OptimizationResult, key: str) -> list[int]:
     table = result.table
     keep = np.ones(len(table), dtype=bool)
     names = [name for name in dict.fromkeys([*result.problem.objectives, *result.inputs]) if table[name].nunique() > 1]
@@ -110,7 +110,7 @@ def _clickable(figure: Figure, key: str, selection: str) -> None:
     widgets.chart(figure, key, on_select=pick)
 
 
-def _table(result: Result, rows: list[int], chosen: list[int], selection: str, version: str = "") -> None:
+def _table(result: OptimizationResult, rows: list[int], chosen: list[int], selection: str, version: str = "") -> None:
     table = result.table.loc[rows]
     table = table.set_axis(pd.Index(table.index + 1, name="design"))
     if result.knee is not None:

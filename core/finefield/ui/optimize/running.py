@@ -11,7 +11,7 @@ from finefield.plots import front
 from finefield.progress import Progress
 from finefield.ui import jobs
 from finefield.ui.live_chart import live_chart
-from finefield.ui.sources import Sources
+from finefield.ui.provenance import Sources
 from finefield.ui.widgets import md
 
 JOB = "optimize"
@@ -37,8 +37,8 @@ def draw(progress: Progress[Search]) -> None:
     st.progress(progress.fraction, md(f"{progress.message}, after {search.evaluations:,} evaluations"))
     if not search.feasible:
         return
-    names = search.judge.problem.objectives
-    units = [search.judge.estimators[name].quantity.unit for name in names]
+    names = search.scorer.problem.objectives
+    units = [search.scorer.estimators[name].quantity.unit for name in names]
     figures = {"convergence": front.convergence_figure(search.history, names[0], units[0])}
     if len(names) > 1:
         some = search.values[:: 1 + len(search.values) // 400]

@@ -13,7 +13,7 @@ from finefield.analysis.distributions import read_scatter
 from finefield.digits import column_digits, exact, together
 from finefield.errors import FinefieldError
 from finefield.io.project import Project
-from finefield.optimization import Problem, Result
+from finefield.optimization import OptimizationResult, Problem
 from finefield.optimization.result import KIND
 from finefield.study import Study
 from finefield.study.arrays import listing
@@ -25,7 +25,7 @@ _SHOWN, _LATEST, _OTHERS = "optimize.shown", "optimize.latest", "optimize.others
 _DELETED, _UNDO_DEPTH = "deleted optimization", 5
 
 
-def choose(study: Study) -> tuple[str, Result, dict[str, Result]]:
+def choose(study: Study) -> tuple[str, OptimizationResult, dict[str, OptimizationResult]]:
     """The name and result on show, and the others to set beside it. A new result comes to the front."""
     saved, session = state.project().saved(KIND), st.session_state
     names = list(saved)[::-1]
@@ -105,7 +105,7 @@ def _comparison(names: list[str]) -> pd.DataFrame:
     best: dict[tuple[str, str], dict[str, float]] = {}
     digits: dict[tuple[str, str], int] = {}
     for name in names:
-        result: Result = project.result(KIND, name)
+        result: OptimizationResult = project.result(KIND, name)
         problem = result.problem
         stale = _stale(name) or result.overtaken(project.need_study())
         columns[name] = {
@@ -133,7 +133,7 @@ def _bound(ends: tuple[Any, ...]) -> str:
     return ", ".join(ends) if isinstance(ends[0], str) else " to ".join(map(exact, ends))
 
 
-def describe(result: Result, form: Problem | None, study: Study) -> None:
+def describe(result: OptimizationResult, form: Problem | None, study: Study) -> None:
     """Say what was solved, and whether the form now asks for something else."""
     problem = result.problem
     names = [f"{name} is {text}." for name, text in problem.quantities.items()]

@@ -16,7 +16,7 @@ from finefield.runners import Ledger, Runner, Tally, ledger, retry_failed
 from finefield.runners.simulators import BuiltIn
 from finefield.study import Study
 from finefield.ui import jobs, settings, state, widgets
-from finefield.ui.sources import Sources
+from finefield.ui.provenance import Sources
 from finefield.ui.widgets import md
 
 _JOBS = NEXT, CONFIRM, REFINE = "runs.next", "runs.confirm", "runs.refine"

@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from finefield.digits import beside, shown, together
-from finefield.optimization import Result
+from finefield.optimization import OptimizationResult
 from finefield.plots.running import refining_figure
 from finefield.runners import Refinement, Runner, Standings, confirm, refine, to_confirm
 from finefield.runners.refining import MOST_RUNS
@@ -22,7 +22,7 @@ from finefield.ui.runs import common
 _WAYS = ("Confirm the chosen designs", "Refine: optimise, run, refit, repeat")
 
 
-def confirm_panel(result: Result, rows: list[int]) -> None:
+def confirm_panel(result: OptimizationResult, rows: list[int]) -> None:
     """`result` has been through `confirmed`, and `rows` are the chosen candidates."""
     study = state.project().need_study()
     if not study.space.fits(result.designs()) or not len(study.levels[-1]):
@@ -44,7 +44,9 @@ def confirm_panel(result: Result, rows: list[int]) -> None:
     common.failures(study, runner, panel)
 
 
-def _confirming(panel: common.Panel, result: Result, rows: list[int], study: Study, runner: Runner | None) -> None:
+def _confirming(
+    panel: common.Panel, result: OptimizationResult, rows: list[int], study: Study, runner: Runner | None
+) -> None:
     advice = to_confirm(result, study, rows)
     if not rows:
         st.caption("Choose one or more designs above.")
@@ -64,7 +66,7 @@ def _confirming(panel: common.Panel, result: Result, rows: list[int], study: Stu
         add_runs_panel(key="optimize")
 
 
-def _beside(result: Result, table: pd.DataFrame) -> None:
+def _beside(result: OptimizationResult, table: pd.DataFrame) -> None:
     """A line for each confirmed design and quantity, with what the interval had promised."""
     lines = [
         {
@@ -94,7 +96,7 @@ def _held(values: dict, text: str) -> str:
     return "yes" if held else "no"
 
 
-def _refining(panel: common.Panel, result: Result, runner: Runner | None) -> None:
+def _refining(panel: common.Panel, result: OptimizationResult, runner: Runner | None) -> None:
     st.caption(
         "Each round optimises, runs the answer at every level and trains again. Only fine runs count as the best."
         + " By hand: confirm the optimum with a run sheet, train again and optimise again." * (runner is None)
@@ -106,7 +108,7 @@ def _refining(panel: common.Panel, result: Result, runner: Runner | None) -> Non
     panel.watch(partial(_progress, result))
 
 
-def _progress(result: Result) -> None:
+def _progress(result: OptimizationResult) -> None:
     project, problem = state.project(), result.problem
     study, refinement = project.need_study(), Refinement.of(project, problem)
     standings = state.memo(study, ("standings", repr(problem)), partial(Standings.of, study, problem))

@@ -13,7 +13,7 @@ from finefield.numerics.morphing.records import Shape
 
 
 @dataclass(frozen=True, eq=False)
-class Chain:
+class EdgeChain:
     """A loop, or a line from one end or junction to the next."""
 
     nodes: np.ndarray
@@ -24,11 +24,13 @@ class Chain:
     def moved(self, points: np.ndarray) -> Polyline:
         return Polyline(points[self.nodes], self.line.closed)
 
-    def reversed(self) -> "Chain":
-        return Chain(self.nodes[::-1], Polyline(self.line.points[::-1], self.line.closed), self.label, self.directed)
+    def reversed(self) -> "EdgeChain":
+        return EdgeChain(
+            self.nodes[::-1], Polyline(self.line.points[::-1], self.line.closed), self.label, self.directed
+        )
 
 
-def chains_of(shape: Shape) -> list[Chain]:
+def chains_of(shape: Shape) -> list[EdgeChain]:
     members = np.zeros((len(shape.points), len(shape.parts)), dtype=bool)
     for column, rows in enumerate(shape.parts.values()):
         members[rows, column] = True
@@ -45,11 +47,13 @@ def chains_of(shape: Shape) -> list[Chain]:
     for nodes, (left, right, name), closed in _walks(edges.tolist(), labels, marked):
         line = Polyline(shape.points[nodes], closed)
         outer = left != right and closed and line.turns[:, 2].sum() > 0
-        chains.append(Chain(np.array(nodes), line, (left, right, name, closed, bool(outer)), left != right))
+        chains.append(EdgeChain(np.array(nodes), line, (left, right, name, closed, bool(outer)), left != right))
     return chains
 
 
-def paired(chains: Sequence[Chain], guesses: Sequence[Polyline], others: Sequence[Chain]) -> list[Chain] | None:
+def paired(
+    chains: Sequence[EdgeChain], guesses: Sequence[Polyline], others: Sequence[EdgeChain]
+) -> list[EdgeChain] | None:
     """`others` in the order of `chains`, by their distance from where those are guessed to be. None if they differ."""
     if len(chains) != len(others):
         return None

@@ -9,7 +9,7 @@ import numpy as np
 from finefield.numerics.morphing import checks
 from finefield.numerics.morphing.continuation import Trend, outward
 from finefield.numerics.morphing.planar import landmarks
-from finefield.numerics.morphing.planar.chains import Chain, chains_of
+from finefield.numerics.morphing.planar.chains import EdgeChain, chains_of
 from finefield.numerics.morphing.planar.interior import Interior
 from finefield.numerics.morphing.planar.outline import Match, Outline, typical
 from finefield.numerics.morphing.planar.polyline import Polyline
@@ -54,7 +54,7 @@ class _Template(Outline):
 
 
 def learn(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> Learning:
-    chains: list[list[Chain]] = []
+    chains: list[list[EdgeChain]] = []
     for shape in shapes:
         yield 0.1 * len(chains) / len(shapes)
         chains.append(chains_of(shape))
@@ -78,7 +78,7 @@ def learn(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> L
 
 
 def _explored(
-    template: _Template, chains: Sequence[list[Chain]], designs: np.ndarray, first: int
+    template: _Template, chains: Sequence[list[EdgeChain]], designs: np.ndarray, first: int
 ) -> Generator[float, None, Trend]:
     """The outline's nodes as a function of the design, from matching the runs outward from the reference's."""
     trend, turning = Trend(), None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from finefield.numerics.morphing.planar import landmarks, stretches
-from finefield.numerics.morphing.planar.chains import Chain, chains_of, paired
+from finefield.numerics.morphing.planar.chains import EdgeChain, chains_of, paired
 from finefield.numerics.morphing.planar.polyline import Polyline
 from finefield.numerics.morphing.planar.stretches import Stretch
 from finefield.numerics.morphing.records import Fault, Shape
@@ -55,7 +55,7 @@ class Outline:
         loops = [(chain.nodes, chain.line) for chain, own in zip(self.chains, self.pieces, strict=True) if not own]
         return [Stretch(nodes, line, line, line.along) for nodes, line in cut + loops]
 
-    def match(self, chains: Sequence[Chain], start: np.ndarray) -> Match | Fault:
+    def match(self, chains: Sequence[EdgeChain], start: np.ndarray) -> Match | Fault:
         """A run's stretches, from a guess at where the reference's nodes lie on it. Smooth loops come last."""
         guesses = [chain.moved(start) for chain in self.chains]
         others = paired(self.chains, guesses, chains)
@@ -98,7 +98,7 @@ def _area(line: Polyline) -> np.ndarray:
     return (products - products.T).ravel()
 
 
-def _with_loops(found: list[Stretch], loops: list[tuple[Chain, Polyline, Polyline]]) -> Match:
+def _with_loops(found: list[Stretch], loops: list[tuple[EdgeChain, Polyline, Polyline]]) -> Match:
     """A loop with no landmark may begin anywhere. It turns either as the rest of the part does, or with its form."""
     if not loops:
         return Match(found, {})
@@ -118,7 +118,7 @@ def _with_loops(found: list[Stretch], loops: list[tuple[Chain, Polyline, Polylin
     return Match(every, turns)
 
 
-def typical(chains: Sequence[list[Chain]]) -> tuple[int, np.ndarray]:
+def typical(chains: Sequence[list[EdgeChain]]) -> tuple[int, np.ndarray]:
     """The first of the finest runs with the usual chains and landmarks, and those landmarks' nodes.
 
     Each chain keeps as many kinds of landmark as most of the runs agree on, so that a ragged outline has none.

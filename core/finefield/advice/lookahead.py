@@ -14,7 +14,7 @@ from finefield.emulators import METHODS, BetweenValues, Emulator, LevelError
 _TINY = 1e-300
 
 
-class _Source:
+class _LevelVariance:
     """One output's process at one level, over a set of designs whose first `reference` stand for the whole region."""
 
     def __init__(
@@ -58,7 +58,7 @@ class _Source:
             self._cross -= np.outer(update[: self._reference], update)
 
 
-class Outlook:
+class Lookahead:
     """The emulator's variance at some designs, as runs are pencilled in.
 
     Variances are averaged over each field's points with weights, divided by its run-to-run variance, and averaged over
@@ -123,7 +123,7 @@ class Outlook:
         return total
 
 
-def _sources(emulator: Emulator, output: str, u: np.ndarray, reference: int, outputs: int) -> Iterator[_Source]:
+def _sources(emulator: Emulator, output: str, u: np.ndarray, reference: int, outputs: int) -> Iterator[_LevelVariance]:
     study, model = emulator.study, emulator.models[output]
     shares = point_shares(study.mesh(output))
     runs = [study.levels[level].values[output] for level in model.levels]
@@ -134,4 +134,6 @@ def _sources(emulator: Emulator, output: str, u: np.ndarray, reference: int, out
         causes = {level: part * points[model.levels[-1]] / points[level] for level, part in error.causes.items()}
         noise = study.noise(output, error.level) if METHODS[emulator.method].noise else None
         own = BetweenValues.of(study, error.level, u) or error
-        yield _Source(error.level, own, causes, reference, noise.deviation**2 / (variation * outputs) if noise else 0.0)
+        yield _LevelVariance(
+            error.level, own, causes, reference, noise.deviation**2 / (variation * outputs) if noise else 0.0
+        )

@@ -2,7 +2,7 @@
 
     variance(x) = v(x) · (τ² + d(x)) + Σ_j g_j(x_j)
 
-τ² fits the held-out errors, d is the doubt about the parameters, and g_j the doubt between a swept input's values.
+τ² fits the held-out errors, d is the variance from the parameters, and g_j that between a swept input's values.
 """
 
 from dataclasses import dataclass, replace
@@ -11,11 +11,11 @@ from itertools import product
 import numpy as np
 from scipy.linalg import hadamard
 
+from finefield.emulators.factorial import midpoints
 from finefield.emulators.folds import Folds
 from finefield.emulators.gaps import Gaps, Lower, between
 from finefield.emulators.propagation import Errors, directions
-from finefield.emulators.stages import Fitted, Stage, Task
-from finefield.emulators.sweeps import midpoints
+from finefield.emulators.stages import Fitted, Stage, TrainingTask
 from finefield.emulators.tiers import Tier
 from finefield.numerics.basis import principal
 from finefield.numerics.kernels import Term
@@ -51,7 +51,7 @@ class Disagreement:
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class VarianceScaling:
     scale: float
     disagreement: Disagreement | None = None
     gaps: tuple[Gaps, ...] = ()
@@ -66,28 +66,30 @@ class Calibration:
         return self(u, factor) + sum(each.size for each in self.gaps)
 
 
-def calibrate(task: Task, fitted: Fitted, folds: Folds, lower: Lower, least: float) -> tuple[Calibration, Errors]:
-    """The calibration, and errors of the kind that it expects.
+def fit_scaling(
+    task: TrainingTask, fitted: Fitted, folds: Folds, lower: Lower, least: float
+) -> tuple[VarianceScaling, Errors]:
+    """The scaling, and errors of the kind that it expects.
 
     The variance is at least `least` on average, for when the runs are too few to judge it.
     """
     tier, stage = task.tier, fitted.stage
-    calibration, roots = Calibration(max(folds.scale, least / fitted.factors.mean())), list[np.ndarray]()
+    scaling, roots = VarianceScaling(max(folds.scale, least / fitted.factors.mean())), list[np.ndarray]()
     if tier.swept and (gaps := between(task, stage, lower, _some(tier.u))):
         u, roots = _some(midpoints(tier)), [root for _, root in gaps]
-        calibration = replace(calibration, gaps=tuple(each for each, _ in gaps))
+        scaling = replace(scaling, gaps=tuple(each for each, _ in gaps))
     elif folds.refits:
         disagreement, roots = _disagreement(stage, folds.refits, u := probes(tier), lower(u))
-        calibration, u = replace(calibration, disagreement=disagreement), u[:_SAMPLES]
-    held = Errors(tier.u, tier.coefficients, folds.residuals, calibration.held_out(tier.u, fitted.factors))
+        scaling, u = replace(scaling, disagreement=disagreement), u[:_SAMPLES]
+    held = Errors(tier.u, tier.coefficients, folds.residuals, scaling.held_out(tier.u, fitted.factors))
     if not roots:
-        return calibration, held
+        return scaling, held
     factor = stage.variance(u, w := lower(u))
-    own = np.sqrt(calibration.scale * factor.mean()) * replace(held, variance=fitted.factors).shape
-    shape, variance = directions(np.vstack([own, *roots]))[: _SAMPLES - 1], calibration(u, factor)
+    own = np.sqrt(scaling.scale * factor.mean()) * replace(held, variance=fitted.factors).shape
+    shape, variance = directions(np.vstack([own, *roots]))[: _SAMPLES - 1], scaling(u, factor)
     # Orthogonal signs give errors whose pattern has exactly that shape.
     errors = np.sqrt(variance)[:, None] * (hadamard(_SAMPLES)[:, 1 : len(shape) + 1] @ shape)
-    return calibration, Errors(u, stage.mean(u, w), errors, variance)
+    return scaling, Errors(u, stage.mean(u, w), errors, variance)
 
 
 def probes(tier: Tier) -> np.ndarray:

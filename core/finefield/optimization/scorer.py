@@ -30,7 +30,7 @@ def allowance(dof: float) -> float:
 
 
 @dataclass(frozen=True)
-class Judge:
+class Scorer:
     """A problem bound to an emulator."""
 
     emulator: "Emulator"
@@ -40,7 +40,7 @@ class Judge:
     guards: dict[str, SignGuard] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, emulator: "Emulator", problem: Problem) -> "Judge":
+    def of(cls, emulator: "Emulator", problem: Problem) -> "Scorer":
         study = emulator.study
         read_scatter(study, problem.scatter)
         quantities, constraints = problem.read(study)
@@ -51,22 +51,22 @@ class Judge:
         estimators = {text: quantity.on(emulator) for text, quantity in quantities.items()}
         return cls(emulator, problem.pinned(study), constraints, estimators)
 
-    def guarded(self, x: np.ndarray, objectives: np.ndarray) -> "Judge":
+    def guarded(self, x: np.ndarray, objectives: np.ndarray) -> "Scorer":
         """With a guard on each objective that a survey of designs shows to need one."""
         columns = zip(self.problem.objectives, self.problem.signs, objectives.T, strict=True)
         guards = {text: SignGuard.of(self.estimators[text], sign, x, values) for text, sign, values in columns}
         return replace(self, guards={text: guard for text, guard in guards.items() if guard is not None})
 
-    def narrowed(self, x: np.ndarray) -> "Judge":
-        """A quicker judge that is still exact at `x` and at the designs given before; this one if it already is."""
+    def narrowed(self, x: np.ndarray) -> "Scorer":
+        """A quicker scorer that is still exact at `x` and at the designs given before; this one if it already is."""
         if self.problem.scatter:
             draws = self._built(x)[:, : None if len(x) == 1 else max(4, _LOOKS // len(x))]
             x = np.vstack([x, *draws])
         estimators = {text: estimator.narrowed(x) for text, estimator in self.estimators.items()}
         return self if estimators == self.estimators else replace(self, estimators=estimators)
 
-    def exact(self, x: np.ndarray) -> "Judge":
-        """A judge whose extremes at `x`, and wherever `x` scatters to, are those of the whole field."""
+    def exact(self, x: np.ndarray) -> "Scorer":
+        """A scorer whose extremes at `x`, and wherever `x` scatters to, are those of the whole field."""
         if not self.problem.scatter:
             return self.narrowed(x)
         return replace(self, estimators={text: e.whole or e for text, e in self.estimators.items()})
