@@ -1,4 +1,12 @@
-"""Predict fine simulation fields from many coarse runs and a few fine ones, then optimise."""
+"""Predict fine simulation fields from many coarse runs and a few fine ones, then optimise.
+
+Make a `Study` with `import_study`, `Study.from_arrays` or `example`. Then `fit` an emulator, `validate` it, and
+`optimize`, `suggest` or `export` with it. The examples in each name's `help()` start from:
+
+    import numpy as np
+    import finefield as ff
+    from finefield import runners
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

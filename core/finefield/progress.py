@@ -16,7 +16,19 @@ class _HasStudy(Protocol[State]):
 
 @dataclass(frozen=True)
 class Progress(Generic[State]):
-    """A snapshot of long work. Work with nothing to show until its end has the state None until then."""
+    """A snapshot of long work.
+
+    Attributes
+    ----------
+    done, total
+        How far the work in hand has got.
+    message
+        What it is doing.
+    state
+        What it has to show. Work with nothing to show until its end has None until then.
+    study
+        The study so far, for work that adds runs to one.
+    """
 
     done: float
     total: float

@@ -32,11 +32,38 @@ def suggest(
     bounds: Bounds | None = None,
     candidates: Any = None,
 ) -> Advice:
-    """Which runs to make next: `n` designs, or what `budget` buys, or whichever is less. Four designs by default.
+    """Say which runs to make next. See docs/next-runs.md.
 
-    An emulator is asked by active learning, about `outputs` (all by default), within `bounds`, and among `candidates`
-    if only certain designs can be made. A study with no runs gets a nested Sobol plan with `n` runs at the finest
-    level, one with coarse runs alone gets fine runs by pivoting, and any other is given an `auto` emulator first.
+    Parameters
+    ----------
+    source
+        An emulator is asked by active learning. A study with no runs gets a nested Sobol plan, one with coarse runs
+        alone gets fine runs by pivoting, and any other is given an "auto" emulator first.
+    n
+        The most designs: four by default. In a first plan, the number of runs at the finest level.
+    criterion
+        Of active learning: "alc", "almc", "ald" or "alm".
+    seed
+        The same seed gives the same advice.
+    budget
+        The most to spend, in the unit of the study's costs.
+    outputs
+        Those to learn. The default is all.
+    bounds
+        (low, high) by input name, to choose designs within. Equal ends fix an input.
+    candidates
+        Designs to choose among, if only those can be made. This needs an emulator.
+
+    Returns
+    -------
+    Advice
+        Print it for the runs and their reasons.
+
+    Examples
+    --------
+    >>> study = ff.Study.empty({"a": (0, 1), "b": (0, 1)}, costs=[1, 4])
+    >>> {level: len(designs) for level, designs in ff.suggest(study, n=5).sweeps.items()}
+    {0: 10, 1: 5}
     """
     if not isinstance(source, Emulator | Study):
         raise FinefieldError(f"Advice needs an emulator or a study, not a {type(source).__name__}.")

@@ -37,7 +37,21 @@ class Suggestion:
 @stored("Advice")
 @dataclass(frozen=True, eq=False, repr=False)
 class Advice:
-    """The runs to make next, the most useful first."""
+    """The runs to make next, the most useful first, from `ff.suggest`.
+
+    Attributes
+    ----------
+    table
+        A row for each design: its inputs, `level`, the cheaper levels to `also_run`, `cost` and `reason`.
+    sheet
+        A run sheet: a row for each solver run, with empty columns for its results.
+    sweeps
+        Each level's designs as a DataFrame, by the level's number.
+    runs
+        The (level, design) of every solver run, for `runners.run_designs`.
+    cost, summary
+        Of all the runs.
+    """
 
     inputs: tuple[Input, ...]
     level_names: tuple[str, ...]

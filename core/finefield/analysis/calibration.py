@@ -36,17 +36,49 @@ _DOMINANT = 3  # times the noise: beyond it, the emulator's error gives nine ten
 @stored("InputPosterior")
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior:
-    """The inputs that could have given the measurements."""
+    """The inputs that could have given the measurements, from `ff.calibrate`.
 
-    table: pd.DataFrame  # by input: mean, std, median, low and high (95%), best, unit; NaN for a choice
-    samples: pd.DataFrame  # a column per input that was sought, with a choice as text
-    fit: pd.DataFrame  # by measurement: measured, noise, and predicted and emulator_std at the best design, unit
-    explained: bool  # False if no design in the ranges comes close enough
+    Attributes
+    ----------
+    table
+        By input: `mean`, `std`, `median`, the 95% interval `low` to `high`, `best` and `unit`. NaN for a choice.
+    samples
+        A column for each input that was sought, with a choice as text.
+    fit
+        By measurement: `measured`, `noise`, `predicted` and `emulator_std` at the best design, and `unit`.
+    explained
+        False if no design in the ranges comes close enough. The inputs found are then not to be used.
+    summary, notes
+        The answer in words, and any warnings.
+    """
+
+    table: pd.DataFrame
+    samples: pd.DataFrame
+    fit: pd.DataFrame
+    explained: bool
     summary: str
     notes: tuple[str, ...]
 
     def interval(self, level: float = 0.95) -> pd.DataFrame:
-        """Each sought input's `low` and `high`."""
+        """The credible interval of each input that was sought.
+
+        Parameters
+        ----------
+        level
+            The probability that it holds the true value.
+
+        Returns
+        -------
+        DataFrame
+            `low` and `high`, by input.
+
+        Examples
+        --------
+        >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+        >>> ff.calibrate(emulator, {"y": (6, 0.1)}, samples=128).interval(0.95).round(1)
+            low  high
+        x1  2.4   2.6
+        """
         if not 0 < level < 1:
             raise FinefieldError(f"An interval's level is a fraction between 0 and 1, such as 0.95, not {level}.")
         return self.samples.quantile([0.5 - level / 2, 0.5 + level / 2], numeric_only=True).set_axis(["low", "high"]).T
@@ -115,10 +147,33 @@ class _Evidence:
 def calibrate(
     emulator: Emulator, measurements: Measurements, bounds: Bounds | None = None, samples: int = 1024, seed: int = 0
 ) -> Posterior:
-    """Find the inputs behind `measurements`, given as {"at(T, x=2)": (value, standard deviation of its noise)}.
+    """Find the inputs that explain some measurements. See docs/analysis.md.
 
-    Beforehand, each input is taken to be spread evenly, on its own scale, over its `bounds`: by default the range of
-    the runs. Give one value for an input that is known.
+    Parameters
+    ----------
+    emulator
+        From `ff.fit`.
+    measurements
+        Up to 100, as {"at(T, x=2)": (value, the standard deviation of its noise)}.
+    bounds
+        (low, high) by input name, or one value for an input that is known. The default is the range of the runs. The
+        prior spreads each input evenly over its bounds, on its own scale.
+    samples
+        The number of designs drawn from the posterior.
+    seed
+        For the sampler.
+
+    Returns
+    -------
+    Posterior
+        Check that the measurements are `explained`.
+
+    Examples
+    --------
+    >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+    >>> posterior = ff.calibrate(emulator, {"y": (6, 0.1)}, samples=128)
+    >>> posterior.explained, posterior.table["median"].round(1).to_dict()
+    (True, {'x1': 2.5})
     """
     return finish(calibrate_steps(emulator, measurements, bounds, samples, seed))
 

@@ -28,8 +28,19 @@ _TEXT = re.compile(r"(?P<kind>[a-z]*)\s*(?:±|\+/?-)?\s*(?P<width>(?:\d+\.?\d*|\
 class Scatter:
     """One input's distribution, with the design's own value as its mean.
 
-    `width` is the half-width of a uniform or triangular distribution, and the standard deviation of a normal or
-    lognormal one. It is in the input's unit or, if `relative`, a fraction of the design's value.
+    Parameters
+    ----------
+    kind
+        "uniform", "normal", "triangular" or "lognormal".
+    width
+        The half-width of a uniform or triangular distribution, and the standard deviation of the others.
+    relative
+        If True, `width` is a fraction of the design's value. Otherwise it is in the input's unit.
+
+    Examples
+    --------
+    >>> print(ff.Scatter("normal", 0.02, relative=True))
+    normal ±2%
     """
 
     kind: str

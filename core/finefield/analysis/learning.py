@@ -59,10 +59,33 @@ def learning_curves(
     kernel: str | None = None,
     jobs: int | None = None,
 ) -> LearningCurves:
-    """Thin each level in turn to `steps` sizes, `repeats` times at random, and score every fit on unseen runs.
+    """Find how the error falls as each level gains runs. See docs/validation.md.
 
-    Those are the study's test runs or, without any, a different fifth of the fine runs in each repeat.
-    `methods` and `kernel` are as for `validate`.
+    Each level in turn is thinned at random, and each fit is scored on unseen runs: the test runs or, with fewer than
+    four of those, a different fifth of the fine runs in each repeat.
+
+    Parameters
+    ----------
+    study
+        The runs.
+    steps
+        How many sizes each level is thinned to.
+    repeats
+        How many times.
+    methods, seed, kernel, jobs
+        As for `ff.validate`.
+
+    Returns
+    -------
+    LearningCurves
+        Its `table` has a row for each point of a curve: `output`, `method`, `level`, `runs`, `rmse` and
+        `error_percent`.
+
+    Examples
+    --------
+    >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+    >>> ff.learning_curves(study, "fine-only", steps=2, repeats=1).table["runs"].tolist()
+    [3.0, 4.0]
     """
     return finish(learning_steps(study, methods, steps, repeats, seed, kernel=kernel, jobs=jobs))
 

@@ -19,14 +19,30 @@ from finefield.study import Mesh
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Spread:
-    """Many builds of one design, each with its own inputs."""
+    """Many builds of one design, each with its own inputs, from `ff.propagate`.
 
-    table: pd.DataFrame  # by quantity: nominal, mean, std, low and high (95% of builds), emulator_std, unit
-    limits: pd.DataFrame  # by limit: the `chance` of breaking it, and the part of that `from_scatter` alone
-    chance: float  # of breaking any limit; an upper bound where the emulator's error matters
-    designs: pd.DataFrame  # each build's inputs
-    values: pd.DataFrame  # each build's predicted quantities; NaN where one is missing
-    outside: float  # the share of builds that lie outside the runs
+    Attributes
+    ----------
+    table
+        By quantity: `nominal`, `mean`, `std`, the `low` and `high` that hold 95% of builds, `emulator_std` and `unit`.
+    limits
+        By limit: the `chance` of breaking it, and the part of that `from_scatter` alone.
+    chance
+        Of breaking any limit. It is an upper bound where the emulator's error matters.
+    designs, values
+        Each build's inputs, and its predicted quantities: NaN where one is missing.
+    outside
+        The share of builds that lie outside the runs.
+    notes
+        Any warnings.
+    """
+
+    table: pd.DataFrame
+    limits: pd.DataFrame
+    chance: float
+    designs: pd.DataFrame
+    values: pd.DataFrame
+    outside: float
     notes: tuple[str, ...]
 
     @property
@@ -56,9 +72,36 @@ def propagate(
     samples: int = 4096,
     seed: int = 0,
 ) -> Spread:
-    """The spread of `quantities`, and the chance of breaking `limits` such as "max(T) <= 350", about one design.
+    """Find what tolerances on one design do to its quantities and limits. See docs/analysis.md.
 
-    Inputs scatter independently. The chances include the emulator's own error.
+    Parameters
+    ----------
+    emulator
+        From `ff.fit`.
+    design
+        One design, as for `Emulator.predict`.
+    scatter
+        By input name: 0.5 or "2%" for a uniform tolerance, text such as "normal 0.5", or a `Scatter`. Inputs scatter
+        independently.
+    quantities
+        Such as "mean(T)".
+    limits
+        Such as "max(T) <= 350".
+    samples
+        The number of builds.
+    seed
+        For the builds.
+
+    Returns
+    -------
+    Spread
+        With the chance of breaking the limits, which includes the emulator's own error.
+
+    Examples
+    --------
+    >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+    >>> round(ff.propagate(emulator, {"x1": 2}, {"x1": 1}, limits="y <= 6").chance, 2)
+    0.25
     """
     study = ranges.study_of(emulator)
     nominal, x = _builds(emulator, design, scatter, samples, seed)
@@ -104,7 +147,27 @@ def propagate(
 def spread_map(
     emulator: Emulator, output: str, design: Any, scatter: ScatterSpec, samples: int = 4096, seed: int = 0
 ) -> SpreadMap:
-    """The mean and deviation that the scatter gives each point of `output`, which moves with its part."""
+    """Find what tolerances on one design do to each point of a field. On a part that moves, each point moves with it.
+
+    Parameters
+    ----------
+    output
+        The field's name.
+    emulator, design, scatter, samples, seed
+        As for `ff.propagate`.
+
+    Returns
+    -------
+    SpreadMap
+        The `mean` and standard `deviation` over the builds, each (points,), on the nominal design's `mesh`.
+
+    Examples
+    --------
+    >>> x = np.arange(5)
+    >>> emulator = ff.fit(ff.Study.from_arrays([x], {"T": [np.outer(x, [1, 2, 3])]}))
+    >>> ff.spread_map(emulator, "T", {"x1": 2}, {"x1": "normal 0.1"}).deviation.round(2)
+    array([0.1, 0.2, 0.3])
+    """
     ranges.study_of(emulator)
     model, (nominal, x) = emulator.model(output), _builds(emulator, design, scatter, samples, seed)
     latent = model.latent(emulator.study.to_unit(x), variance=False)

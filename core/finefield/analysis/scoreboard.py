@@ -83,7 +83,17 @@ def data_mark(study: Study, on: str) -> str:
 @stored("Validation")
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation:
-    """Every method's errors on the same unseen runs. It keeps no fields: `held_out` predicts one again."""
+    """Every method's errors on the same unseen runs, from `ff.validate`.
+
+    Attributes
+    ----------
+    table
+        A row for each output and method, best first. See docs/validation.md for its columns.
+    runs
+        The names of the runs that were scored.
+    variation
+        From run to run, by output, in its unit.
+    """
 
     on: str  # "folds" or "test"
     fingerprint: str  # from `data_mark`
@@ -91,7 +101,7 @@ class Validation:
     runs: tuple[str, ...]
     folds: np.ndarray  # (runs,): the fold in which each was held out
     units: dict[str, str]
-    variation: dict[str, float]  # from run to run, in each output's unit
+    variation: dict[str, float]
     level_names: tuple[str, ...]
     level_spends: tuple[float, ...]
     fine_runs: int
@@ -169,12 +179,50 @@ class Validation:
         }
 
     def calibration(self, output: str) -> pd.DataFrame:
-        """The fraction of true values inside each method's intervals, indexed by their stated chance."""
+        """The coverage of each method's intervals.
+
+        Parameters
+        ----------
+        output
+            Its name.
+
+        Returns
+        -------
+        DataFrame
+            The fraction of true values inside the intervals: a row for each stated chance, and a column for each
+            method.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> ff.validate(study, "fine-only", folds=2).calibration("y").columns.tolist()
+        ['fine-only']
+        """
         held = {method: scores.covered.mean(axis=0) for method, scores in self.scored(output).items()}
         return pd.DataFrame(held, index=pd.Index(CONFIDENCES, name="stated"))
 
     def verdict(self, output: str, method: str | None = None) -> Verdict:
-        """In plain words, for `method`: by default the first that was asked for and could run."""
+        """Say in words how far to trust a method on an output.
+
+        Parameters
+        ----------
+        output
+            Its name.
+        method
+            By default the first that was asked for and could run.
+
+        Returns
+        -------
+        Verdict
+            Its `text` gives the size of the error, whether the coarse runs helped, whether the intervals can be
+            believed, and which runs to add. `judged` is False if accuracy cannot be judged.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> ff.validate(study, "fine-only", folds=2).verdict("y").judged
+        True
+        """
         scored = self.scored(output)
         count = min((len(scores.rmse) for scores in scored.values()), default=len(self.runs))
         if count < FEWEST_TO_JUDGE:
@@ -195,7 +243,24 @@ class Validation:
         return f"{self.setups[method].title} could not run: {reasons[0]}" if reasons else f"{method} was not validated."
 
     def run_errors(self, output: str, method: str) -> pd.Series:
-        """Each run's RMSE by its name, best first."""
+        """Each scored run's root mean square error.
+
+        Parameters
+        ----------
+        output, method
+            Their names.
+
+        Returns
+        -------
+        Series
+            By the run's name, best first, in the output's unit.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> len(ff.validate(study, "fine-only", folds=2).run_errors("y", "fine-only"))
+        5
+        """
         if method not in self.scored(output):
             raise FinefieldError(self._failure(output, method))
         errors = next(e.scores.rmse for e in self.entries if e.scores and (e.output, e.method) == (output, method))
@@ -219,7 +284,29 @@ class Validation:
     def held_out(
         self, study: Study, output: str, method: str, run: str, emulator: Emulator | None = None
     ) -> HeldOutRun:
-        """The prediction that was scored. This takes one fit, unless given the run's `fold_emulator`."""
+        """The prediction of one run that was scored. A validation keeps no fields, so this repeats one fit.
+
+        Parameters
+        ----------
+        study
+            The one that was validated.
+        output, method, run
+            Their names.
+        emulator
+            The run's `fold_emulator`, if you have it, to save the fit.
+
+        Returns
+        -------
+        HeldOutRun
+            With `predicted`, `true`, and the 95% interval from `low` to `high`, each (points,) on the run's own `mesh`.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> validation = ff.validate(study, "fine-only", folds=2)
+        >>> validation.held_out(study, "y", "fine-only", validation.runs[2]).true
+        array([5.])
+        """
         fold = self.fold_of(run)
         emulator = emulator or self.fold_emulator(study, output, method, fold)
         runs, row = scored_runs(study, self.on), self.runs.index(run)

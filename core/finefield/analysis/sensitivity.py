@@ -26,15 +26,26 @@ _FEWEST_SAMPLES = 32
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity:
-    """`first_order` is an input's share alone, and `total` its share with its interactions. The ends hold 95%."""
+    """Each input's share of a quantity's variance, from `ff.sensitivity`.
+
+    Attributes
+    ----------
+    table
+        By input, or as "a & b" for those that rules tie. `first_order` is its share alone, and `total` that with its
+        interactions. The columns that end in `_low` and `_high` are 95% intervals for the sampling.
+    varies
+        If False, the table is all zeros.
+    deviation
+        The quantity's standard deviation over the ranges, in its `unit`.
+    summary, notes
+        The answer in words, and any warnings.
+    """
 
     quantity: str
     unit: str
-    table: (
-        pd.DataFrame
-    )  # indexed by input, or as `a & b` for those that rules tie; all zero if the quantity does not vary
+    table: pd.DataFrame
     varies: bool
-    deviation: float  # of the quantity over the ranges, in its unit
+    deviation: float
     summary: str
     notes: tuple[str, ...]
 
@@ -58,7 +69,33 @@ class SensitivityMap:
 def sensitivity(
     emulator: Emulator, quantity: str, bounds: Bounds | None = None, samples: int | None = None, seed: int = 0
 ) -> Sensitivity:
-    """Rank the inputs by their effect on `quantity`, over `bounds`: by default the range of the runs."""
+    """Rank the inputs by their Sobol indices for a quantity. See docs/analysis.md.
+
+    Parameters
+    ----------
+    emulator
+        From `ff.fit`.
+    quantity
+        Such as "max(T)".
+    bounds
+        (low, high) by input name, or one value to hold an input still. The default is the range of the runs.
+    samples
+        More narrow the indices' intervals. The default is 4,096, or 1,024 above ten inputs.
+    seed
+        For the samples.
+
+    Returns
+    -------
+    Sensitivity
+        Print it for the ranking.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).random((10, 2))
+    >>> emulator = ff.fit(ff.Study.from_arrays([x], {"y": [2 * x[:, 0] + x[:, 1]]}), "fine-only")
+    >>> ff.sensitivity(emulator, "y", samples=256).table["total"].round(1).to_dict()
+    {'x1': 0.8, 'x2': 0.2}
+    """
     study, predicted = ranges.study_of(emulator), estimator(emulator, quantity)
     box = Box.of(study, bounds)
     problem, x = _saltelli(box, samples, seed)
@@ -108,11 +145,30 @@ def sensitivity(
 def sensitivity_map(
     emulator: Emulator, output: str, bounds: Bounds | None = None, samples: int | None = None, seed: int = 0
 ) -> SensitivityMap:
-    """The indices of `sensitivity` at every point of `output`.
+    """The Sobol indices at every point of a field. On a part that moves, each point moves with it.
 
-    SALib's estimators (Saltelli's and Jansen's) are means of products, which the model gives without building a field:
-    the cost does not grow with samples times points. A field whose fronts are lined up is built, so by default it has
-    fewer samples. On a part that moves, each point moves with it.
+    The indices come from the basis coefficients, so the cost does not grow with samples times points. A field whose
+    fronts are lined up has to be built, so by default it has fewer samples.
+
+    Parameters
+    ----------
+    output
+        The field's name.
+    emulator, bounds, samples, seed
+        As for `ff.sensitivity`.
+
+    Returns
+    -------
+    SensitivityMap
+        `first_order` and `total` hold (points,) shares by input, on its `mesh`. They are zero where the field does not
+        vary, and NaN where it is masked.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).random((10, 2))
+    >>> emulator = ff.fit(ff.Study.from_arrays([x], {"T": [x @ [[1, 2, 0], [0, 1, 1]]]}), "fine-only")
+    >>> ff.sensitivity_map(emulator, "T", samples=256).total["x1"].round(1)
+    array([1. , 0.8, 0. ])
     """
     study = ranges.study_of(emulator)
     model, box = emulator.model(output), Box.of(study, bounds)

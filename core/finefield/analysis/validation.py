@@ -26,13 +26,39 @@ def validate(
     kernel: str | None = None,
     jobs: int | None = None,
 ) -> Validation:
-    """Score `methods`, and `fine-only` beside them, on fine runs that they have not seen.
+    """Score methods on fine runs that they have not seen. See docs/validation.md.
 
-    With on="folds", each fold's fine runs and their coarse twins are held out and everything is fitted again. With
-    on="test", each method is fitted to the whole study and scored on its test runs. `jobs` is the number of worker
-    processes; by default every core is used when the work is long enough to repay starting them.
+    Parameters
+    ----------
+    study
+        The runs.
+    methods
+        Names, as for `ff.fit`, or an `emulator.setup` to score a method as it was trained. "fine-only" is always scored
+        beside them.
+    folds
+        The number of groups into which the fine runs are split.
+    seed
+        For the split and the fits.
+    on
+        "folds" holds out each group in turn, with its runs at every other level, and fits everything again. "test" fits
+        the whole study, and scores its test runs.
+    kernel
+        For the methods that take one.
+    jobs
+        The number of worker processes. By default every core is used, if the work is long enough to gain by it.
 
-    `kernel` goes to the methods that take one. To score a method as it was trained, give its `emulator.setup`.
+    Returns
+    -------
+    Validation
+        Print it for the table and the verdicts.
+
+    Examples
+    --------
+    >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+    >>> validation = ff.validate(study, "fine-only", folds=2)
+    >>> validation.table[["output", "method"]]
+      output     method
+    0      y  fine-only
     """
     return finish(validate_steps(study, methods, folds, seed, on=on, kernel=kernel, jobs=jobs))
 

@@ -25,13 +25,29 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class OutputPrediction:
-    """One output at some designs: (designs, points) for a field, (designs, steps, points) for a series on a mesh, and
-    (designs,) for a scalar. Built when asked for. Of symbols, `mean`, `std`, `interval`, `unmended` and stretching
-    `times` are traced.
+    """One output at some designs. Each array is built when it is first asked for.
+
+    Attributes
+    ----------
+    mean
+        (designs, points) for a field, (designs, steps, points) for a series on a mesh, and (designs,) for a scalar.
+    std
+        The root-mean-square error to expect, in the same shape.
+    points
+        (designs, points, axes): each design's own, where the shape changes. For remeshed runs they are those of the
+        reference mesh, which may be finer than any run's. See docs/runs.md.
+    cells
+        Simplices, as rows of point numbers, the same for every design.
+    times
+        (designs, steps), for a series on a mesh.
+    withheld
+        (designs,): True among runs that could not be morphed. The field and its points are NaN there.
+    folded
+        (designs,): how many cells are inside out. Such a part may be impossible.
     """
 
     model: Model
-    u: np.ndarray
+    u: np.ndarray  # if these are symbols, `mean`, `std`, `interval`, `unmended` and stretching `times` are traced
     mesh: Mesh | None
     coarse: np.ndarray | None = None
     shape: OutputModel | None = None  # of the nodes' coordinates, if they move
@@ -125,7 +141,25 @@ class OutputPrediction:
         return self.model.dof
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """(low, high), which hold the true value with probability `level` at each point."""
+        """The interval that holds the true value at each point.
+
+        Parameters
+        ----------
+        level
+            The probability that it does.
+
+        Returns
+        -------
+        low, high
+            Each in the shape of `mean`.
+
+        Examples
+        --------
+        >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+        >>> low, high = emulator.predict({"x1": 2.5})["y"].interval(0.95)
+        >>> low < high
+        array([ True])
+        """
         if not 0 < level < 1:
             raise FinefieldError(f"An interval's level is between 0 and 1, such as 0.95, not {level}.")
         reach = stdtrit(self.dof, (1 + level) / 2) * self.std
@@ -137,7 +171,21 @@ class OutputPrediction:
 
 @dataclass(frozen=True, eq=False)
 class Prediction(Mapping[str, OutputPrediction]):
-    """Every output at some designs, by name. A vector is listed by its components, and may be asked for whole."""
+    """Every output at some designs, from `Emulator.predict`. Index it by name for an `OutputPrediction`.
+
+    A vector is listed by its components, and may be asked for whole. Where the shape changes (docs/shapes.md), there
+    are also the scalars `max(S)`, `min(S)`, `mean(S)`, `integral(S)` and `volume(S)` of each field `S` but a vector's
+    components.
+
+    Attributes
+    ----------
+    designs
+        (designs, inputs).
+    outside
+        (designs,): True where the numbers are extrapolations.
+    may_fail
+        (designs,): the chance that the solver gives no result. See docs/failures.md.
+    """
 
     study: Study
     designs: np.ndarray
@@ -208,7 +256,25 @@ class UnknownOutput(FinefieldError, KeyError):
 @stored("Emulator")
 @dataclass(frozen=True, eq=False, repr=False)
 class Emulator:
-    """Predicts a study's outputs at the finest level. Make one with `fit`."""
+    """Predicts a study's outputs at the finest level. Make one with `ff.fit`.
+
+    Attributes
+    ----------
+    study
+        The runs that it was trained on.
+    method, kernel, seed
+        How it was trained.
+    setup
+        Those three together, for `ff.validate`.
+    notes
+        Anything that limits it, in words.
+
+    Examples
+    --------
+    >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+    >>> emulator.method, emulator.study.outputs
+    ('auto', ('y',))
+    """
 
     study: Study
     method: str
@@ -238,10 +304,27 @@ class Emulator:
         return self.setup.title
 
     def predict(self, x: Any, coarse: Mapping[str, Any] | None = None) -> Prediction:
-        """Predict at designs x: an array (designs, inputs), a DataFrame or a dict.
+        """Predict every output at some designs.
 
-        `coarse` gives real runs of the cheapest level at those designs, by output. They replace the coarse emulator.
-        They are (designs, points) on that level's reference mesh or, if each has its own, a `Field` for each design.
+        Parameters
+        ----------
+        x
+            The designs, in your units: an array (designs, inputs), a DataFrame or a dict.
+        coarse
+            Real runs of the cheapest level at those designs, by output, to use in place of that level's prediction.
+            They are (designs, points) on its reference mesh or, if each has its own mesh, a `Field` for each design.
+
+        Returns
+        -------
+        Prediction
+            Index it by output.
+
+        Examples
+        --------
+        >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+        >>> prediction = emulator.predict({"x1": [2.5, 9]})
+        >>> prediction["y"].mean[:1].round(1), prediction.outside
+        (array([6.]), array([False,  True]))
         """
         designs = self.study.designs(x)
         u = np.clip(self.study.to_unit(designs), -1e6, 1e6)
@@ -263,15 +346,18 @@ class Emulator:
         x
             Designs, as for `predict`.
         quantity
-            Such as "max(T)", or a name from `ff.define`.
+            Such as "max(T)", or a name from `ff.define`. See docs/quantities.md.
 
         Returns
         -------
-        (designs, inputs), in the quantity's unit for each unit of the input. A count is taken as continuous. A choice
-        has no neighbouring values, and its column is 0. The effect of an input that no run varies is unknown, and its
-        column is NaN. Where the quantity has no value, nor has its slope.
+        ndarray
+            (designs, inputs), in the quantity's unit for each unit of the input. A count is taken as continuous. A
+            choice has no neighbouring values, and its column is 0. The effect of an input that no run varies is
+            unknown, and its column is NaN. Where the quantity has no value, nor has its slope. Where a peak jumps from
+            one point to another, the slope is that of one side.
 
-        >>> import finefield as ff
+        Examples
+        --------
         >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
         >>> emulator.gradient([[2.5]], "3 * y").round(1)
         array([[6.]])

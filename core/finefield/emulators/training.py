@@ -129,7 +129,42 @@ class Setup:
 
 
 def fit(study: Study, method: str = "auto", seed: int = 0, kernel: str | None = None) -> Emulator:
-    """Train an emulator of the study's finest level. `kernel` is "sqexp" (the usual), "matern32" or "matern52"."""
+    """Train an emulator of a study's finest level.
+
+    Parameters
+    ----------
+    study
+        It needs two fine runs.
+    method
+        One of these. See docs/methods.md.
+
+        - "auto": blends several models by how well they predict held-out runs. It needs no settings.
+        - "feature-sc": combines fine runs to match features of the coarse field.
+        - "sc": stochastic collocation, which combines fine runs to match the coarse field.
+        - "rna": each level is a nonlinear function of the design and the level below.
+        - "stacking": adds up each mesh's difference from the last.
+        - "lar": a multiple of the coarse field, plus a correction.
+        - "resgp": the coarse field, plus a correction.
+        - "nargp": a nonlinear function of the coarse field, plus a correction.
+        - "greedy-nar": a nonlinear function of the coarse field alone.
+        - "fine-only": ignores the coarse runs, as a baseline for the others.
+    seed
+        The same seed gives the same emulator.
+    kernel
+        "sqexp" (the default), "matern32" or "matern52". "auto" and "stacking" choose their own.
+
+    Returns
+    -------
+    Emulator
+        Read its `notes` for anything that limits it.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 1, 9)
+    >>> study = ff.Study.from_arrays([x, x[::2]], {"y": [np.sin(3 * x), 2 * np.sin(3 * x[::2]) + 1]})
+    >>> ff.fit(study, "lar").predict({"x1": 0.4})["y"].mean.round(2)
+    array([2.86])
+    """
     return finish(fit_steps(study, method, seed, kernel))
 
 

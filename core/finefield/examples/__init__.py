@@ -11,7 +11,24 @@ EXAMPLES: dict[str, Example] = {each.name: each for each in (sofc.EXAMPLE, blade
 
 
 def example(name: str = "sofc") -> Study:
-    """A built-in study: "sofc", a fuel cell; "blade", a turbine blade that changes shape; or "plate", a small one."""
+    """Load a built-in study.
+
+    Parameters
+    ----------
+    name
+        "sofc", a fuel cell (docs/fuel-cell.md); "blade", a turbine blade that changes shape (docs/blade.md); or
+        "plate", a small heated plate.
+
+    Returns
+    -------
+    Study
+        Ready for `ff.fit`.
+
+    Examples
+    --------
+    >>> ff.example("plate").input_names
+    ('power', 'cooling', 'position')
+    """
     if name not in EXAMPLES:
         raise FinefieldError(f"There is no example '{name}'. Choose from {', '.join(EXAMPLES)}.")
     return EXAMPLES[name].study()

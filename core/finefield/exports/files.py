@@ -37,7 +37,7 @@ def export(
     *,
     validation: Validation | None = None,
 ) -> list[Path]:
-    """Write the emulator as a file that predicts without Finefield.
+    """Write an emulator as a file that predicts without Finefield. See docs/exporting.md.
 
     The file gives each quantity and field under its name, with NAME_low and NAME_high for the 95% interval, and
     `outside`, which is 1 for a design outside the runs.
@@ -58,12 +58,13 @@ def export(
 
     Returns
     -------
-    The files written: `path`, and for C its header.
+    list of Path
+        The files written: `path`, and for C its header.
 
-    >>> import tempfile, finefield as ff
+    Examples
+    --------
     >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     [file.name for file in ff.export(emulator, f"{folder}/model.c", {"twice": "2 * y"})]
+    >>> [file.name for file in ff.export(emulator, "model.c", {"twice": "2 * y"})]
     ['model.c', 'model.h']
     """
     _format(Path(path))

@@ -159,9 +159,22 @@ class _State:
 
 
 def save(item: Emulator | Study, path: PathLike, overwrite: bool = False) -> None:
-    """Put an emulator or a study in the project file at `path`, beside what the file already holds.
+    """Put an emulator or a study in a project file, beside what the file already holds. See docs/project-file.md.
 
-    A save that would lose runs gathered elsewhere is refused. `overwrite=True` replaces the whole file.
+    Parameters
+    ----------
+    item
+        An emulator, which is saved with its study, or a study alone.
+    path
+        Such as "pump.h5".
+    overwrite
+        If True, replace the whole file. Otherwise a save that would lose runs gathered elsewhere is refused.
+
+    Examples
+    --------
+    >>> ff.save(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}), "line.h5")
+    >>> ff.load("line.h5").outputs
+    ('y',)
     """
     if not isinstance(item, Emulator | Study):
         raise FinefieldError(f"save takes an emulator or a study and then a path, but got a {type(item).__name__}.")
@@ -180,7 +193,31 @@ def save(item: Emulator | Study, path: PathLike, overwrite: bool = False) -> Non
 
 
 def load(path: PathLike, what: str | None = None) -> Any:
-    """The active emulator of a project file, or its study if it has none. `what` asks for a method, or for "study"."""
+    """Read an emulator or a study from a project file.
+
+    Parameters
+    ----------
+    path
+        Such as "pump.h5".
+    what
+        A method's name for its emulator, or "study". By default the emulator in use, or the study if there is none.
+
+    Returns
+    -------
+    Emulator or Study
+        As it was saved.
+
+    Raises
+    ------
+    FinefieldError
+        If the data has changed since the emulator in use was trained, unless `what` names its method.
+
+    Examples
+    --------
+    >>> ff.save(ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})), "line.h5")
+    >>> ff.load("line.h5").method, ff.load("line.h5", "study").outputs
+    ('auto', ('y',))
+    """
     target = Path(path).resolve()
     with disk.opened(target) as file:
         project = _remember(target, _decode(file)).project

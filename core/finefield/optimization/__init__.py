@@ -30,12 +30,44 @@ def optimize(
     evaluations: int = EVALUATIONS,
     quantities: Mapping[str, str] | None = None,
 ) -> OptimizationResult:
-    """Find the best design for one objective, or up to `population` Pareto designs for several.
+    """Find the best design for one objective, or the Pareto designs for several. See docs/optimisation.md.
 
-    Objectives and constraints are expressions such as "mean(T)" and "max(T) <= 350". `bounds` default to the range
-    of the training runs, and equal ends fix an input. Each constraint holds with the probability `confidence`, over
-    the emulator's error and any `scatter` of the inputs; 0.5 holds it on the mean. `quantities` names some for this
-    problem alone, as `define` does for a study.
+    Parameters
+    ----------
+    emulator
+        From `ff.fit`.
+    maximize, minimize
+        One to six quantities in all, such as "mean(T)". See docs/quantities.md.
+    subject_to
+        Constraints, such as "max(T) <= 350".
+    bounds
+        (low, high) by input name. The default is the range of the runs, and equal ends fix an input.
+    integers
+        Inputs that take whole numbers in this search, besides those declared.
+    confidence
+        How surely each constraint holds, over the emulator's error and any `scatter`: 0.5 (on the mean) to 0.999.
+    seed
+        The same seed gives the same result.
+    scatter
+        The inputs' tolerances, as for `ff.propagate`.
+    population
+        The size of a generation, and the most designs on a front.
+    evaluations
+        The budget, in designs.
+    quantities
+        Names for this problem alone, as for `ff.define`.
+
+    Returns
+    -------
+    OptimizationResult
+        Check that it is `feasible`, and read its `notes`.
+
+    Examples
+    --------
+    >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+    >>> result = ff.optimize(emulator, maximize="x1", subject_to="y <= 6")
+    >>> result.feasible, result.table["x1"].round(1).tolist()
+    (True, [2.5])
     """
     problem = Problem.of(
         maximize, minimize, subject_to, bounds, integers, confidence, seed,

@@ -28,19 +28,32 @@ _SURVEY = 256  # designs that show how often a quantity is missing
 @stored("Optimization")
 @dataclass(frozen=True, eq=False, repr=False)
 class OptimizationResult:
-    """The best design, or the Pareto designs. If none is feasible the table holds the closest, marked as such.
+    """The best design, or the Pareto designs, from `ff.optimize`.
 
-    Columns: each input; each objective or constrained quantity Q, with "Q std" and the 95% interval "Q low" to
-    "Q high"; "margin: C" for each constraint, not negative where it holds; "feasible"; "extrapolated"; and, if a run
-    has failed, "may fail": the chance that the solver gives no result.
+    Attributes
+    ----------
+    feasible
+        If False, the table holds only the closest design.
+    table
+        A row for each design. Its columns are each input; each objective or constrained quantity Q, with "Q std" and
+        the 95% interval "Q low" to "Q high"; "margin: C" for each constraint, not negative where it holds; "feasible";
+        "extrapolated"; and, if a run has failed, "may fail".
+    units
+        By column.
+    knee
+        The row of the best compromise between objectives.
+    summary, notes
+        The answer in words, and any warnings.
+    problem, posed
+        What was asked for, as `runners.refine` takes it, and in words.
     """
 
     problem: Problem
     feasible: bool
     table: pd.DataFrame
-    units: dict[str, str]  # by column
+    units: dict[str, str]
     inputs: tuple[str, ...]
-    knee: int | None  # the row of the best compromise
+    knee: int | None
     summary: str
     notes: tuple[str, ...]
     history: pd.DataFrame

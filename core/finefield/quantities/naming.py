@@ -37,9 +37,26 @@ _RESERVED = re.compile(
 
 
 def define(item: Owner, quantities: Mapping[str, str | None]) -> Owner:
-    """A study or an emulator with names for some quantities, given as {"Spread": "max(T) - min(T)"}.
+    """Give names to quantities. A name may then stand wherever a quantity may. See docs/quantities.md.
 
-    A name that exists is redefined, and None removes one. A definition may use other names. Nothing is retrained.
+    Parameters
+    ----------
+    item
+        A study or an emulator.
+    quantities
+        By name, as {"Spread": "max(T) - min(T)"}. A definition may use other names. A name that exists is redefined,
+        and None removes one.
+
+    Returns
+    -------
+    Study or Emulator
+        A new one, with the names. Nothing is retrained.
+
+    Examples
+    --------
+    >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+    >>> ff.define(study, {"Gain": "y - x1"}).quantities
+    {'Gain': 'y - x1'}
     """
     study = item if isinstance(item, Study) else item.study
     if not isinstance(quantities, Mapping):

@@ -17,9 +17,31 @@ _BATCH = "designs"  # the purpose of a batch's tickets
 
 
 def run_designs(project: Target, runner: Runner, runs: Runs, *, train: bool = False) -> Generator[Progress[Tally]]:
-    """Make each (level, design) of `runs`, such as `advice.runs`, unless the study has it or it has failed.
+    """Make the given runs, but those that the study has, or that have failed.
 
-    With `train`, the emulator is then trained again, if there are fine runs enough.
+    Parameters
+    ----------
+    project
+        The path of a project file. Each run is added to it as it ends.
+    runner
+        From `Runner.of`.
+    runs
+        The (level, design) of each, such as `advice.runs`.
+    train
+        If True, train the emulator afterwards, if there are enough fine runs.
+
+    Yields
+    ------
+    Progress
+        A snapshot, whose `state` is a `Tally`. Nothing runs until you iterate, and closing the generator stops it.
+
+    Examples
+    --------
+    >>> ff.save(ff.Study.empty({"a": (0, 4)}, costs=[1]), "rig.h5")
+    >>> runner = runners.Runner.of(lambda design, level: {"y": design["a"] ** 2})
+    >>> *_, last = runners.run_designs("rig.h5", runner, [(0, {"a": 1}), (0, {"a": 3})])
+    >>> last.message
+    'Made 2 runs.'
     """
     with Session.open(project, runner, _BATCH) as session:
         yield from session.resume(unstarted=False)
@@ -48,7 +70,27 @@ def abandoned(project: Project) -> Project:
 
 
 def retry_failed(project: Target, runner: Runner) -> Generator[Progress[Tally]]:
-    """Try again the runs that failed or timed out, as after mending the simulator."""
+    """Try again the runs that failed or timed out, as after mending the simulator.
+
+    Parameters
+    ----------
+    project, runner
+        As for `run_designs`.
+
+    Yields
+    ------
+    Progress
+        As for `run_designs`.
+
+    Examples
+    --------
+    >>> ff.save(ff.Study.empty({"a": (0, 4)}, costs=[1]), "rig.h5")
+    >>> *_, last = runners.run_designs("rig.h5", runners.Runner.of(lambda design, level: 1 / 0), [(0, {"a": 1})])
+    >>> mended = runners.Runner.of(lambda design, level: {"y": design["a"] ** 2})
+    >>> *_, last = runners.retry_failed("rig.h5", mended)
+    >>> last.message
+    'Made 1 run.'
+    """
     with Session.open(project, runner, "retry") as session:
         yield from session.retry()
         yield conclusion(session)

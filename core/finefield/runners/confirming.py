@@ -16,9 +16,27 @@ from finefield.study.failures import HEADING
 
 
 def confirmed(result: OptimizationResult, study: Study | None) -> OptimizationResult:
-    """The result with true values beside the predictions, wherever the study has a candidate's fine run.
+    """Put true values beside an optimisation's predictions, wherever the study has a fine run of a design.
 
-    It is worked out afresh from the study, so it makes no difference how the runs arrived, and it cannot go stale.
+    They are worked out afresh from the study, so it makes no difference how the runs arrived.
+
+    Parameters
+    ----------
+    result
+        From `ff.optimize`.
+    study
+        With the fine runs.
+
+    Returns
+    -------
+    OptimizationResult
+        Whose table also has "true: Q" for each quantity, "confirmed" and "truly feasible", if any design has been run.
+
+    Examples
+    --------
+    >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+    >>> runners.confirmed(ff.optimize(emulator, maximize="y"), emulator.study).table["true: y"].tolist()
+    [9.0]
     """
     if study is None or set(result.inputs) != set(study.input_names):
         return result
@@ -76,7 +94,32 @@ def to_confirm(result: OptimizationResult, study: Study, rows: Sequence[int]) ->
 def confirm(
     project: Target, runner: Runner, result: OptimizationResult, rows: Sequence[int]
 ) -> Generator[Progress[Tally]]:
-    """Run these rows of the result's table at the finest level. Afterwards, see `confirmed(result, step.study)`."""
+    """Run some of an optimisation's designs at the finest level. Afterwards, see `confirmed`.
+
+    Parameters
+    ----------
+    project, runner
+        As for `run_designs`.
+    result
+        From `ff.optimize`.
+    rows
+        Of the result's table, from 0.
+
+    Yields
+    ------
+    Progress
+        As for `run_designs`.
+
+    Examples
+    --------
+    >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+    >>> result = ff.optimize(emulator, maximize="x1", subject_to="y <= 6")
+    >>> ff.save(emulator, "line.h5")
+    >>> runner = runners.Runner.of(lambda design, level: {"y": 1 + 2 * design["x1"]})
+    >>> *_, last = runners.confirm("line.h5", runner, result, rows=[0])
+    >>> last.message
+    'Made 1 run.'
+    """
     with Session.open(project, runner, "confirming") as session:
         runs = to_confirm(result, session.study, rows).runs
         yield from session.resume(unstarted=False)

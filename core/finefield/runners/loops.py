@@ -38,7 +38,32 @@ def run_next(
     method: str | None = None,
     seed: int = 0,
 ) -> Generator[Progress[Tally]]:
-    """Make one batch of suggestions, or finish the batch that was interrupted."""
+    """Make one batch of suggestions, or finish the batch that was interrupted.
+
+    Parameters
+    ----------
+    project, runner
+        As for `run_designs`.
+    count
+        The `n` of `ff.suggest`.
+    criterion, outputs, bounds, seed
+        As for `ff.suggest`.
+    method
+        As for `ff.fit`. The default is that of the emulator in use, or "auto".
+
+    Yields
+    ------
+    Progress
+        As for `run_designs`.
+
+    Examples
+    --------
+    >>> ff.save(ff.Study.empty({"a": (0, 4)}, costs=[1]), "rig.h5")
+    >>> runner = runners.Runner.of(lambda design, level: {"y": design["a"] ** 2})
+    >>> *_, last = runners.run_next("rig.h5", runner, 3)
+    >>> last.message
+    'Made 3 runs.'
+    """
     with Session.open(project, runner, f"next {count} {bounds}") as session:
         interrupted = any(ticket.purpose == session.purpose for ticket in Ledger.of(session.store.read()).waiting)
         yield from session.resume()
@@ -63,11 +88,34 @@ def learn(
     method: str | None = None,
     seed: int = 0,
 ) -> Generator[Progress[Tally]]:
-    """Active learning, from any study or an empty one, until it has cost `budget` or its error is within `error`.
+    """Run active learning to a budget or an error, from any study or an empty one. It leaves a trained emulator.
 
-    The budget is for the whole study, runs already made included, so that asking again spends no more. The error is
-    a percentage of each output's run-to-run variation; with no test runs, it must be borne out by eight fresh fine
-    runs. `batch` designs are chosen at a time.
+    Parameters
+    ----------
+    project, runner
+        As for `run_designs`.
+    budget
+        For the whole study, runs already made included, so that asking again spends no more.
+    error
+        To reach, as a percentage of each output's run-to-run variation. With too few test runs to measure it on, it
+        must be borne out by eight fresh fine runs.
+    batch
+        How many designs are chosen at a time. The default is four, or the runner's `jobs` if that is more.
+    criterion, outputs, bounds, method, seed
+        As for `run_next`.
+
+    Yields
+    ------
+    Progress
+        As for `run_designs`.
+
+    Examples
+    --------
+    >>> ff.save(ff.Study.empty({"a": (0, 4)}, costs=[1]), "rig.h5")
+    >>> runner = runners.Runner.of(lambda design, level: {"y": design["a"] ** 2})
+    >>> *_, last = runners.learn("rig.h5", runner, budget=6)
+    >>> last.state.spent
+    6.0
     """
     check_request(criterion, seed)
     if budget is None and error is None:

@@ -81,10 +81,35 @@ def _name(problem: Problem) -> str:
 def refine(
     project: Target, runner: Runner, problem: Problem, runs: int = 10, *, method: str | None = None, seed: int = 0
 ) -> Generator[Progress[Tally]]:
-    """Spend at most `runs` fine runs on `problem`, counting those already spent on it, so that asking again resumes.
+    """Optimise, run the most promising design at every level, train again, and repeat.
 
-    Each design is also run at the cheaper levels, which the emulator builds on. The answer is a fine run:
-    `Standings.of(step.study, problem).best`.
+    The answer is a fine run: `Standings.of(last.study, problem).best`.
+
+    Parameters
+    ----------
+    project, runner
+        As for `run_designs`.
+    problem
+        The `problem` of a result from `ff.optimize`.
+    runs
+        The most fine runs, counting those already spent on this problem, so that asking again resumes.
+    method, seed
+        As for `run_next`.
+
+    Yields
+    ------
+    Progress
+        As for `run_designs`.
+
+    Examples
+    --------
+    >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+    >>> problem = ff.optimize(emulator, maximize="x1", subject_to="y <= 6").problem
+    >>> ff.save(emulator, "line.h5")
+    >>> runner = runners.Runner.of(lambda design, level: {"y": 1 + 2 * design["x1"]})
+    >>> *_, last = runners.refine("line.h5", runner, problem, runs=1)
+    >>> runners.Standings.of(last.study, problem).best["x1"].round(1).tolist()
+    [2.5]
     """
     if not isinstance(runs, Integral) or not 1 <= runs <= MOST_RUNS:
         raise FinefieldError(f"Refine with a whole number of fine runs from 1 to {MOST_RUNS:,}, not {runs}.")

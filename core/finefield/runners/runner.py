@@ -16,7 +16,15 @@ from finefield.runners.simulators import Simulator
 
 @dataclass(frozen=True)
 class Runner:
-    """Build one with `Runner.of`. It is never stored in a project, and never comes from a browser."""
+    """A simulator, with where and for how long it may run. Make one with `Runner.of`.
+
+    It is never stored in a project, and never comes from a browser. See docs/running.md.
+
+    Attributes
+    ----------
+    simulator, results, jobs, timeout, scheduler
+        From the arguments of `Runner.of`.
+    """
 
     simulator: Simulator
     results: tuple[str, ...]
@@ -33,10 +41,32 @@ class Runner:
         timeout: float | None = None,
         scheduler: str | None = None,
     ) -> "Runner":
-        """`simulator` is a function of (design, level), "file.py:function", a command template, or an example's name.
+        """Say how to make a run.
 
-        `results` are patterns for the files that a command writes; by default, all that can be read. `jobs` runs go at
-        once on this machine, or else they go to the Dask `scheduler`. `timeout` is in seconds, for each run.
+        Parameters
+        ----------
+        simulator
+            A function of (design, level), "file.py:function", a command template, or a built-in example's name. A
+            function gets the inputs as a dict. It returns a dict with a number for each scalar, and (points, values)
+            for each field.
+        results
+            Patterns for the files that a command writes. The default is all that can be read.
+        jobs
+            How many runs go at once on this machine.
+        timeout
+            In seconds, for each run. It needs a command, or a function that is named as text.
+        scheduler
+            The address of a Dask scheduler, to run on its workers.
+
+        Returns
+        -------
+        Runner
+            For the functions of `finefield.runners`.
+
+        Examples
+        --------
+        >>> runners.Runner.of("plate", jobs=4, timeout=3600).jobs
+        4
         """
         if not isinstance(jobs, Integral) or jobs < 1:
             raise FinefieldError(f"The number of jobs must be a whole number, 1 or more, not {jobs}.")

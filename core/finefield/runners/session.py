@@ -60,11 +60,23 @@ class _File:
 
 @dataclass(frozen=True)
 class Tally:
-    """The state of any work that runs a simulator. All that it reports is already in the project file."""
+    """The state of any work that runs a simulator. All that it reports is already in the project file.
 
-    made: tuple[Record, ...]  # since this work started
+    Attributes
+    ----------
+    made
+        The runs since this work started.
+    unused
+        Why each of those is not used, by its name.
+    spent
+        The cost of the whole study.
+    met
+        In the last snapshot, whether the aim was reached.
+    """
+
+    made: tuple[Record, ...]
     study: Study
-    met: bool = True  # in the last snapshot, whether the aim was reached
+    met: bool = True
 
     @property
     def spent(self) -> float:

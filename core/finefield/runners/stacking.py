@@ -28,10 +28,40 @@ def stack(
     refinement: float = 2.0,
     seed: int = 0,
 ) -> Generator[Progress[Tally]]:
-    """A stacking design, until the emulator is within `tolerance` of the exact solution, in the output's unit.
+    """Run a stacking design, until the emulator is within a tolerance of the exact solution. See docs/next-runs.md.
 
-    The study's levels are the meshes on offer. No finer one is asked for, since a simulator that lacked it might
-    answer with its finest again, and that would pass for convergence.
+    The study's levels are the meshes on offer, and it needs three. No finer one is asked for, since a simulator that
+    lacked it might answer with its finest again, and that would pass for convergence.
+
+    Parameters
+    ----------
+    project, runner
+        As for `run_designs`.
+    tolerance
+        In the output's unit.
+    budget
+        The most that the whole study may cost.
+    output
+        The one that the tolerance is for, if there are several.
+    norm
+        "l2" for the root mean square error over designs and points, or "max" for the largest.
+    refinement
+        How many times smaller each level's cells are than the last's, along a side.
+    seed
+        For the designs.
+
+    Yields
+    ------
+    Progress
+        As for `run_designs`. In the last, `state.met` says whether the tolerance was reached.
+
+    Examples
+    --------
+    >>> ff.save(ff.Study.empty({"a": (0, 1)}, costs=[1, 4, 16]), "meshes.h5")
+    >>> runner = runners.Runner.of(lambda design, level: {"y": (1 + design["a"]) * (1 + 0.1 / 4**level)})
+    >>> *_, last = runners.stack("meshes.h5", runner, tolerance=1)
+    >>> last.state.met
+    True
     """
     limit = limit_of(budget, "budget")
     with Session.open(project, runner, f"stacking {tolerance} {budget} {output} {norm}") as session:

@@ -13,16 +13,49 @@ from finefield.study import Study
 
 @dataclass(frozen=True, eq=False)
 class Standings:
-    """A row for each fine run, in the study's order."""
+    """How the fine runs stand in an optimisation problem. Make one with `Standings.of`.
+
+    Attributes
+    ----------
+    table
+        By fine run, in the study's order: the inputs, then each objective and constrained quantity.
+    feasible
+        (runs,): within the bounds, of the kinds and rules declared, and meeting every constraint.
+    best
+        The table's best feasible row, or its unbeaten rows if there are several objectives.
+    summary
+        That in words.
+    """
 
     problem: Problem
-    table: pd.DataFrame  # by run: the inputs, then each objective and constrained quantity
+    table: pd.DataFrame
     units: dict[str, str]
     objectives: np.ndarray  # (runs, objectives), signed so that less is better
-    feasible: np.ndarray  # within the bounds, of the kinds and rules declared, and meeting every constraint
+    feasible: np.ndarray
 
     @classmethod
     def of(cls, study: Study, problem: Problem) -> "Standings":
+        """Score a study's fine runs. No prediction and no coarse run counts.
+
+        Parameters
+        ----------
+        study
+            With the fine runs.
+        problem
+            The `problem` of a result from `ff.optimize`.
+
+        Returns
+        -------
+        Standings
+            With the `best` run.
+
+        Examples
+        --------
+        >>> emulator = ff.fit(ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]}))
+        >>> problem = ff.optimize(emulator, maximize="x1", subject_to="y <= 6").problem
+        >>> runners.Standings.of(emulator.study, problem).best["x1"].tolist()
+        [2.0]
+        """
         fine, space = study.levels[-1], Space.of(problem, study)
         quantities, constraints = problem.read(study)
         values = {text: quantity.from_runs(fine) for text, quantity in quantities.items()}

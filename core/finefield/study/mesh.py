@@ -27,7 +27,28 @@ _KNOWN: "WeakValueDictionary[str, Mesh]" = WeakValueDictionary()
 @stored("Mesh")
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """The points of a field. Build it with `Mesh.of`."""
+    """The points of a field, and how they are joined. Make one with `Mesh.of`.
+
+    Attributes
+    ----------
+    points
+        (points, 1 to 3) coordinates.
+    axes, units
+        Each coordinate's name and unit.
+    weights
+        (points,): the length, area or volume that each point stands for.
+    simplices
+        The given cells, or a triangulation, as rows of point numbers.
+    present
+        (points,): False where the field has no value.
+    parts
+        Each named part's point numbers.
+
+    Examples
+    --------
+    >>> ff.Mesh.of([0, 1, 3]).weights
+    array([0.5, 1.5, 1. ])
+    """
 
     points: np.ndarray  # (d, 1 to 3)
     axes: tuple[str, ...]
@@ -55,9 +76,39 @@ class Mesh:
         cells: Any = None,
         parts: Mapping[str, Any] | None = None,
     ) -> "Mesh":
-        """Check coordinates of shape (points, 1 to 3). Weights default to each point's length, area or volume.
+        """Make a mesh of some points.
 
-        `parts` gives each named part, such as a fin or a wall: its point numbers, or rows of them for cells or faces.
+        Points without cells are triangulated. Among a mesh's nodes, holes and notches four cells across are left out.
+        Points scattered at random fill their convex hull, but for voids too large to be chance: about five spacings
+        across. The region ends at the outermost points. Give `cells` if the mesh is too coarse for that, or its points
+        are cells' centres.
+
+        Parameters
+        ----------
+        points
+            (points, 1 to 3) coordinates.
+        weights
+            (points,). The default is each point's length, area or volume.
+        axes
+            The coordinates' names. By default they are a DataFrame's columns, or else x; x, z; or x, y, z.
+        units
+            One for all the coordinates, or one for each.
+        cells
+            Segments, triangles or tetrahedra, as rows of point numbers from 0.
+        parts
+            For each named part, such as a fin or a wall: its point numbers, or rows of them for its cells or faces.
+
+        Returns
+        -------
+        Mesh
+            For the `points` of `Study.from_arrays`, or for a `Field`.
+
+        Examples
+        --------
+        >>> corners = [[0, 0], [2, 0], [2, 1], [0, 1]]
+        >>> mesh = ff.Mesh.of(corners, units="mm", cells=[[0, 1, 2], [0, 2, 3]], parts={"base": [[0, 1]]})
+        >>> mesh.axes, list(mesh.parts)
+        (('x', 'z'), ['base'])
         """
         xyz = numbers(points, "Coordinates").astype(float, copy=False)
         xyz = xyz[:, None] if xyz.ndim == 1 else xyz

@@ -19,9 +19,23 @@ SUMMARIES = ("max", "min", "mean", "integral", "volume", "duration")
 @stored("Field")
 @dataclass(frozen=True, eq=False)
 class Field:
-    """One output of one run, on the run's own mesh. A scalar is one value with no mesh."""
+    """One output of one run, on the run's own mesh.
 
-    values: np.ndarray  # (points,)
+    Parameters
+    ----------
+    values
+        (points,). A scalar is one value.
+    mesh
+        Where they lie. A scalar has none.
+
+    Examples
+    --------
+    >>> field = ff.Field(np.array([300.0, 320.0, 310.0]), ff.Mesh.of([0, 1, 3]))
+    >>> len(field.mesh)
+    3
+    """
+
+    values: np.ndarray
     mesh: Mesh | None = None
 
     @cached_property

@@ -35,9 +35,42 @@ from finefield.units import product
 @stored("Study")
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
-    """Runs at any number of levels, cheapest first, each kept as it came. Every change returns a new study.
+    """Runs at any number of levels, cheapest first, each kept as it came.
 
-    `levels`, `standings` and `notes` are worked out from the runs when they are asked for.
+    Make one with `Study.from_arrays`, `Study.empty` or `ff.import_study`. A study never changes: each method that edits
+    it returns a new one. See docs/runs.md for which runs are used.
+
+    Attributes
+    ----------
+    runs
+        Every run as it was given.
+    standings
+        For each of `runs`, whether it is `used`, and the `reason` if it is not.
+    notes
+        What was found in the files and the runs, and what was done about it, in words.
+    levels
+        The runs in use at each level, on one mesh: `inputs`, and `values` by output. A point missing in every run is
+        masked, and predicted as NaN.
+    test
+        The same for the test runs, or None.
+    input_names, outputs
+        The names.
+    units
+        By output.
+    vectors
+        The components of each vector or tensor.
+    quantities
+        The definitions from `ff.define`, by name.
+    hints
+        Kinds and rules that every run keeps to, but that were not declared.
+
+    Examples
+    --------
+    >>> study = ff.Study.from_arrays([[0, 1, 2, 3], [0, 3]], {"y": [[1, 3, 5, 7], [2, 8]]})
+    >>> study
+    <Study of 'y' over 'x1'; runs: 4 coarse, 2 fine>
+    >>> len(study.runs), study.levels[-1].inputs.shape
+    (6, (2, 1))
     """
 
     declared: tuple[Input, ...]  # a range that was not declared is empty
@@ -75,17 +108,60 @@ class Study:
         noise: Mapping[str, Any] | None = None,
         times: Mapping[str, Any] | None = None,
     ) -> "Study":
-        """Build a study from one entry per level, cheapest first.
+        """Build a study from one entry per level, cheapest first. The levels may differ in designs and in meshes.
 
-        `inputs` are (runs, inputs) arrays or DataFrames, where a column of words is a choice.
-        `fields` are (runs, points), or (runs, points, components) for a vector or tensor, (runs,) for a scalar, or None
-        at a level that lacks the output. `points` are (points, 1 to 3) or a `Mesh`, and `weights` (points,). If each
-        run has its own mesh, give a level's fields, points and weights as lists with an entry a run. `units` is keyed
-        by input or output name. Costs default to 1, 10, 100 and so on. See also `with_kinds`, `with_rules` and
-        `with_noise`.
+        If each run has its own mesh, give that level's `fields`, `points` and `weights` as lists with an entry for each
+        run.
 
-        `times` makes an output a series. Like `points` it has an entry a level: (steps,), or a list with an entry a
-        run. The field is then (runs, steps, points), or (runs, steps) for a plain curve. `units` may have "time".
+        Parameters
+        ----------
+        inputs
+            (runs, inputs) arrays, or DataFrames, whose columns are matched by name. A column of words is a choice.
+        fields
+            For each output, (runs, points) arrays, or (runs,) for a scalar, or None at a level that lacks it. A vector
+            or tensor is one array with its components last, and is predicted whole too.
+        points
+            For each field, (points, 1 to 3) arrays or meshes. `Mesh.of` says how points are named and joined.
+        input_names
+            By default the DataFrames' columns, or x1, x2 and so on.
+        units
+            By input or output name, and "time" for a series' times.
+        weights
+            For each field, (points,) arrays. The default is each point's length, area or volume.
+        costs
+            Of one run at each level, in any unit. The default is 1, 10, 100 and so on.
+        level_names, run_names
+            A name for each level, and a list of names for each level's runs.
+        bounds
+            Ranges to plan runs in, as (low, high) by input name. The default is the range of the runs.
+        notes
+            Remarks on how the runs were read, which go first in the study's `notes`.
+        name, origin
+            The study's title, and the built-in example that it came from, if any.
+        kinds, rules
+            What values an input takes, and rules between inputs: see `with_kinds` and `with_rules`.
+        noise
+            The standard deviation of each level's results, by output: see `with_noise`.
+        times
+            For each series, (steps,) arrays, or lists with each run's own. Its field is then (runs, steps, points), or
+            (runs, steps) for a plain curve. See docs/time.md.
+
+        Returns
+        -------
+        Study
+            With every run checked. Its `notes` say if any is not used.
+
+        Examples
+        --------
+        >>> power, s = np.array([10, 20, 30, 40]), np.linspace(0, 1, 5)
+        >>> ff.Study.from_arrays(
+        ...     inputs=[power, power[::3]],
+        ...     fields={"T": [300 + 0.9 * np.outer(power, s), 300 + np.outer(power[::3], s)]},
+        ...     points={"T": [s, s]},
+        ...     input_names=["power"],
+        ...     units={"power": "W", "T": "K"},
+        ... )
+        <Study of 'T' over 'power'; runs: 4 coarse, 2 fine>
         """
         fields, wholes = vectors.split(fields, times or ())
         points, weights, units, noise = (vectors.shared_out(each, wholes) for each in (points, weights, units, noise))
@@ -111,7 +187,27 @@ class Study:
         kinds: Mapping[str, Any] | None = None,
         rules: Sequence[str] | str = (),
     ) -> "Study":
-        """A study with ranges and costs but no runs yet. An input whose values `kinds` lists needs no range."""
+        """A study with ranges and costs but no runs yet, to plan from.
+
+        Parameters
+        ----------
+        bounds
+            (low, high) by input name. An input whose values `kinds` lists needs none.
+        costs
+            Of one run at each level, cheapest first, in any unit.
+        units, level_names, kinds, rules
+            As for `from_arrays`.
+
+        Returns
+        -------
+        Study
+            For `ff.suggest` or `finefield.runners`.
+
+        Examples
+        --------
+        >>> ff.Study.empty({"power": (10, 50), "flow": (0.5, 2)}, costs=[1, 30]).input_names
+        ('power', 'flow')
+        """
         names = list({**bounds, **(kinds or {})})
         none = [np.empty((0, len(names)))] * len(costs)
         return cls.from_arrays(
@@ -240,7 +336,24 @@ class Study:
         return Coverage.of(self.space.coordinates(self._all_runs))
 
     def outside(self, x: Any) -> np.ndarray:
-        """Whether a prediction at each design would be an extrapolation, as it is at one that breaks a rule."""
+        """Whether predictions at some designs would be extrapolations, as they are where a rule is broken.
+
+        Parameters
+        ----------
+        x
+            Designs, as for `Emulator.predict`.
+
+        Returns
+        -------
+        ndarray
+            (designs,), of booleans.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> study.outside({"x1": [2.5, 9]})
+        array([False,  True])
+        """
         x = self.designs(x)
         if not len(self._all_runs):
             return np.ones(len(x), dtype=bool)
@@ -283,7 +396,26 @@ class Study:
         return next((each.meshes[output] for each in self.fidelities[::-1] if output in each.meshes), None)
 
     def noise(self, output: str, level: int = -1) -> Noise | None:
-        """The noise of an output at a level, stated or estimated from repeats. None if none is known."""
+        """The noise of an output, as stated or as estimated from repeats.
+
+        Parameters
+        ----------
+        output
+            Its name.
+        level
+            Its number. The default is the finest.
+
+        Returns
+        -------
+        Noise or None
+            Its `deviation` is one run's standard deviation. None if no noise is known.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2]], {"y": [[1, 3, 5]]}, noise={"y": [0.5]})
+        >>> study.noise("y").deviation
+        0.5
+        """
         index, known = self._index(level), vars(self).setdefault("_noise", {})
         if (output, index) not in known:
             self.levels_with(output)  # refuses an unknown name
@@ -318,9 +450,24 @@ class Study:
         return self._view.shapes.found()
 
     def worst_fit(self, run: int) -> Fit | None:
-        """The morph onto `runs[run]`, with its misfit or its fault; the worst, if its outputs have several meshes.
+        """How well the reference mesh was morphed onto a run. See docs/shapes.md.
 
-        None if the run is not used, or needs no morph.
+        Parameters
+        ----------
+        run
+            Its place in `runs`.
+
+        Returns
+        -------
+        Fit or None
+            With its `misfit`, or its `fault`; the worst, if the run's outputs have several meshes. None if the run is
+            not used, or needs no morph.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> study.worst_fit(0) is None
+        True
         """
         own, level = self.runs[run], self.levels[self.runs[run].level]
         fits = [
@@ -419,7 +566,32 @@ class Study:
         run_names: Sequence[str] | None = None,
         times: Mapping[str, Any] | None = None,
     ) -> "Study":
-        """Add runs to a level. Without `points` or `times`, they have the mesh or the steps that the level has."""
+        """Add runs to a level.
+
+        Parameters
+        ----------
+        level
+            Its number: 0 is the cheapest, and -1 the finest.
+        inputs
+            (runs, inputs), as an array, a DataFrame or a dict.
+        fields
+            For each output, (runs, points), or (runs,) for a scalar.
+        points, times
+            For each field. Without them, the runs have the mesh and the steps that the level has.
+        run_names
+            A name for each run.
+
+        Returns
+        -------
+        Study
+            With the runs. One at a design that the level already has is a repeat.
+
+        Examples
+        --------
+        >>> study = ff.Study.empty({"a": (0, 1)}, costs=[1, 30])
+        >>> study.with_runs(0, {"a": [0.2, 0.8]}, {"y": [3.1, 4.5]})
+        <Study of 'y' over 'a'; runs: 2 coarse, 0 fine>
+        """
         study, inputs = extending.reading(self, inputs)
         return study.adding(extending.runs_of(self, self._index(level), inputs, fields, points, run_names, times))
 
@@ -431,7 +603,24 @@ class Study:
         points: Mapping[str, Any] | None = None,
         times: Mapping[str, Any] | None = None,
     ) -> "Study":
-        """Set the test runs: fine runs that are never trained on. Without `points`, they are on the fine mesh."""
+        """Set the test runs: fine runs to score against, which are never trained on.
+
+        Parameters
+        ----------
+        inputs, fields, run_names, points, times
+            As for `with_runs`. Without `points`, the runs are on the fine mesh.
+
+        Returns
+        -------
+        Study
+            With these test runs in place of any that it had.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> len(study.with_test({"x1": [0.5, 2.5]}, {"y": [2, 6]}).test)
+        2
+        """
         if not len(self.levels[-1]):
             raise FinefieldError("Test runs need fine training runs beside them. Add those first.")
         study, inputs = extending.reading(self, inputs)
@@ -445,8 +634,29 @@ class Study:
     def with_failures(
         self, level: int, inputs: Any, names: Sequence[str] | None = None, reason: str = "", incidental: bool = False
     ) -> "Study":
-        """Record designs that gave no result. They are not proposed again, and teach where the solver fails unless the
-        failures are `incidental`, as a killed job's is.
+        """Record designs that gave no result. They are not proposed again. See docs/failures.md.
+
+        Parameters
+        ----------
+        level, inputs
+            As for `with_runs`.
+        names
+            A name for each run.
+        reason
+            Why they failed.
+        incidental
+            True if the design was not at fault, as with a killed job. Otherwise they teach where the solver fails.
+
+        Returns
+        -------
+        Study
+            With the failed runs.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> study.with_failures(0, {"x1": [5]}, reason="It diverged.").standings[-1].status
+        'failed'
         """
         study, inputs = extending.reading(self, inputs)
         runs = extending.runs_of(self, self._index(level), study.designs(inputs), {}, None, names)
@@ -455,15 +665,68 @@ class Study:
     # Corrections
 
     def set_aside(self, run: int) -> "Study":
-        """Stop using `runs[run]`. It stays in the study."""
+        """Stop using a run.
+
+        Parameters
+        ----------
+        run
+            Its place in `runs`.
+
+        Returns
+        -------
+        Study
+            In which the run stays, unused.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> study.set_aside(2).standings[2].status
+        'set aside'
+        """
         return editing.set_aside(self, run)
 
     def restore(self, run: int) -> "Study":
-        """Use `runs[run]` again, whatever the checks say of it. If it was replaced, it takes its place back."""
+        """Use a run again, whatever the checks say of it. If it was replaced, it takes its place back.
+
+        Parameters
+        ----------
+        run
+            Its place in `runs`.
+
+        Returns
+        -------
+        Study
+            With the run in use.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> study.set_aside(2).restore(2).standings[2].status
+        'used'
+        """
         return editing.restore(self, run)
 
     def renamed(self, names: Mapping[str, str] | None = None, levels: Sequence[str] | None = None) -> "Study":
-        """With new names for some inputs and outputs, as {old: new}, or for all the levels."""
+        """Correct the names of inputs, outputs or levels.
+
+        Parameters
+        ----------
+        names
+            For some inputs and outputs, as {old: new}.
+        levels
+            A name for every level, cheapest first.
+
+        Returns
+        -------
+        Study
+            With the new names.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> study.renamed({"x1": "flow", "y": "drop"}, levels=["solver"])
+        <Study of 'drop' over 'flow'; runs: 5 solver>
+        """
         return editing.renamed(self, names, levels)
 
     @property
@@ -474,11 +737,45 @@ class Study:
         return {was: each.name for each in named for was in each.aliases if was not in present}
 
     def with_units(self, units: Mapping[str, str]) -> "Study":
-        """With the units of some inputs and outputs corrected. No number is converted."""
+        """Correct the units of inputs or outputs.
+
+        Parameters
+        ----------
+        units
+            By input or output name.
+
+        Returns
+        -------
+        Study
+            With the new labels. No number is converted.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> study.with_units({"y": "Pa"}).units
+        {'y': 'Pa'}
+        """
         return editing.with_units(self, units)
 
     def with_kinds(self, kinds: Mapping[str, Any]) -> "Study":
-        """With some inputs declared "continuous", "log", "integer", "choice" or by a list. None withdraws that."""
+        """Declare what values some inputs take. See docs/inputs.md.
+
+        Parameters
+        ----------
+        kinds
+            By input name: "continuous", "log", "integer", "choice", or a list of its values. None withdraws a kind.
+
+        Returns
+        -------
+        Study
+            Whose plans, searches and analyses keep to those kinds.
+
+        Examples
+        --------
+        >>> study = ff.Study.empty({"fins": (2, 9)}, costs=[1])
+        >>> study.with_kinds({"fins": "integer"}).inputs[0].kind
+        'integer'
+        """
         if not (kinds := building.keyed(kinds, self.input_names, "kinds")):
             return self
         study = replace(self, declared=declaring(self.declared, self.space, self._all_runs, kinds), frame=()).checked()
@@ -490,12 +787,45 @@ class Study:
         return editing.with_words(self, words)
 
     def with_rules(self, rules: Sequence[str] | str) -> "Study":
-        """With just these rules between the inputs, such as "inner <= outer - 1" or "a + b + c == 1"."""
+        """Declare the rules that every design must keep. See docs/inputs.md.
+
+        Parameters
+        ----------
+        rules
+            Such as "inner <= outer - 1" or "a + b + c == 1".
+
+        Returns
+        -------
+        Study
+            With just these rules.
+
+        Examples
+        --------
+        >>> study = ff.Study.empty({"inner": (1, 5), "outer": (2, 8)}, costs=[1])
+        >>> study.with_rules("inner <= outer - 1").rules
+        ('inner <= outer - 1',)
+        """
         return editing.with_rules(self, rules)
 
     def with_noise(self, noise: Mapping[str, Any] | None) -> "Study":
-        """With the standard deviation of a run's noise stated, in the output's unit: {"T": {"fine": 0.5}}, or a list
-        with an entry for each level. None withdraws it, and leaves it to the repeats.
+        """State the noise of the solver's results. See docs/noise.md.
+
+        Parameters
+        ----------
+        noise
+            One run's standard deviation by output, in its unit: {"T": {"fine": 0.5}}, or a list with an entry for each
+            level. None withdraws it, and leaves it to be estimated from repeats.
+
+        Returns
+        -------
+        Study
+            With the noise stated.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> study.with_noise({"y": [0.5]}).noise("y").deviation
+        0.5
         """
         return with_noise(self, noise)
 
@@ -537,20 +867,89 @@ class Study:
         return replace(self, runs=other.runs, output_types=other.output_types)
 
     def with_costs(self, costs: Sequence[float]) -> "Study":
-        """With the cost of a run at each level."""
+        """Correct what a run costs.
+
+        Parameters
+        ----------
+        costs
+            Of one run at each level, cheapest first, in any unit.
+
+        Returns
+        -------
+        Study
+            With the new costs.
+
+        Examples
+        --------
+        >>> ff.Study.empty({"a": (0, 1)}, costs=[1, 10]).with_costs([1, 280]).levels[-1].cost
+        280.0
+        """
         return editing.with_costs(self, costs)
 
     def with_level(self, cost: float, name: str | None = None) -> "Study":
-        """Add a finer level, with no runs yet. While it stands, test runs count as runs of their own level."""
+        """Add a finer level. While it stands, test runs count as runs of their own level.
+
+        Parameters
+        ----------
+        cost
+            Of one run at it.
+        name
+            By default "level" and its number.
+
+        Returns
+        -------
+        Study
+            Whose finest level has no runs yet.
+
+        Examples
+        --------
+        >>> ff.Study.empty({"a": (0, 1)}, costs=[1, 10]).with_level(100, "finest").levels[-1].name
+        'finest'
+        """
         level = Fidelity(name or f"level {len(self.fidelities)}", building.cost(cost))
         return self.with_record(self.runs, fidelities=(*self.fidelities, level))
 
     def without_level(self, level: int) -> "Study":
-        """Remove a level that has no results."""
+        """Remove a level that has no results.
+
+        Parameters
+        ----------
+        level
+            Its number.
+
+        Returns
+        -------
+        Study
+            With one level fewer.
+
+        Examples
+        --------
+        >>> len(ff.Study.empty({"a": (0, 1)}, costs=[1, 10, 100]).without_level(2).levels)
+        2
+        """
         return editing.without_level(self, self._index(level))
 
     def subset(self, runs: Sequence[Any] | None = None, outputs: Sequence[str] | None = None) -> "Study":
-        """Some of the runs in use (their rows at each level; None for all) and outputs, with the same input ranges."""
+        """Take some of the runs in use, and some of the outputs.
+
+        Parameters
+        ----------
+        runs
+            For each level, the rows to keep, or None for all.
+        outputs
+            The names to keep. The default is all.
+
+        Returns
+        -------
+        Study
+            With the same input ranges.
+
+        Examples
+        --------
+        >>> study = ff.Study.from_arrays([[0, 1, 2, 3, 4]], {"y": [[1, 3, 5, 7, 9]]})
+        >>> study.subset([[0, 4]]).levels[0].inputs.tolist()
+        [[0.0], [4.0]]
+        """
         return editing.subset(self, runs, outputs)
 
     def with_quantities(self, quantities: Mapping[str, str]) -> "Study":

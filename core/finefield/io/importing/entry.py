@@ -19,21 +19,40 @@ def import_study(
     repeats: Repeats | None = None,
     encoding: str = "",
 ) -> Study:
-    """Make a study of solver exports, tables or arrays.
+    """Make a study of solver exports, tables or arrays. See docs/your-data.md.
 
     Parameters
     ----------
-    files : Files, zips and folders.
-    recipe : Choices saved earlier. The arguments below take the place of its answers.
-    inputs : The columns that are inputs.
-    levels : The files, folders or values of a column that are levels, cheapest first, or ["one"].
-    failed : The values that mean that a run failed, such as [-1], or [] if none does.
-    repeats : What different results for one design are: "repeat", "mode", "time" or "replace".
-    encoding : Of text files, such as "shift_jis".
+    files
+        Paths of files, zips and folders.
+    recipe
+        Choices saved earlier. The arguments below take the place of its answers.
+    inputs
+        The columns that are inputs.
+    levels
+        The files, folders or values of a column that are levels, cheapest first, or ["one"].
+    failed
+        The values that mean that a run failed, such as [-1], or [] if none does.
+    repeats
+        What different results for one design are: "repeat", "mode", "time" or "replace".
+    encoding
+        Of text files, such as "shift_jis".
+
+    Returns
+    -------
+    Study
+        Its `notes` say how the files were read.
 
     Raises
     ------
-    FinefieldError : If the files leave one of those open. It names the argument, and suggests its value.
+    FinefieldError
+        If the files leave one of those open. It names the argument, and suggests its value.
+
+    Examples
+    --------
+    >>> np.savetxt("runs.csv", [[1, 351], [2, 330], [3, 322]], delimiter=",", header="flow,T (K)", comments="")
+    >>> ff.import_study("runs.csv", inputs=["flow"]).units
+    {'T': 'K'}
     """
     answers = {"inputs": inputs, "levels": levels, "failed": failed, "repeats": repeats}
     chosen = (recipe or Recipe()).answering(**answers).with_encoding(encoding)
@@ -52,10 +71,32 @@ def add_runs(
     repeats: Repeats | None = None,
     encoding: str = "",
 ) -> Study:
-    """The study with the runs in these files added.
+    """Add the runs in some files to a study.
 
-    `level` is the number of the level for all results that do not give their own. Or `levels` names one for each
-    set of such results, in the order of the files. The rest is as in `import_study`.
+    Parameters
+    ----------
+    study
+        The runs so far.
+    files
+        Paths of files, zips and folders.
+    level
+        The number of the level for all results that do not give their own.
+    levels
+        In place of `level`, a level's name for each set of such results, in the order of the files.
+    recipe, inputs, failed, repeats, encoding
+        As for `ff.import_study`.
+
+    Returns
+    -------
+    Study
+        With the runs added.
+
+    Examples
+    --------
+    >>> study = ff.Study.empty({"flow": (1, 3)}, costs=[1, 30])
+    >>> np.savetxt("runs.csv", [[1, 351], [2, 330], [3, 322]], delimiter=",", header="flow,T (K)", comments="")
+    >>> ff.add_runs(study, "runs.csv", level=0)
+    <Study of 'T' over 'flow'; runs: 3 coarse, 0 fine>
     """
     if not isinstance(study, Study):
         raise FinefieldError(f"Runs are added to a study, not to {type(study).__name__}. An emulator has a .study.")

@@ -114,24 +114,86 @@ class Answers:
 @with_config(_STRICT)
 @dataclass(frozen=True)
 class Recipe:
-    """How files become a study. Whatever it leaves out is proposed from the files."""
+    """How files become a study. Whatever it leaves out is proposed from the files.
+
+    The Data page and `finefield import --save-recipe` write one as JSON, for `Recipe.from_json`. See docs/your-data.md.
+
+    Parameters
+    ----------
+    parts
+        What to do with each table, array or set of like files.
+    levels
+        The levels' names and costs, cheapest first.
+    variables
+        The study's names and units for what is found in the files.
+    complex_part
+        What to take of complex numbers: "magnitude", "real" or "imaginary".
+    times
+        "axis" keeps every time step, and "last" only the last.
+    skip
+        Files to leave out.
+    name
+        The study's title.
+    encoding
+        Of text files.
+    answers
+        To the questions that the files leave open.
+    version
+        Of the recipe's format.
+
+    Examples
+    --------
+    >>> ff.Recipe(times="last", skip=("residuals.csv",)).times
+    'last'
+    """
 
     parts: tuple[FileChoices, ...] = ()
-    levels: tuple[LevelChoice, ...] = ()  # cheapest first
+    levels: tuple[LevelChoice, ...] = ()
     variables: tuple[Variable, ...] = ()
     complex_part: ComplexPart = ""
     times: Times = "axis"
-    skip: tuple[str, ...] = ()  # files to leave out
+    skip: tuple[str, ...] = ()
     name: str = ""
-    encoding: str = ""  # of text files
+    encoding: str = ""
     answers: Answers = Answers()
     version: Literal[1, 2] = 2
 
     def to_json(self) -> str:
+        """Write the recipe as JSON.
+
+        Returns
+        -------
+        str
+            For `Recipe.from_json`, or for `finefield import --recipe`.
+
+        Examples
+        --------
+        >>> ff.Recipe.from_json(ff.Recipe(name="Pump").to_json()).name
+        'Pump'
+        """
         return json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n"
 
     @classmethod
     def from_json(cls, text: str | bytes, source: str = "The recipe") -> "Recipe":
+        """Read a recipe, and check it.
+
+        Parameters
+        ----------
+        text
+            Its JSON.
+        source
+            What to call it in an error's message.
+
+        Returns
+        -------
+        Recipe
+            For `ff.import_study` or `ff.add_runs`.
+
+        Examples
+        --------
+        >>> ff.Recipe.from_json('{"parts": [{"files": "quick*", "level": "coarse"}]}').parts[0].level
+        'coarse'
+        """
         try:
             return TypeAdapter(cls).validate_python(json.loads(text))
         except ValidationError as error:
