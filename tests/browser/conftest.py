@@ -15,9 +15,12 @@ from tests.servers import Server
 PATIENCE = 90_000  # milliseconds; only a failing test waits this long
 SIGNS_OF_A_FAULT = (UNEXPECTED, "Traceback (most recent", "BidiComponent Error")
 # Most of a test's time goes on loading scripts, and its tab closes before optimising them would pay.
+# Tabs share one process, so that each finds the scripts that an earlier one compiled.
 THRIFT = [
     "--process-per-site",
-    "--js-flags=--no-turbofan --no-maglev --single-threaded-gc --min-semi-space-size=64",
+    "--renderer-process-limit=1",
+    "--disable-site-isolation-trials",
+    "--js-flags=--no-turbofan --no-maglev --single-threaded-gc --min-semi-space-size=64 --no-flush-bytecode",
     "--disable-smooth-scrolling",
     "--disable-gpu-compositing",
 ]
@@ -122,12 +125,14 @@ def server(chromium, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def context(chromium, tmp_path_factory):
+def context(chromium, server, tmp_path_factory):
     """One profile on disk, since only that keeps compiled scripts. Each tab is still a session of its own."""
     launcher, path = chromium
     profile = tmp_path_factory.mktemp("profile")
     shared = launcher.launch_persistent_context(profile, executable_path=path, args=THRIFT, reduced_motion="reduce")
     shared.set_default_timeout(PATIENCE)
+    # This tab stays open, or the process would end with each test's last tab.
+    shared.pages[0].goto(f"{server.url}/_stcore/health?token={server.token}")
     return shared
 
 
