@@ -1,7 +1,9 @@
 import compileall
 import errno
 import gc
+import hashlib
 import os
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +15,7 @@ import finefield as ff
 from benchmarks.common import SHARED
 from finefield.emulators import model
 from finefield.io import journal
+from finefield.numerics import fitting
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -29,6 +32,25 @@ def pytest_sessionstart():
 def pytest_collection_finish():
     """What has been imported lasts, so the garbage collector need not keep going through it."""
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def uncached_search():
+    """Tests fit the same runs again and again, so the search for a kernel's parameters is made once for each problem.
+
+    It depends on its arguments alone, as tests/emulators/test_numerics.py checks with the original, given here.
+    """
+    search, found = fitting._search, {}
+
+    def remembered(likelihood, start, afresh):
+        problem = pickle.dumps((likelihood, start, afresh))
+        if (key := hashlib.sha256(problem).digest()) not in found:
+            found[key] = search(likelihood, start, afresh)
+        return {name: values.copy() for name, values in found[key].items()}
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fitting, "_search", remembered)
+        yield search
 
 
 @pytest.fixture(scope="session")

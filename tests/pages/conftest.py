@@ -1,6 +1,7 @@
 """Run a page in the dashboard's frame, in this process and with no browser."""
 
 import pytest
+from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
@@ -21,6 +22,8 @@ class Pages:
             project = project or files.Project(study=study)
             self.handle = workspace.create(project if emulator is None else project.with_emulator(emulator))
         at = AppTest.from_string("from finefield.ui import frame\nframe.main()", default_timeout=120)
+        # Or it would look through every installed package for components, of which Finefield uses none.
+        at._bidi_component_manager = BidiComponentManager()
         at.query_params["project"] = self.handle.id
         self.opened.append(at)
         return self.goto(at, page)
