@@ -1,18 +1,20 @@
 """Damaged, oversized and badly packed files."""
 
 import io
+import random
 import re
 import struct
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
+from functools import cache
+from itertools import chain
 
 import h5py
 import numpy as np
 import pytest
 import scipy.io
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from finefield import FinefieldError, limits
 from finefield.io.formats import Source, read, sources_in, unpack
@@ -33,6 +35,10 @@ TEXT = [
     "forces",
     "matrix",
 ]
+NUMBERED = ["fluent", "abaqus", "abaqus-rpt", "workbench"]  # their single digits are left out while a heading says to
+UNCHECKED = ["npy", "matlab", "hdf5", "gmsh", "parquet"]  # raw numbers with no checksum, so any byte may be right
+DOUBLE = struct.pack("<d", 0.5)
+SURPLUS = "HDF5 and VTK read as many values as they expect, and do not notice that more follow"
 RESULT = re.compile(rb"(?<![\d.])3[01]\d(?:[.,]\d+)?")  # every file's results are temperatures from 300 to 319
 
 
@@ -87,21 +93,84 @@ def test_a_binary_file_that_is_cut_short_is_refused(kind):
     assert [read_or_refused(content[:end], kind) for end in (len(content) // 2, len(content) - 3)] == [None, None]
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", every_file())
-@settings(max_examples=25)
-@given(st.floats(0, 1), st.sampled_from([0, 1, 7, 10**6]), st.sampled_from(SCRAPS))
-def test_damage_raises_only_our_error_with_the_file(kind, where, lost, scrap):
+def columns_and_rows(contents):
+    """The set of numbers in each column or array, and the set in each row or at each point."""
+    blocks = [[column.values for column in table.columns if column.numeric] for table in contents.tables]
+    for data in contents.point_data:
+        blocks.append([row for column in (*data.coordinates, *data.fields) for row in np.atleast_2d(column.values)])
+    arrays = [values for values in contents.arrays.values() if values.dtype.kind in "fc"]
+    columns = [*(column for block in blocks for column in block), *arrays]
+    rows = [np.array(row) for block in blocks for row in zip(*block, strict=True)]
+    return [[set(each[~np.isnan(each)].tolist()) for each in lines] for lines in (columns, rows)]
+
+
+@cache
+def undamaged(kind):
+    return columns_and_rows(parse(every_file()[kind], kind))
+
+
+def spelt(damaged, start, end):
+    """The number that the text now has at the damage, or the two that it was cut into. No reader can fault those."""
+    words = re.finditer(rb"[^\s,;()<>[]+", damaged), re.finditer(rb"[^\s;()<>[]+", damaged)
+    found = set()
+    for word in (each for each in chain(*words) if each.start() <= end and each.end() >= start):
+        with suppress(ValueError):
+            found.add(float(word[0].replace(b",", b".").removesuffix(b"%")))
+    return found
+
+
+def check_damage(kind, at, lost, scrap):
     content = every_file()[kind]
-    at = int(where * len(content))
+    damaged = content[:at] + scrap + content[at + lost :]
     try:
-        contents = parse(content[:at] + scrap + content[at + lost :], kind)
+        contents = parse(damaged, kind)
     except FinefieldError as error:
         assert str(error).startswith(kind)
         # Our own text readers name the cause themselves, and never fall back on the catch-all.
         assert kind not in TEXT or "cannot be read as" not in str(error)
-    else:
-        assert contents.tables or contents.point_data or contents.arrays
+        return
+    assert contents.tables or contents.point_data or contents.arrays
+    if kind == "vtu-text" or (kind == "hdf5" and len(damaged) > len(content)):
+        return  # see the test of a surplus, below
+    excused = spelt(damaged, at, at + len(scrap)) | (set(range(10)) if kind in NUMBERED else set())
+    overwritten = int(kind in UNCHECKED and len(damaged) == len(content))
+    (columns, rows), (true_columns, true_rows) = columns_and_rows(contents), undamaged(kind)
+    joined = b"\n" in content[at : at + lost]  # two lines then make one sound row, or one of a sweep's lists
+    if joined and kind == "comsol-sweep":
+        true_columns = [set().union(*true_columns)]
+    for column in columns:
+        assert min(len(column - excused - true) for true in true_columns) <= overwritten, damaged
+    if not joined and kind not in ("comsol-sweep", "probes"):  # whose headers and lengths say how rows are laid out
+        for row in rows:
+            assert min(len(row - excused - true) for true in true_rows) <= overwritten, damaged
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", every_file())
+def test_damage_gives_our_error_or_values_that_the_file_held(kind):
+    """No number is made up, and none slips into another column or row."""
+    rng = random.Random(kind)
+    for _ in range(40):
+        check_damage(kind, rng.randrange(len(every_file()[kind]) + 1), rng.choice([0, 1, 7, 10**6]), rng.choice(SCRAPS))
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new"),
+    [
+        ("openfoam-raw", b"302.0", b'302"0'),
+        ("comsol-grid", b"1.5", b'1"5'),
+        ("comsol-sweep", b"310.5", b'3"0.5'),
+        ("tecplot", b"302.0", b"30#2.0"),
+        ("matrix", b"\n1.5,2.0", b"\n1%5,2.0"),
+        ("probes", b"308)", b"308)9"),
+        ("npy", DOUBLE, b"\r" + DOUBLE),
+        ("gmsh", b"\n$EndNodes", b"\0\n$EndNodes"),
+        pytest.param("hdf5", b"\xc0r@", b"\r\xc0r@", marks=pytest.mark.xfail(strict=True, reason=SURPLUS)),
+        pytest.param("vtu-text", b"3.050", b"3.0\n50", marks=pytest.mark.xfail(strict=True, reason=SURPLUS)),
+    ],
+)
+def test_a_stray_mark_or_a_surplus_that_would_change_numbers_is_refused(kind, old, new):
+    assert read_or_refused(every_file()[kind].replace(old, new, 1), kind) is None
 
 
 @pytest.mark.parametrize("kind", ["comsol-spreadsheet", "comsol-grid", "comsol-sectionwise", "openfoam-raw", "tecplot"])

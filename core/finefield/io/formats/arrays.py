@@ -122,6 +122,9 @@ def read_numpy(source: Source, members: dict[str, Source] | None = None) -> Cont
                 raise source.error(f"{name!r} is shorter than its shape {shape} needs. {AGAIN}")
             stream.seek(0)
             found.add(name, np.lib.format.read_array(stream, allow_pickle=False))
+            # A byte too many, as from a transfer in text mode, has shifted every number after it.
+            if stream.read(len(np.lib.format.MAGIC_PREFIX)) not in (b"", np.lib.format.MAGIC_PREFIX):
+                raise source.error(f"{name!r} is longer than its shape {shape} needs. {AGAIN}")
     return found.contents("npz" if members else "npy")
 
 

@@ -10,7 +10,7 @@ from finefield.io.formats import simplices
 from finefield.io.formats.contents import Column, Contents, PointData, Table
 from finefield.io.formats.headings import columns_of, looks_like_unit, name_and_unit, numbered
 from finefield.io.formats.labels import is_time, solutions, split_labels
-from finefield.io.formats.lines import AGAIN, Lines, delimiter_of
+from finefield.io.formats.lines import AGAIN, Lines, delimiter_of, unquoted
 from finefield.io.formats.points import NO_RESULTS
 
 SIGNATURE = re.compile(
@@ -155,7 +155,7 @@ def _grid(header: _Header) -> tuple[PointData, list[str]]:
     lines = header.lines
     axes: list[list[complex]] = []
     while lines.peek() and not _MARKED.match(lines.peek()) and len(axes) < 3:
-        row = lines.take().replace('"', "").rstrip(",;")
+        row = unquoted(lines.take()).rstrip(",;")
         axes.append([lines.number_at(word.strip(), lines.number) for word in row.split(delimiter_of(row))])
     header.check("Dimension", len(axes), "axes")
     size = math.prod(map(len, axes))

@@ -61,16 +61,16 @@ def _check_spaces(source: Source, rows: list[Row]) -> None:
 
 
 def read_rows(
-    lines: Lines, layout: Layout, delimiter: str | None, above: Sequence[Row] = (), deleted: str = ""
+    lines: Lines, layout: Layout, delimiter: str | None, above: Sequence[Row] = (), blanks: str = ""
 ) -> tuple[Table, list[str]]:
-    """The table of an unread file whose layout is known, and notes. `deleted` are characters that mean nothing."""
+    """The table of an unread file whose layout is known, and notes. `blanks` are characters that count as spaces."""
 
     def pieces() -> Iterator[Piece]:
         yield Piece(list(above))
         # Each piece has an array for each column, so a wide table needs long pieces.
         for first, text in lines.pieces(layout.first, min(max(_PIECE, 2000 * layout.width), 32 * _PIECE)):
-            for character in deleted:
-                text = text.replace(character, "")
+            for character in blanks:
+                text = text.replace(character, " ")
             yield _parse(lines.source, first, text, layout, delimiter)
 
     return read_body(pieces(), layout, lines.source.error, delimiter == ";")

@@ -13,7 +13,7 @@ from finefield.io.formats.lines import real_if_possible
 TIMES = re.compile(r"t|(?i:time|temps|zeit|tempo|tiempo|freq|frequency|eigenfrequency)|lambda|时间")
 _SYMBOL = (
     r"(?:[pnuµμmcdhkMG]?(?:m|g|s|A|K|mol|Hz|N|Pa|J|Wh?|C|V|F|S|T|H|[lL]|bar|[oO]hm|Ω|rad|eV|Nm)"
-    r"|°[CF]?|deg ?[CF]?|%|rpm|min|hr?|sec|atm|psi|ksi|in|ft|lbf?|dB|ppm|sccm|slpm|1|-"
+    r"|°[CF]?|deg ?[CF]?|%(?!-?\d)|rpm|min|hr?|sec|atm|psi|ksi|in|ft|lbf?|dB|ppm|sccm|slpm|1|-"
     r"|(?i:[lg]pm|cfm|(?:wt|vol|mol)\.?%|kelvin|celsius"
     r"|(?:watt|volt|amp|pascal|newton|degree|second|hour|met(?:re|er))s?))(?:\^?-?\d|[²³])?"
 )

@@ -89,7 +89,7 @@ def _columns(lines: Lines, names: Sequence[str]) -> tuple[list[Column], list[str
         raise lines.error(message, lines.number + 1)
     layout = Layout(lines.number + 1, len(names), list(names), [], (), 0)
     with lines_of(lines.source) as again:
-        table, notes = read_rows(again, layout, None, deleted="()")
+        table, notes = read_rows(again, layout, None, blanks="()")
         again.check_ending()
     if not table.columns[0].numeric or not np.isfinite(table.columns[0].values).all():
         raise lines.source.error(f"a row has no time. {AGAIN}")

@@ -127,7 +127,7 @@ class Lines:
         """Cell by cell, to allow what a spreadsheet adds on saving and to name the line of anything worse."""
         rows = []
         for at, line in enumerate(lines, start=first):
-            if line := line.replace('"', "").strip().rstrip(f"{delimiter or ''} "):
+            if line := unquoted(line).strip().rstrip(f"{delimiter or ''} "):
                 words = [word.strip().replace(",", ".") for word in line.split(delimiter)]
                 width = width or len(words)
                 if len(words) != width:
@@ -181,6 +181,11 @@ def plain_text(text: str) -> str:
     for sign, pattern, replacement in _PASTED:
         text = pattern.sub(replacement, text) if sign in text else text
     return text
+
+
+def unquoted(row: str) -> str:
+    """Without the quotation marks that a spreadsheet adds. A lone one is damage, and 302"0 must not become 3020."""
+    return row if row.count('"') % 2 else row.replace('"', "")
 
 
 def encoding_of(source: Source) -> str:

@@ -55,7 +55,7 @@ def read_sweep(lines: Lines) -> Contents:
         lines.take()
     while lines.peek():
         line = _LINE.fullmatch(lines.take())
-        if line is None or line[1] in columns:
+        if line is None or line[1] in columns or line[0].count('"') % 2:
             raise lines.error(f"each line should be a new name, its values and perhaps a [unit]. {AGAIN}")
         if len(columns) == limits.MAX_INPUTS:
             raise lines.error(f"the limit is {limits.MAX_INPUTS} inputs. Leave out those that do not vary.")

@@ -168,7 +168,7 @@ def _numbers(lines: Lines, most: int) -> np.ndarray:
         except ValueError:
             values, counts = [], []
             for at, text in enumerate(chunk, start=first):
-                for word in text.partition("#")[0].replace(",", " ").split():
+                for word in re.split(r"(?<![^\s,])#", text)[0].replace(",", " ").split():
                     repeat = re.fullmatch(r"([0-9]{1,12})\*(.*)", word)
                     values.append(lines.number_at(repeat[2] if repeat else word, at).real)
                     counts.append(int(repeat[1]) if repeat else 1)

@@ -17,6 +17,7 @@ from finefield.io.formats.source import Source
 Tag = tuple[int, int]  # a dimension, and a number among the entities or physical groups of that dimension
 
 _ENTITIES = ("point", "curve", "surface", "volume")
+_COUNTED = ("Nodes", "Elements", "NodeData", "ElementData", "ElementNodeData")
 _NAME = re.compile(rb'(?m)^([0-3]) +(\d+) +"(.*)"')
 _SIGNATURE = re.compile(rb"\s*\$(?:MeshFormat|Comments)")
 _SECTION = re.compile(rb"\s*\$(\w+)[ \t]*\r?\n")
@@ -71,6 +72,10 @@ class _Numbers:
 
     def whole(self, count: int, kind: str = "<i4") -> list[int]:
         return self.rows(1, (kind, count))[0][0].tolist()
+
+    def left_over(self) -> bool:
+        """Whether the section holds more than was taken. Whatever came after the surplus has then been misread."""
+        return bool(self._body[self._at :].strip()) if self._words is None else self._at < len(self._words)
 
 
 def _kind(number: int) -> tuple[int, list[int], int]:
@@ -201,6 +206,8 @@ def _read(source: Source, folder: Path) -> Iterator[Step]:
         elif section in ("NodeData", "ElementData", "ElementNodeData"):
             name, step, time, tags, values = _view(numbers, section == "ElementNodeData")
             views[time, step][section, name].append((tags, values))
+        if section in _COUNTED and numbers.left_over():
+            raise ValueError(f"its section {section} is longer than it says")
     kinds = {number: _kind(number) for number in elements}
     repeats = version < 4 and len(groups) > 1
     listed = [Elements(kinds[n][0], rows[:, 0], rows[:, 1:][:, kinds[n][1]], repeats) for n, rows in elements.items()]
