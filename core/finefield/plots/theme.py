@@ -23,6 +23,14 @@ COLOURS = [ACCENT, "#e08a1e", "#8a6fdf", "#d1599b", "#4a8fe7", "#7ba428", BAD, "
 
 TICKS = {"exponentformat": "power", "minexponent": 5}  # 100030.26, and not 1.0003026×10⁵
 _GRID = "rgba(135, 146, 162, 0.22)"
+_AXES = {"automargin": True, "gridcolor": _GRID, "zerolinecolor": _GRID, **TICKS}
+_LOOK = {
+    "margin": {"l": 8, "r": 8, "t": 40, "b": 8},
+    "paper_bgcolor": "rgba(0, 0, 0, 0)",  # clear, so that it takes the page's
+    "plot_bgcolor": "rgba(0, 0, 0, 0)",
+    "colorway": COLOURS,
+    "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+}
 # Plotly reads tags, entities, `%{...}` in templates and `$...$` as TeX; it decodes numeric entities back to text.
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>{}$"}
 
@@ -53,19 +61,10 @@ def log_axis(values: Any) -> dict[str, Any]:
 
 
 def style(fig: go.Figure, height: int = 380, **layout: Any) -> go.Figure:
-    """Give `fig` the shared look. The background is clear, so that it takes the page's."""
-    fig.update_layout(
-        height=height,
-        margin={"l": 8, "r": 8, "t": 40, "b": 8},
-        paper_bgcolor="rgba(0, 0, 0, 0)",
-        plot_bgcolor="rgba(0, 0, 0, 0)",
-        colorway=COLOURS,
-        legend={"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
-    )
-    axes = {"automargin": True, "gridcolor": _GRID, "zerolinecolor": _GRID, **TICKS}
-    return fig.update_xaxes(axes).update_yaxes(axes).update_layout(**layout)
+    """Give `fig` the shared look, on all its axes."""
+    return fig.update_layout(_LOOK, height=height).update_xaxes(_AXES).update_yaxes(_AXES).update_layout(**layout)
 
 
 def figure(height: int = 380, **layout: Any) -> go.Figure:
-    """An empty figure with the shared look."""
-    return style(go.Figure(), height, **layout)
+    """An empty figure with the shared look. Plotly builds a layout several times as fast as it updates one."""
+    return go.Figure(layout=_LOOK | {"height": height, "xaxis": _AXES, "yaxis": _AXES}).update_layout(**layout)
