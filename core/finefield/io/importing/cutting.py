@@ -245,6 +245,8 @@ class Cutter:
 
     def _repeats(self, rows: range | np.ndarray, usual: int) -> list[range | np.ndarray]:
         """Part a design that was run twice, which shows as twice the usual rows with every point repeated."""
+        if usual == 1 and self._having("time") and not self._having("coordinate"):  # a history gives a time again
+            return [range(row, row + 1) for row in rows]
         if len(rows) < 2 * usual or not self._having("coordinate"):
             return [rows]
         own = slice(rows.start, rows.stop) if isinstance(rows, range) else rows

@@ -61,9 +61,9 @@ def gather(files: Files, recipe: Recipe, study: Study | None) -> Gathered:
     arrays.check_all_used()
     named = dict.fromkeys(each.name.strip() or each.found for each in recipe.levels)
     order = [level.name for level in study.levels] if study else [name for name in named if name != TEST]
-    runs = joining.join(solutions, arrays.longer_lists)
+    runs, restarts = joining.resumed(joining.join(solutions, arrays.longer_lists))
     _check_related(solutions, runs)
-    notes = [*files.notes, *_pairings(recipe), *(Note("converted", text) for text in names.converted)]
+    notes = [*files.notes, *restarts, *_pairings(recipe), *(Note("converted", text) for text in names.converted)]
     notes += levels.notes(recipe.levels) if study is None and order[1:] else []
     notes += settings.notes(names.words) if study is None else []
     notes += joining.absent(solutions, runs, study)

@@ -230,6 +230,31 @@ def join(solutions: Sequence[Solution], longer: Collection[str] = ()) -> list[Ru
     return runs
 
 
+def resumed(runs: Sequence[Run]) -> tuple[list[Run], list[Note]]:
+    """A file that gives a few of a run's times again, as after a restart, holds one run. The later values stand."""
+    kept: list[Run] = []
+    firsts: dict[tuple[object, ...], Run] = {}
+    again: dict[str, None] = {}
+    for run in runs:
+        first = firsts.setdefault((run.source, run.level, run.key, design_of(run.inputs)), run)
+        pairs = [(own, first.outputs.get(name, {})) for name, own in run.outputs.items()]
+        if (
+            run.failed
+            or not pairs
+            or not all(own.keys() < whole.keys() and next(iter(whole)) not in own for own, whole in pairs)
+        ):
+            kept.append(run)
+            continue
+        for own, whole in pairs:
+            whole.update(own)
+        again[first.name] = None
+    text = (
+        f"Some times are given twice in {listing(list(again))}, as after a restart, and the later values are taken. "
+        "To keep both sides of a jump, give them slightly different times."
+    )
+    return kept, [Note("assumed", text)] if again else []
+
+
 def absent(solutions: Sequence[Solution], runs: Sequence[Run], study: Study | None) -> list[Note]:
     """Name the designs that a run table lists, but for which neither a file nor the study has a result."""
     done = {(level, design_of(run.inputs)) for run in runs for level in (run.level, "")}

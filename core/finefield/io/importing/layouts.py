@@ -64,14 +64,8 @@ def lay_out(group: Group, chosen: Mapping[str, Role], known: Known, elsewhere: b
     if "level" in roles.values():
         roles |= dict.fromkeys(ADVICE.intersection(names) - {*roles, *known.scalars}, "ignored")
     roles |= {name: role for name, role in chosen.items() if name in names and name not in hidden}
-    free = [column for column in columns if column.name not in roles]
     if families:
-        by_run = any(family.counts_runs for family in families)
-        roles |= {c.name: "coordinate" for c in free if by_run and place_role(c) == "coordinate"}
-        roles |= {family.name: "field" for family in families}
-        ahead = {c.name for c in free} <= set(takewhile(lambda name: name not in hidden, names))
-        numbers = _frame(c for c in free if c.name not in roles)
-        return Layout(roles, numbers, leading=ahead, inputs=_swept(numbers, columns, roles))
+        return _wide(group, families, columns, roles)
     if group.first.format not in _ROW_FORMATS:
         if found := _long(group, columns, roles, known):
             return found
@@ -79,8 +73,48 @@ def lay_out(group: Group, chosen: Mapping[str, Role], known: Known, elsewhere: b
             return _one_run(group, columns, roles, known)
     elif any(role == "time" for role in roles.values()) and (found := _long(group, columns, roles, known)):
         return found
-    numbers = _frame(free)
+    numbers = _frame(column for column in columns if column.name not in roles)
     return Layout(roles, numbers, inputs=_swept(numbers, columns, roles))
+
+
+def _wide(group: Group, families: Sequence[wide.Family], columns: Sequence[Column], roles: dict[str, Role]) -> Layout:
+    """Fields in numbered columns. A row is a run or one of its steps; or a point, if the columns are runs."""
+    free, time = [column for column in columns if column.name not in roles], None
+    if any(family.counts_runs for family in families):
+        roles = roles | {column.name: "coordinate" for column in free if place_role(column)}
+    elif "time" not in roles.values() and (time := _steps(group, columns, roles)):
+        roles = roles | {time.name: "time"}
+    roles = roles | {family.name: "field" for family in families}
+    hidden = {member.name for family in families for member in family.members}
+    names = (column.name for column in table_of(group).columns)
+    ahead = {column.name for column in free} <= set(takewhile(lambda name: name not in hidden, names))
+    free = [column for column in free if column.name not in roles]
+    if time and not _labels(time, columns, roles):
+        return Layout(roles | dict.fromkeys((column.name for column in free), "scalar"), one_run=True)
+    if time:
+        blocks = _blocks(_labels(time, columns, roles))
+        roles |= {column.name: "scalar" for column in free if _varies(column, blocks)}
+    numbers = _frame(column for column in free if column.name not in roles)
+    numbers = numbers.drop_duplicates() if time else numbers
+    return Layout(roles, numbers, leading=ahead, inputs=_swept(numbers, columns, roles))
+
+
+def _labels(time: Column, columns: Sequence[Column], roles: Mapping[str, Role]) -> list[Column]:
+    """What tells the runs of a wide table apart, if `time` gives their steps."""
+    stated = [c for c in columns if roles.get(c.name) == "input" or (c.name in roles and counts_runs(c.name))]
+    return stated or [c for c in takewhile(lambda c: c is not time, columns) if c.name not in roles]
+
+
+def _steps(group: Group, columns: Sequence[Column], roles: Mapping[str, Role]) -> Column | None:
+    """A column of times, unless each run has just one, which is then a result such as the time that it took."""
+    for time in (column for column in columns if column.name not in roles and place_role(column) == "time"):
+        if labels := _labels(time, columns, roles):
+            # Among other inputs, a `t` or a frequency may as well be one more.
+            if words.tokens(time.name) == ("time",) and _size(rows := _blocks(labels)) > 2 and _varies(time, rows):
+                return time
+        elif (group.first.of_a_run or len(group.items) > MOST_LEVELS) and (np.diff(time.values.real) > 0).mean() > 0.75:
+            return time
+    return None
 
 
 def _swept(numbers: pd.DataFrame, columns: Sequence[Column], roles: Mapping[str, Role]) -> frozenset[str]:
