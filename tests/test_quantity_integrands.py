@@ -96,6 +96,10 @@ def test_a_series_gives_its_closed_forms(text, expected, unit):
         ("first_time(max(T), 330)", r"first_time\(max\(T\) >= 350\)"),
         ("at(T, x=1, z=1)", "time=end"),
         ("max(T, time=50)", "time from 0 to 40 s"),
+        ("max(T, time=(0, 60))", "stop at 40 s, so they cannot tell of 60 s"),
+        ("integral(current, time=(0, 60))", "Close the window with end"),
+        ("max(T - mean(T, time=(0, 60)))", "Close the window with end"),
+        ("first_time(max(T) >= 0.9 * max(T))", r"time=\(start, end\)"),
         ("max(mean(T), x=1)", "reduction over space"),
         ("max(mean(T), part=end)", "reduction over space"),
         ("mean(U_x, time=end)", "no coordinate 'time'"),
@@ -148,6 +152,13 @@ def test_intervals_hold_new_designs_and_a_graph_gives_the_same(text, emulator):
     assert_traced(predicted, x)
 
 
+def test_a_few_lucky_runs_do_not_narrow_the_band_of_a_percentile(emulator):
+    (gauge,) = estimator(emulator, "percentile(T, 90, time=end)").gauges.values()
+    latents = {model: model.held_out.predicted for model in gauge.models}
+    x = emulator.study.from_unit(gauge.model.held_out.u)
+    assert gauge.fitted(x, latents, gauge.given(x).value(latents)).gain == 1
+
+
 def test_an_interval_keeps_within_what_is_possible(emulator):
     x = np.linspace(0.3, 3, 30)
     assert estimator(emulator, "share(T > 320, time=end)").estimate(x).interval()[1].max() == 1
@@ -160,6 +171,8 @@ def test_a_level_that_is_never_reached_is_late_enough_but_not_early_enough(emula
     named = ff.define(emulator, {"Onset": "(first_time(max(T) >= 350))"})
     (late,) = Constraint.of("Onset >= 30", named.study)
     assert late.true_margins(STUDY.levels[0]) == pytest.approx([-5, 10, 10])
+    with pytest.raises(ff.FinefieldError, match="stop at 40 s"):
+        Constraint.of("Onset >= 50", named.study)
     options = {"minimize": ["a"], "population": 12, "evaluations": 150, "confidence": 0.5}
     assert ff.optimize(named, subject_to=["Onset >= 30"], **options).table["a"].iloc[0] == pytest.approx(0.3)
     result = ff.optimize(named, subject_to=["Onset <= 30"], **options)
@@ -187,6 +200,10 @@ def test_runs_that_end_at_different_times():
         assert predicted.mean(x) == pytest.approx(exact, rel=2e-3, nan_ok=True)
     with pytest.raises(ff.FinefieldError, match="never reaches the level"):
         estimator(emulator, "first_time(max(T) > 50, time=(1, end))")
+    with pytest.raises(ff.FinefieldError, match="ends at 10"):
+        estimator(emulator, "max(T, time=15)")
+    late = estimator(emulator, "at(V, time=15)")
+    assert late.missing([[1.2], [1.8]]).tolist() == [True, False] and "end before that time" in late.why_missing
 
 
 @pytest.mark.skipif(not (SHARED / "cases/time-series").exists(), reason="the shared cases are not here")

@@ -174,6 +174,11 @@ class Calls:
                 raise Misread(
                     f"say where the level counts: max({name}) for anywhere, or mean({name}), or at({name}, …)"
                 )
+            if not found.spatial and reductions.same_history(first, second, self.study):
+                raise Misread(
+                    "both sides are taken at each step, so it compares a history with itself. Give the level a time, "
+                    "as in max(T, time=(start, end)) for the peak, or mean(T, time=end) for the final value"
+                )
             if kind == "volume" and not found.spatial:
                 raise Misread(
                     "volume needs a field in its comparison. For how long a history is above a level, use duration"

@@ -12,6 +12,7 @@ from finefield.quantities import tree
 from finefield.quantities.gauges import Gauge, Latents
 from finefield.quantities.quantity import Quantity
 from finefield.quantities.sources import Source, held_out, source
+from finefield.study.timing import is_transient
 
 if TYPE_CHECKING:
     from finefield.emulators import Emulator, Model
@@ -129,12 +130,21 @@ class Estimator:
         return found
 
     @property
+    def ends_sooner(self) -> bool:
+        """Whether it is only the duration, and no shape, that may leave it missing."""
+        study, outputs = self.emulator.study, self.quantity.outputs
+        moving = [name for name in outputs if study.moves(name)]
+        return bool(moving) and all(is_transient(study.mesh(name)) and not study.reshapes(name) for name in moving)
+
+    @property
     def why_missing(self) -> str:
         """A clause for people."""
         if any(leaf.may_never for leaf in self.gauges):
             return (
                 "its level is not reached in the time that is simulated (add never=end to count that as the last time)"
             )
+        if self.ends_sooner:
+            return "the run is predicted to end before that time"
         unmorphed = any(each.withholds for each in self.sources.values())
         return "its place is outside the part" + ", or the runs nearby could not be morphed" * unmorphed
 

@@ -9,21 +9,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from finefield.digits import exact
+from finefield.digits import exact, shown
 from finefield.errors import FinefieldError
 from finefield.numerics.clipping import SUMS
 from finefield.quantities import parsing, regions, tree
 from finefield.quantities.integrands import reduced
 from finefield.quantities.layouts import Layout, Meshes
+from finefield.quantities.reductions import own_mesh
 from finefield.quantities.units import unit_of
 from finefield.study import Field, Level, Mesh, Run, Study
 from finefield.study.arrays import listing
 from finefield.study.record import SUMMARIES
 from finefield.study.regions import FACETING
+from finefield.study.timing import ends_of, is_transient
 
 if TYPE_CHECKING:
     from finefield.emulators import Emulator
     from finefield.quantities.estimates import Estimator
+
+_OVERSHOOT = 0.02  # of the duration: how far a time may pass the last step
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +195,24 @@ def levels_with(leaf: tree.Reduction, study: Study) -> list[int]:
     return sorted(set.intersection(*(set(study.levels_with(name)) for name in leaf.outputs)))
 
 
+def _check_within_runs(name: str, study: Study, time: float, remedy: str) -> None:
+    """Refuse a time after the runs' common end. Cut back to that, it would answer for what was never simulated."""
+    if (mesh := study.mesh(name)) is not None and is_transient(mesh) and not study.stretches(name):
+        first, last = ends_of(mesh)
+        if last + _OVERSHOOT * (last - first) < time < np.inf:
+            stop, asked = (shown(each, mesh.units[-1], 6) for each in (last, time))
+            raise FinefieldError(f"The runs of '{name}' stop at {stop}, so they cannot tell of {asked}. {remedy}")
+
+
+def _check_windows(leaf: tree.Reduction, study: Study) -> None:
+    for each in (each for each in tree.leaves(leaf, within=True) if isinstance(each, tree.Reduction)):
+        curve = each.box and not each.clock and len(own_mesh(study, each.output).axes) == 1
+        if (window := each.box[0][1:] if curve else each.span) and window[0] < window[1]:
+            _check_within_runs(each.clock or each.output, study, window[1], "Close the window with end.")
+
+
 def _weights(leaf: tree.Reduction, study: Study) -> np.ndarray:
+    _check_windows(leaf, study)
     if leaf.body is not None:
         if any(map(study.levels_with, leaf.outputs)) and not levels_with(leaf, study):
             raise FinefieldError(f"No run has all of {listing(leaf.outputs)}. Reduce each by itself.")
@@ -265,6 +286,7 @@ class Constraint:
         """A level that is never reached meets "not before this time", if the run lasts that long."""
         root, written = quantity.root, quantity.text
         if not upper and isinstance(root, tree.Reduction) and root.kind == "first_time" and root.never is None:
+            _check_within_runs(root.clock, quantity.study, limit, f"Lower the limit of '{text}', or run for longer.")
             while (name := written.strip("() `")) in quantity.definitions:
                 written = quantity.definitions[name]
             if call := re.search(r"(?is)first_time\s*\(.*", written):

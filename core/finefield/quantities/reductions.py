@@ -76,6 +76,12 @@ def varies(body: Node, study: Study) -> bool:
     return any(isinstance(leaf, FieldValue) or _has_history(leaf, study) for leaf in tree.leaves(body))
 
 
+def same_history(first: Node, second: Node, study: Study) -> bool:
+    """Whether one reduction of a series is all that varies in both, as in `max(T) >= 0.9 * max(T)`."""
+    one, other = ({leaf for leaf in tree.leaves(side) if varies(leaf, study)} for side in (first, second))
+    return one == other and len(one) == 1 and isinstance(one.pop(), Reduction)
+
+
 def _has_history(leaf: Node, study: Study) -> bool:
     if not isinstance(leaf, Reduction) or not (leaf.clock and leaf.spatial) or leaf.span is not None:
         return False

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _REACH = 2.0  # deviations, as for every other reading
 _AT_ONCE = 200_000  # values, few enough to stay in the processor's cache
 _PRIOR_RUNS = 2  # that the band is of the right size counts as this many held-out runs
+_NEVER_NARROWED = ("percentile", "first_time")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +85,9 @@ class Secant(_Bounded):
         seen = np.isfinite(errors) & (reach > 0)
         scores = _REACH * errors[seen] / reach[seen]
         gain = float(np.sqrt((scores @ scores + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS)))
-        # A level that the band only grazes puts a first time far off, and would pass for a band that is too wide.
-        gauge = replace(self, gain=max(gain, 1.0) if self.layout.reduction.kind == "first_time" else gain)
+        # A percentile lies at a few points, whose errors do not cancel. A level that the band only grazes puts a first
+        # time far off, and would pass for a band that is too wide.
+        gauge = replace(self, gain=max(gain, 1.0) if self.layout.reduction.kind in _NEVER_NARROWED else gain)
         unseen = errors[np.isfinite(errors) & (gauge.given(x)._banded(latents, banded=True)[1] == 0)]
         return replace(gauge, unseen=float(unseen @ unseen / max(len(errors), 1)))
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
+from finefield.digits import shown
 from finefield.emulators import HeldOut, Model, MovingField, OutputModel
 from finefield.errors import FinefieldError
 from finefield.quantities import regions
@@ -19,15 +20,14 @@ from finefield.quantities.secants import Kept, Secant, floor_of
 from finefield.quantities.tree import Reduction
 from finefield.study import Level, Study
 from finefield.study.designs import swept_values
+from finefield.study.timing import ends_of
 
 if TYPE_CHECKING:
     from finefield.emulators import Emulator
 
 _CHANCE = 0.05  # of leaving the usual source for one that is no better
 _NOTABLE = 0.25  # of the field's held-out error: a smaller bias is only added to the interval
-_HANDICAP = (
-    2.0  # a share, a place or a time has kinks, which a model of it misses by more than its held-out errors show
-)
+_HANDICAP = 2.0  # a share, a place or a time has kinks, which held-out errors of its own model understate
 _CLOSE = 1e-3  # of the runs' spread: a model this good is not worth replacing by a slower one
 _CLOSE_IF_SLOW = 5e-3  # likewise, by one that builds a field at every design
 
@@ -205,7 +205,12 @@ def _learned(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sourc
             raise FinefieldError(f"Cannot use '{quantity.text}': too few runs have '{leaf.output}'. It takes two.")
         if (lacking := ~np.isfinite(found[finest])).any():
             why = f"has no part of '{leaf.output}' there. Choose a place that every run covers."
-            if leaf.may_never:
+            run = study.levels[finest].repeats[lacking.argmax()][0]
+            if leaf.span and (mesh := run.outputs[leaf.clock].mesh) and ends_of(mesh)[1] < leaf.span[0] < np.inf:
+                why = (
+                    f"ends at {shown(ends_of(mesh)[1], mesh.units[-1])}. Choose a time that every run reaches, or end."
+                )
+            elif leaf.may_never:
                 why = "never reaches the level. Add never=end to count that as its last time."
             elif leaf.body is not None:
                 why = "gives it no value. Choose a place and a time that every run covers, and check the arithmetic."

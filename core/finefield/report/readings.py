@@ -33,9 +33,8 @@ def reading(estimator: Estimator, design: Sequence[float], pinned: Sequence[floa
     mean, low, high = (float(values[0]) for values in (estimate.mean, *estimate.interval()))
     if math.isnan(mean) and estimator.missing(np.array([design]))[0]:
         never = any(leaf.may_never for leaf in estimator.gauges)
-        return LiveQuantity(
-            quantity.text, "—", f"{'Never reached' if never else 'Outside the part'} at this design", ""
-        )
+        why = "Never reached" if never else "After the run's end" if estimator.ends_sooner else "Outside the part"
+        return LiveQuantity(quantity.text, "—", f"{why} at this design", "")
     if high - low > _SOUND * abs(mean):
         value, *ends = digits.together([mean, low, high], 4)
         interval = f"95% interval {' to '.join(ends)} {unit}"

@@ -10,7 +10,6 @@ from finefield.limits import MAX_MORPHED
 from finefield.numerics.morphing.checks import Topology
 from finefield.study.arrays import listing
 from finefield.study.level import Level
-from finefield.study.mesh import Mesh
 from finefield.study.morphs import shape_of
 from finefield.study.noise import described
 from finefield.study.record import Note, Run
@@ -40,13 +39,15 @@ def findings(study: "Study") -> Iterator[Note]:
         else:
             yield Note(standing.status, f"{where} is left out, since {standing.reason}.")
     filled = [level for level in study.levels if len(level)]
-    for output in (each.name for each in study.output_types if filled):
+    outputs = [each.name for each in study.output_types if filled]
+    for output in outputs:
         if lacking := [level.name for level in filled if output not in level.outputs]:
             yield Note(
                 "partial", f"'{output}' is missing from most runs of level {listing(lacking)}{_use(study, output)}"
             )
         if not study.moves(output):
             yield from _alignments([level for level in filled if output in level.outputs], output)
+    yield from _steps(filled, [output for output in outputs if not study.moves(output)])
     yield from _shapes(study)
     for level in (*filled, *filter(None, [study.test])):
         stated = next((each.noise for each in study.fidelities if each.name == level.name), study.fidelities[-1].noise)
@@ -149,19 +150,25 @@ def _unmatched(level: Level, output: str) -> str:
     return "cannot be matched with one another"
 
 
-def _steps(level: Level, output: str, steps: Mesh) -> Iterator[Note]:
-    if any(each.mesh and pairing(steps_of(each.mesh), steps) is None for each in level.fields(output)):
-        ends = span(steps.bounds[0, 0], steps.bounds[1, 0], steps.units[0], 6)
-        text = f"the runs of '{output}' have different steps, and are read at {len(steps):,} values of {steps.axes[0]}"
-        yield Note("steps", f"Level '{level.name}': {text} from {ends}, which all of them cover.")
+def _steps(levels: Sequence[Level], outputs: Sequence[str]) -> Iterator[Note]:
+    """Outputs that are read at the same steps share a note."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for level, output in ((level, output) for level in levels for output in outputs if output in level.outputs):
+        if not isinstance(whole := level.alignment(output), Timed) or whole.mesh is None:
+            continue
+        steps = steps_of(whole.mesh)
+        if any(each.mesh and pairing(steps_of(each.mesh), steps) is None for each in level.fields(output)):
+            ends = span(steps.bounds[0, 0], steps.bounds[1, 0], steps.units[0], 6)
+            found.setdefault((level.name, f"{len(steps):,} values of {steps.axes[0]} from {ends}"), []).append(output)
+    for (name, read), alike in found.items():
+        text = f"the runs of {listing(alike)} have different steps, and are read at {read}, which all of them cover."
+        yield Note("steps", f"Level '{name}': {text}")
 
 
 def _alignments(levels: Sequence[Level], output: str) -> Iterator[Note]:
     for level in levels:
-        whole, where = level.alignment(output), f"Level '{level.name}'"
-        if isinstance(whole, Timed) and whole.mesh is not None:
-            yield from _steps(level, output, steps_of(whole.mesh))
-        if (mesh := (alignment := whole.space).mesh) is None:
+        alignment, where = level.alignment(output).space, f"Level '{level.name}'"
+        if (mesh := alignment.mesh) is None:
             continue
         if alignment.kind == "remeshed":
             text = f"'{output}' is remeshed from run to run, and is interpolated onto {len(mesh):,} points to train on"

@@ -44,7 +44,7 @@ def show(emulator: Emulator) -> None:
     constraints = [part for text in texts for part in Constraint.of(text, emulator.study)]
     table, units = sheets.tolerances(emulator, spread, design, scatter, constraints)
     widgets.table_downloads(table, f"spread of {quantity.text}", "analyse.scatter.table", units)
-    widgets.say_if_moving(emulator.study, [name for name in quantity.outputs if name not in emulator.shapes])
+    widgets.say_if_moving(emulator.study, [name for name in quantity.outputs if name not in emulator.models])
     for output in quantity.outputs:
         _maps(emulator, output, design, scatter)
 

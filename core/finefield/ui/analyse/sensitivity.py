@@ -41,7 +41,7 @@ def show(emulator: Emulator) -> None:
         st.caption("The whiskers are 95% intervals from sampling. They leave out the emulator's own error.")
         table, units = sheets.sensitivity(emulator, result, bounds)
         widgets.table_downloads(table, f"sensitivity of {quantity.text}", "analyse.sensitivity.table", units)
-    widgets.say_if_moving(emulator.study, [name for name in quantity.outputs if name not in emulator.shapes])
+    widgets.say_if_moving(emulator.study, [name for name in quantity.outputs if name not in emulator.models])
     for output in quantity.outputs:
         _maps(emulator, output, bounds)
 
@@ -79,7 +79,9 @@ def _maps(emulator: Emulator, output: str, bounds: Bounds) -> None:
                 figure = field_figure(mesh, values, "Share", "%", cut=cut, step=step, limits=(0, 100), title=name)
                 widgets.chart(figure.update_layout(height=340), key=f"{key}.{number}")
     moving = "Each point moves with the part, which is drawn at the middle of the ranges."
-    points = moving if output in emulator.shapes else "Points that never vary are blank."
+    if emulator.study.stretches(output) and not emulator.study.reshapes(output):
+        moving = "Designs are compared at equal shares of their durations. The times are those of the middle design."
+    points = moving if emulator.study.moves(output) else "Points that never vary are blank."
     st.caption(f"Shares include interactions, so they can add up to more than 100%. {points}")
 
 
