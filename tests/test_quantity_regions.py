@@ -8,7 +8,7 @@ import pytest
 
 import finefield as ff
 from finefield.io.formats.meshes.cells import Lattice
-from finefield.io.formats.meshes.plan import Block, Step
+from finefield.io.formats.meshes.plan import Block, TimeStep
 from finefield.io.formats.meshes.regions import point_data
 from finefield.io.formats.source import Source
 from finefield.numerics import levels
@@ -83,7 +83,7 @@ def test_parts_and_cells_survive_a_project_file(sink, tmp_path):
 def test_numbered_materials_are_parts_across_blocks_unless_they_change(later, parts):
     blocks = [Lattice([np.arange(4.0) + start, np.zeros(1), np.zeros(1)]) for start in (0, 3)]
     steps = [
-        Step(
+        TimeStep(
             time,
             [Block("", each, {}, {"material": np.array(own, float)}) for each, own in zip(blocks, tags, strict=True)],
         )

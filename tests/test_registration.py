@@ -10,7 +10,7 @@ from scipy.stats import qmc
 from finefield.numerics.graphs import traced
 from finefield.numerics.registration import Scan, Warp, register, splines, trends, warps
 from finefield.numerics.registration.completion import complete
-from finefield.numerics.registration.families import Family
+from finefield.numerics.registration.families import WarpFamily
 from finefield.numerics.registration.matching import Matching
 from finefield.numerics.registration.rasters import Raster
 from finefield.numerics.registration.screen import motion
@@ -73,7 +73,7 @@ def test_the_misfits_gradient_matches_finite_differences(counts):
     runs = scan(lambda p, a, b: np.tanh((p.sum(1) / dimension - 0.3 - 0.3 * a) / 0.15) + b * p[:, 0], grid(*counts), 10)
     raster, terms = Raster.of(runs, runs.bounds), trends.terms(runs.designs)
     guide = np.zeros((10, dimension, *[5] * dimension))
-    family = Family(guide, terms[:, 1:3], np.ones(2), 3, frozenset())
+    family = WarpFamily(guide, terms[:, 1:3], np.ones(2), 3, frozenset())
     axes = [np.linspace(-0.3, 1.3, 45)] * dimension
     matching = Matching(raster, axes, family, terms[:, 3:] @ terms[:, 3:].T / 10)
     amounts = 0.01 * rng.normal(size=len(family.strain))

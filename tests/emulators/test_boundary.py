@@ -1,4 +1,4 @@
-"""The face that a model shows to the rest of the program."""
+"""The interface that a model shows to the rest of the program."""
 
 import ast
 from dataclasses import fields, replace
@@ -21,7 +21,7 @@ INSIDES = {
 
 
 def insides_read(source):
-    """Attributes of whatever is called a model or a latent state, other than its face."""
+    """Attributes of whatever is called a model or a latent state, other than its interface."""
     return [
         ast.unparse(node)
         for node in ast.walk(ast.parse(source))
@@ -36,7 +36,9 @@ def test_only_emulators_reads_a_models_insides():
     assert insides_read(sample) == ["emulator.models[name].vectors", "latents[model].parts"]
     files = [*PACKAGE.rglob("*.py"), *(Path(__file__).parents[2] / "pages").glob("*.py")]
     found = {path: insides_read(path.read_text("utf-8")) for path in files if "emulators" not in path.parts}
-    for path in (PACKAGE / "exports").rglob("*.py"):  # a back end's model is an `Exported`, whose graph is its face
+    for path in (PACKAGE / "exports").rglob(
+        "*.py"
+    ):  # a back end's model is an `Exported`, whose graph is its interface
         found[path] = [read for read in found[path] if read != "model.graph"]
     assert {name: reads for name, reads in found.items() if reads} == {}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import finefield as ff
-from finefield.numerics.morphing import Morph, Shape, folded, morph, untangle
+from finefield.numerics.morphing import Shape, StudyMorph, folded, morph, untangle
 from finefield.numerics.morphing.simplices import volumes
 from tests.morphing.drawing import arc, as_points, box, elbow, ellipse, line, morphed, polygon, region, study
 
@@ -178,7 +178,7 @@ def test_a_morph_made_from_its_arrays_fits_a_run_as_it_did_in_the_study(plates):
     (shapes, designs, _), found = plates
     for run in 0, 9:
         others = np.flatnonzero((designs != designs[run]).any(axis=1))
-        again = Morph(found.reference, tuple(found.fits[other] for other in others), designs[others])
+        again = StudyMorph(found.reference, tuple(found.fits[other] for other in others), designs[others])
         np.testing.assert_allclose(again.onto(shapes[run], designs[run]).points, found.fits[run].points, atol=1e-3)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from finefield.numerics.geometry import triangulate
-from finefield.numerics.morphing import Morph, Shape, folded, morph, simplices
+from finefield.numerics.morphing import Shape, StudyMorph, folded, morph, simplices
 from finefield.numerics.morphing.solids import laplace
 from finefield.numerics.morphing.solids.smoothing import smoother
 from finefield.numerics.morphing.solids.template import Template
@@ -60,7 +60,7 @@ def test_every_face_edge_and_corner_of_thin_fins_goes_to_its_like(finned):
 
 def test_a_stored_morph_fits_a_new_run_as_it_did_its_own(finned):
     found, _, designs = finned
-    stored = Morph(replace(found.reference), found.fits, designs)
+    stored = StudyMorph(replace(found.reference), found.fits, designs)
     again = stored.onto(fins(0.4, np.random.default_rng(5), *designs[3]), designs[3])
     assert again.misfit < 1e-6
     np.testing.assert_allclose(again.points, found.fits[3].points, atol=0.02)

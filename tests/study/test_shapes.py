@@ -42,7 +42,7 @@ def morphed(monkeypatch):
     calls = []
     for name in "_KNOWN", "_MORPHED", "_UNDER_WAY":
         monkeypatch.setattr(morphs, name, type(getattr(morphs, name))())
-    for owner, name in (morphing, "morph_steps"), (morphing.Morph, "onto"):
+    for owner, name in (morphing, "morph_steps"), (morphing.StudyMorph, "onto"):
         work = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given, work=work, name=name: calls.append(name) or work(*given))
     return calls

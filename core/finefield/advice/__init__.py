@@ -1,7 +1,7 @@
 """Which runs to make next: first plans, pivoting, active learning and stacking designs."""
 
+from finefield.advice.active_learning import CRITERIA, DEFAULT_CRITERION
 from finefield.advice.choice import MAX_BATCH, phase, suggest
-from finefield.advice.learning import CRITERIA, DEFAULT_CRITERION
 from finefield.advice.maps import CriterionMap, criterion_map
 from finefield.advice.plans import nested_plan
 from finefield.advice.stacking import NORMS, StackingStep, stacking_step

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from finefield.advice.learning import CRITERIA, DEFAULT_CRITERION, learn
+from finefield.advice.active_learning import CRITERIA, DEFAULT_CRITERION, learn
 from finefield.advice.pivoting import pivot
 from finefield.advice.plans import FEWEST_RUNS, counts_for, nested_plan
 from finefield.advice.region import Bounds, Region

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from finefield.advice.active_learning import DEFAULT_CRITERION, REFERENCE, scores
 from finefield.advice.choice import check_request, chosen_outputs
-from finefield.advice.learning import DEFAULT_CRITERION, REFERENCE, scores
 from finefield.advice.lookahead import Lookahead
 from finefield.advice.region import Bounds, Region
 from finefield.emulators import Emulator

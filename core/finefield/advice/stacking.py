@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from finefield.advice.active_learning import DEFAULT_CRITERION
 from finefield.advice.bounds import ErrorBounds
 from finefield.advice.choice import check_request, chosen_outputs
-from finefield.advice.learning import DEFAULT_CRITERION
 from finefield.advice.plans import nest, queues
 from finefield.advice.region import Region, among, distinct, is_open
 from finefield.advice.suggestions import Advice, runs_by_level

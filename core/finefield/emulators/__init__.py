@@ -2,9 +2,9 @@
 
 from finefield.emulators.between import BetweenValues
 from finefield.emulators.emulator import Emulator, OutputPrediction, Prediction
-from finefield.emulators.face import Model
 from finefield.emulators.format1 import FORMAT_1_RECORDS
 from finefield.emulators.fronts import WarpedModel
+from finefield.emulators.interface import Model
 from finefield.emulators.latent import Basis, HeldOut, Latent
 from finefield.emulators.levelwise import Differences, LevelError
 from finefield.emulators.model import OutputModel

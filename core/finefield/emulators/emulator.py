@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import stdtrit
 
-from finefield.emulators.face import Model
+from finefield.emulators.interface import Model
 from finefield.emulators.latent import Latent
 from finefield.emulators.model import OutputModel
 from finefield.emulators.shapes import folds, unfolded

@@ -9,7 +9,7 @@ import numpy as np
 
 from finefield.emulators.chain import build
 from finefield.emulators.decades import stays_positive, suits_logarithms
-from finefield.emulators.face import Model
+from finefield.emulators.interface import Model
 from finefield.emulators.latent import Basis, HeldOut, Latent
 from finefield.emulators.levelwise import Differences, LevelError, level_errors
 from finefield.emulators.predictor import graph_of, natural

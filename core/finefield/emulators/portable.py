@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from finefield.emulators.face import Model
 from finefield.emulators.fronts.model import WarpedModel
+from finefield.emulators.interface import Model
 from finefield.emulators.latent import Latent
 from finefield.emulators.model import OutputModel
 from finefield.emulators.rounding import SHARE, roughly, rounded, shortened

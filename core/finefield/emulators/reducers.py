@@ -11,7 +11,7 @@ from finefield.emulators.latent import Latent
 from finefield.numerics.graphs import Symbol, unfolded
 
 if TYPE_CHECKING:
-    from finefield.emulators.face import Model
+    from finefield.emulators.interface import Model
     from finefield.emulators.model import OutputModel
 
 REACH = 2.0  # deviations; errors are linearised over this distance, the one that intervals and limits depend on
@@ -85,14 +85,14 @@ class Linear(Reducer):
 
 
 @dataclass(frozen=True)
-class Spread(Reducer):
+class StandardDeviation(Reducer):
     """The weighted standard deviation over the points: the root of a quadratic form in (1, coefficients)."""
 
     gram: np.ndarray  # (r + 1, r + 1)
     noise: np.ndarray  # (q,) mean square of the error about its own mean, for each unit of `Latent.parts`
 
     @classmethod
-    def of(cls, model: "OutputModel", weights: np.ndarray) -> "Spread":
+    def of(cls, model: "OutputModel", weights: np.ndarray) -> "StandardDeviation":
         kept = weights > 0
         rows = np.vstack([model.offset[kept], model.vectors[:, kept]])
         rows -= (rows @ weights[kept])[:, None]
@@ -272,7 +272,7 @@ def reducer(model: "OutputModel", kind: str, weights: np.ndarray) -> Reducer:
     elif model.in_logarithms:
         return Built(model, kind == "std", weights[points], offset, vectors)
     elif kind == "std":
-        return Spread.of(model, weights)
+        return StandardDeviation.of(model, weights)
     else:
         found = Linear(model, float(offset @ weights[points]), vectors @ weights[points])
     return Rising(model, found) if model.in_logarithms or model.positive else found

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from finefield.emulators.face import Model
+from finefield.emulators.interface import Model
 from finefield.emulators.model import OutputModel
 from finefield.numerics import morphing, windows
 from finefield.study import Mesh, Study

@@ -12,9 +12,9 @@ from threadpoolctl import ThreadpoolController
 from finefield.digits import exact, shown
 from finefield.emulators import auto, autoregressive, collocation, fine_only, nargp, rna, stacking
 from finefield.emulators.emulator import Emulator
-from finefield.emulators.face import Model
 from finefield.emulators.fronts import WarpedModel
 from finefield.emulators.fronts.training import aligned_if_better
+from finefield.emulators.interface import Model
 from finefield.emulators.model import OutputModel, fit_output
 from finefield.emulators.samples import Samples
 from finefield.emulators.shapes import Given, Motion, MovingRegion

@@ -2,10 +2,10 @@
 
 from finefield.errors import FinefieldError
 from finefield.examples import blade, plate, sofc
-from finefield.examples.record import Example, Preset, Simulator
+from finefield.examples.record import Example, ExampleSolver, Preset
 from finefield.study import Study
 
-__all__ = ["EXAMPLES", "Example", "Preset", "Simulator", "example", "example_of"]
+__all__ = ["EXAMPLES", "Example", "ExampleSolver", "Preset", "example", "example_of"]
 
 EXAMPLES: dict[str, Example] = {each.name: each for each in (sofc.EXAMPLE, blade.EXAMPLE, plate.EXAMPLE)}
 

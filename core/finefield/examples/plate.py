@@ -11,7 +11,7 @@ import numpy as np
 
 from finefield.errors import FinefieldError
 from finefield.examples.plans import run_names, sobol_designs, split
-from finefield.examples.record import Example, Preset, Simulator
+from finefield.examples.record import Example, ExampleSolver, Preset
 from finefield.study import Mesh, Study
 
 LENGTH, WIDTH = 0.1, 0.05  # m
@@ -21,7 +21,7 @@ AIR = 300.0  # K
 UNITS = {"power": "W", "cooling": "W/m²K", "position": "mm", "temperature": "K", "heat_loss": "W"}
 
 
-class Plate(Simulator):
+class Plate(ExampleSolver):
     """The plate's `temperature`, and its `heat_loss` to the air."""
 
     ranges: ClassVar = {"power": (5.0, 25.0), "cooling": (20.0, 200.0), "position": (25.0, 75.0)}

@@ -13,7 +13,7 @@ from finefield.study.arrays import design_matrix
 
 
 @dataclass(frozen=True)
-class Simulator(ABC):
+class ExampleSolver(ABC):
     """A picklable solver with a mesh for each level: call it as `simulate(design, level)`."""
 
     ranges: ClassVar[dict[str, tuple[float, float]]]  # of each input, as in the example's study
@@ -101,7 +101,7 @@ class Example:
     title: str
     description: str
     study: Callable[[], Study]
-    simulate: Simulator
+    simulate: ExampleSolver
     presets: tuple[Preset, ...]
     every_run: Callable[[], Study] | None = None  # every design at every level, row for row, with no test runs
     invitation: str = ""  # a button on the first page, which opens it on Explore

@@ -10,7 +10,7 @@ Layout = Literal["plain", "turned", "lower"]
 
 
 @dataclass(frozen=True)
-class Entry:
+class PackedArray:
     """How to make one array from a block of numbers."""
 
     block: int
@@ -18,21 +18,21 @@ class Entry:
     layout: Layout  # the block has the last axis fastest, or the first, or is the rows of a lower triangle
 
 
-class Store:
+class ArrayPool:
     def __init__(self) -> None:
         self.blocks: list[np.ndarray] = []  # flat and little-endian
         self._places: dict[tuple[str, bytes], int] = {}
 
-    def add(self, array: np.ndarray, lower: bool = False) -> Entry:
+    def add(self, array: np.ndarray, lower: bool = False) -> PackedArray:
         """With `lower`, only the lower triangle is wanted."""
         array = _narrowest(np.asarray(array, dtype=float))
         flat = array[np.tri(len(array), dtype=bool)] if lower else array.ravel()
         if (key := (flat.dtype.str, flat.tobytes())) not in self._places:
             if not lower and (turned := self._places.get((flat.dtype.str, array.T.tobytes()))) is not None:
-                return Entry(turned, array.shape, "turned")
+                return PackedArray(turned, array.shape, "turned")
             self._places[key] = len(self.blocks)
             self.blocks.append(flat)
-        return Entry(self._places[key], array.shape, "lower" if lower else "plain")
+        return PackedArray(self._places[key], array.shape, "lower" if lower else "plain")
 
     def encoded(self, width: int) -> tuple[list[int], list[str]]:
         """The byte at which each block starts, and lines of Base64, which needs no padding."""

@@ -14,7 +14,7 @@ from finefield.exports.description import counts_nodes, describe, given_by
 from finefield.exports.model import Exported
 from finefield.exports.names import identifiers
 from finefield.exports.replacing import save
-from finefield.exports.scripts import Script, Term, commented, filled, template
+from finefield.exports.scripts import Expression, Script, commented, filled, template
 from finefield.numerics.graphs.operations import UNARY, Shape, Step
 
 _KEYWORDS = """
@@ -112,7 +112,7 @@ def _size(lengths: Shape) -> str:
     return _row([*lengths, 1, 1][: max(len(lengths), 2)])
 
 
-def _step(result: Term, step: Step, arguments: list[Term]) -> str:
+def _step(result: Expression, step: Step, arguments: list[Expression]) -> str:
     (name, _, options), a = step, arguments[0]
     rank, size = len(a.shape), _size(result.shape[::-1])
     if name == "reshape":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from finefield.errors import FinefieldError
-from finefield.exports.arrays import Store
+from finefield.exports.arrays import ArrayPool
 from finefield.exports.description import counts_nodes, describe, given_by
 from finefield.exports.extras import need
 from finefield.exports.lowering import lowered
@@ -65,7 +65,7 @@ class _Builder:
     """Collects nodes. A value is known by its name."""
 
     def __init__(self, onnx: Any, prefix: str) -> None:
-        self._onnx, self._prefix, self.store = onnx, prefix, Store()
+        self._onnx, self._prefix, self.store = onnx, prefix, ArrayPool()
         self.nodes: list[Any] = []
         self.initializers: list[Any] = []
         self._made: dict[Any, str] = {}

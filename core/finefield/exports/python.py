@@ -6,7 +6,7 @@ from pathlib import Path
 from finefield.exports.description import counts_nodes, describe, given_by
 from finefield.exports.model import Exported
 from finefield.exports.replacing import save
-from finefield.exports.scripts import Script, Term, commented, filled
+from finefield.exports.scripts import Expression, Script, commented, filled
 from finefield.numerics.graphs.operations import BINARY, DESIGN_AXES, UNARY, Step
 
 # Of the arguments, then the options. The template defines the functions that NumPy lacks.
@@ -63,7 +63,7 @@ def _number(value: float) -> str:
     return repr(value) if math.isfinite(value) else f"{'-' * (value < 0)}np.{abs(value)}"
 
 
-def _step(step: Step, arguments: list[Term]) -> str:
+def _step(step: Step, arguments: list[Expression]) -> str:
     name, _, options = step
     if name == "slice":
         return f"{arguments[0]}[{':, ' * options[0]}{options[1]}:{options[2]}]"

@@ -6,7 +6,7 @@ from importlib.resources import files
 from string import Template
 from textwrap import wrap
 
-from finefield.exports.arrays import Entry, Store
+from finefield.exports.arrays import ArrayPool, PackedArray
 from finefield.exports.model import Exported
 from finefield.exports.names import comment
 from finefield.exports.replacing import MARK
@@ -18,7 +18,7 @@ _MOST_DESIGNS = 1024
 
 
 @dataclass(frozen=True)
-class Term:
+class Expression:
     """An array in the code."""
 
     text: str
@@ -30,24 +30,26 @@ class Term:
 
 @dataclass(frozen=True)
 class Script:
-    store: Store
-    entries: list[Entry]  # the graph's constant arrays, then the model's
-    lines: list[tuple[Term, Step, list[Term]]]  # a variable, the step that sets it, and that step's arguments
-    results: list[Term]
+    store: ArrayPool
+    entries: list[PackedArray]  # the graph's constant arrays, then the model's
+    lines: list[
+        tuple[Expression, Step, list[Expression]]
+    ]  # a variable, the step that sets it, and that step's arguments
+    results: list[Expression]
     designs: int  # how many to take at a time
 
     @classmethod
     def of(cls, model: Exported, number: Callable[[float], str], array: Callable[[int], str]) -> "Script":
         """`number` spells a number, and `array` one of the `entries`. A variable is used again once it is spent."""
         plan = model.graph.plan([each.name for each in model.results], ["x"])
-        store, entries, triangles = Store(), list[Entry](), solved_with(plan)
-        terms = {index: Term("x", plan.shapes[index]) for index in plan.inputs}
+        store, entries, triangles = ArrayPool(), list[PackedArray](), solved_with(plan)
+        terms = {index: Expression("x", plan.shapes[index]) for index in plan.inputs}
         for index in plan.constants:
-            terms[index] = Term(array(len(entries)), plan.shapes[index])
+            terms[index] = Expression(array(len(entries)), plan.shapes[index])
             if plan.shapes[index]:
                 entries.append(store.add(plan.constant(index), index in triangles))
             else:
-                terms[index] = Term(number(float(plan.constant(index))), ())
+                terms[index] = Expression(number(float(plan.constant(index))), ())
         entries += [store.add(each.values) for each in model.constants]
         last = {k: index for index, step in plan.steps.items() for k in step.arguments if k in plan.steps}
         last |= dict.fromkeys(plan.outputs, -1)
@@ -56,7 +58,7 @@ class Script:
             free += [terms[k].text for k in dict.fromkeys(step.arguments) if last.get(k) == index]
             name = free.pop() if free else f"v{len(sizes)}_"
             terms[index], sizes[name] = (
-                Term(name, plan.shapes[index]),
+                Expression(name, plan.shapes[index]),
                 max(sizes.get(name, 0), size(plan.shapes[index])),
             )
             lines.append((terms[index], step, [terms[k] for k in step.arguments]))

@@ -281,7 +281,7 @@ def _same_region(one: "OutputPrediction", other: "OutputPrediction") -> bool:
     return np.array_equal(ours, theirs)
 
 
-def _region(study: "Study", fields: "dict[str, OutputPrediction]", outside: bool, step: int) -> vtu.Grid:
+def _region(study: "Study", fields: "dict[str, OutputPrediction]", outside: bool, step: int) -> vtu.UnstructuredGrid:
     first = next(iter(fields.values()))
     assert first.mesh is not None, "it is a field"
     mesh, at = first.mesh.space, 0 if first.times is None else (0, step)
@@ -308,7 +308,7 @@ def _region(study: "Study", fields: "dict[str, OutputPrediction]", outside: bool
         arrays.setdefault(WEIGHT, mesh.weights)
     for part in mesh.parts:
         arrays.setdefault(_label(f"part {part}", ""), mesh.within(part).astype(np.uint8))
-    return vtu.Grid(points, cells, arrays | {OUTSIDE: np.full(size, outside, np.uint8)})
+    return vtu.UnstructuredGrid(points, cells, arrays | {OUTSIDE: np.full(size, outside, np.uint8)})
 
 
 def _headed(frame: pd.DataFrame, units: Units) -> pd.DataFrame:

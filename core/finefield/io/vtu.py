@@ -13,13 +13,13 @@ _TYPES = {"f": ("Float64", "<f8"), "i": ("Int64", "<i8"), "u": ("UInt8", "u1")}
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class UnstructuredGrid:
     points: np.ndarray  # (points, 3)
     cells: np.ndarray  # (cells, 1 to 4)
     arrays: dict[str, np.ndarray]  # each (points,) or (points, 3)
 
 
-def to_vtu(regions: Sequence[Grid], numbers: Mapping[str, float]) -> bytes:
+def to_vtu(regions: Sequence[UnstructuredGrid], numbers: Mapping[str, float]) -> bytes:
     """One grid of all the regions. An array is NaN in those that lack it, and `numbers` become field data."""
     starts = np.cumsum([0, *(len(region.points) for region in regions)])
     cells = [_right_way_out(each.points, each.cells) + start for each, start in zip(regions, starts, strict=False)]

@@ -12,7 +12,7 @@ from finefield.plots.pixels import drawing
 from finefield.report.designs import design_graph
 from finefield.report.nodes import nodes
 from finefield.report.parts import CELL_BYTES, is_part, part
-from finefield.report.shapes import Shape, displacements, portable_shape, shape_of
+from finefield.report.shapes import ShapeExtent, displacements, portable_shape, shape_of
 from finefield.report.values import SCALAR, SentMesh, described, gathered
 from finefield.study import Mesh, Study
 from finefield.study.domain import Domain
@@ -148,7 +148,7 @@ def _steps(count: int, room: int) -> np.ndarray:
 
 
 def _region(
-    emulator: Emulator, mesh: Mesh, shape: Shape, names: list[str], most: int
+    emulator: Emulator, mesh: Mesh, shape: ShapeExtent, names: list[str], most: int
 ) -> tuple[np.ndarray, dict[str, Any]]:
     moves, axes = bool(shape.rank), shape.axes
     # A fixed plane that is too large is still a map.

@@ -15,7 +15,7 @@ SHAPE_TOLERANCE = 1e-4  # of the part's least extent: how far leaving out basis 
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class ShapeExtent:
     """Where one field's points stand over all the runs."""
 
     bounds: np.ndarray  # (2, the mesh's axes)
@@ -31,9 +31,9 @@ def spread_axes(bounds: np.ndarray) -> tuple[int, ...]:
     return tuple(int(axis) for axis in np.flatnonzero(extent > geometry.ROUND_OFF * extent.max())) or (0,)
 
 
-def shape_of(emulator: Emulator, name: str, mesh: Mesh) -> Shape:
+def shape_of(emulator: Emulator, name: str, mesh: Mesh) -> ShapeExtent:
     if (model := emulator.shapes.get(name)) is None:
-        return Shape(mesh.bounds, 0)
+        return ShapeExtent(mesh.bounds, 0)
     study = emulator.study
     runs = study.levels[model.levels[0]].inputs
     latent = model.latent(study.to_unit(runs[:: -(-len(runs) // _MOST_DESIGNS)]), variance=False)
@@ -42,10 +42,10 @@ def shape_of(emulator: Emulator, name: str, mesh: Mesh) -> Shape:
     bounds = np.array([ends.min(axis=0), ends.max(axis=0)])
     # Halved, for the corners of the range that no run is in.
     allowed = SHAPE_TOLERANCE * np.ptp(bounds, axis=0)[list(spread_axes(bounds))].min() / 2
-    return Shape(bounds, model.rank_within(latent, allowed))
+    return ShapeExtent(bounds, model.rank_within(latent, allowed))
 
 
-def portable_shape(emulator: Emulator, name: str, shape: Shape, points: np.ndarray) -> dict[str, Any] | None:
+def portable_shape(emulator: Emulator, name: str, shape: ShapeExtent, points: np.ndarray) -> dict[str, Any] | None:
     """The model of the coordinates of `points`, a point at a time."""
     if not shape.rank:
         return None

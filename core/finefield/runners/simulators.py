@@ -14,7 +14,7 @@ from typing import Any
 
 from finefield.errors import FinefieldError
 from finefield.examples import EXAMPLES
-from finefield.examples.record import Simulator as Solver
+from finefield.examples.record import ExampleSolver
 from finefield.runners import caller, launcher
 from finefield.runners.caller import Design
 from finefield.study import Study
@@ -155,7 +155,7 @@ class BuiltIn(Simulator):
     def __init__(self, text: str) -> None:
         name, _, listed = text.partition(":")
         self.title, self.example = text, EXAMPLES[name]
-        self.solver: Solver = self.example.simulate
+        self.solver: ExampleSolver = self.example.simulate
         if listed:
             if not re.fullmatch(r"\d{1,3}(,\d{1,3})*", listed):
                 raise FinefieldError(f"Cannot read '{text}'. List the mesh refinements, as in {name}:1,2,4.")

@@ -40,7 +40,7 @@ class Fit:
         _KNOWN.setdefault(self.key, self)
 
     @classmethod
-    def of(cls, key: str, fit: morphing.Fit) -> "Fit":
+    def of(cls, key: str, fit: morphing.RunMorph) -> "Fit":
         fault = () if fit.fault is None else (fit.fault.kind, fit.fault.reason)
         return cls(key, None if fit.points is None else freeze(fit.points), float(fit.misfit), *fault)
 
@@ -103,12 +103,12 @@ class Morph:
         return _digest(self.key, mesh.digest, None if design is None else design.tolist())
 
     @cached_property
-    def _morpher(self) -> morphing.Morph:
+    def _morpher(self) -> morphing.StudyMorph:
         fits = [
-            morphing.Fit(each.points, each.misfit, morphing.Fault(each.fault, each.reason) if each.fault else None)  # type: ignore[arg-type]
+            morphing.RunMorph(each.points, each.misfit, morphing.Fault(each.fault, each.reason) if each.fault else None)  # type: ignore[arg-type]
             for each in self.fits.values()
         ]
-        return morphing.Morph(replace(shape_of(self.reference), landmarks=self.landmarks), tuple(fits), self.units)
+        return morphing.StudyMorph(replace(shape_of(self.reference), landmarks=self.landmarks), tuple(fits), self.units)
 
 
 def was_morphed(digest: str) -> bool:

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import block_diag
 
-from finefield.emulators.face import Model
 from finefield.emulators.fronts.coarse import CoarseBasis
 from finefield.emulators.fronts.fields import Fields
 from finefield.emulators.fronts.frame import Frame
 from finefield.emulators.fronts.reducers import Warped
+from finefield.emulators.interface import Model
 from finefield.emulators.latent import Basis, HeldOut, Latent
 from finefield.emulators.levelwise import LevelError
 from finefield.emulators.model import OutputModel, of_built_fields

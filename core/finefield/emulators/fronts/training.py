@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from finefield.emulators.face import Model
 from finefield.emulators.fronts.coarse import CoarseBasis
 from finefield.emulators.fronts.frame import Frame
 from finefield.emulators.fronts.model import WarpedModel
+from finefield.emulators.interface import Model
 from finefield.emulators.model import OutputModel
 from finefield.emulators.samples import Samples
 from finefield.emulators.shapes import Given

@@ -11,7 +11,7 @@ from finefield.digits import exact
 from finefield.errors import FinefieldError
 from finefield.examples.blade import shape
 from finefield.examples.blade.elasticity import Body, von_mises
-from finefield.examples.record import Simulator
+from finefield.examples.record import ExampleSolver
 from finefield.study import Mesh
 from finefield.study.arrays import freeze
 
@@ -40,7 +40,7 @@ def _unit_cube(refinement: int) -> Mesh:
 
 
 @dataclass(frozen=True)
-class Blade(Simulator):
+class Blade(ExampleSolver):
     """The von Mises `stress`, and the three components of `displacement`."""
 
     ranges: ClassVar = {

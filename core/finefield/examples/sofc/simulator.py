@@ -8,7 +8,7 @@ import numpy as np
 
 from finefield.digits import exact
 from finefield.errors import FinefieldError
-from finefield.examples.record import Simulator
+from finefield.examples.record import ExampleSolver
 from finefield.examples.sofc import outputs
 from finefield.examples.sofc.materials import MATERIALS
 from finefield.examples.sofc.newton import Solution, converge
@@ -33,7 +33,7 @@ def solve(design: Mapping[str, float], refinement: int, materials: str = "paper"
 
 
 @dataclass(frozen=True)
-class FuelCell(Simulator):
+class FuelCell(ExampleSolver):
     """The cell with the "paper" or the "thermal" materials."""
 
     ranges: ClassVar = {

@@ -13,13 +13,13 @@ from finefield.io.formats import (
     ansys,
     arrays,
     comsol,
+    comsol_sweep,
     dakota,
     histories,
     meshes,
     openfoam,
     paraview,
     refusals,
-    sweep,
     tecplot,
 )
 from finefield.io.formats.contents import TITLE, Contents, Table
@@ -125,11 +125,11 @@ def _parse_text(source: Source, head: str) -> Contents:
         # An .xy file may be bare numbers, so only its name tells it from any other matrix.
         if source.path.suffix.lower() == ".xy" and (rows[0][0] == "#" or NUMBER.fullmatch(rows[0].split()[0])):
             reader = openfoam.read_xy
-        elif sweep.is_parameter_list(rows):
+        elif comsol_sweep.is_parameter_list(rows):
             raise source.error("this is a COMSOL parameter list, not runs. Save the Parametric Sweep's table instead.")
-        elif sweep.is_sweep(rows):
-            reader = sweep.read_sweep
-        elif sweep.is_resaved_sweep(rows):
+        elif comsol_sweep.is_sweep(rows):
+            reader = comsol_sweep.read_sweep
+        elif comsol_sweep.is_resaved_sweep(rows):
             raise source.error(_CHANGED_SWEEP)
     if reader is not None:
         with lines_of(source) as lines:
@@ -151,7 +151,7 @@ def _read_table(source: Source, head: str) -> Contents:
             return convert(source, table, notes)
     if edited:
         raise source.error(edited)
-    if sweep.is_damaged_sweep(table):
+    if comsol_sweep.is_damaged_sweep(table):
         raise source.error(_CHANGED_SWEEP)
     if abaqus.XY_RETYPED.search(head) and table.columns[-1].name != TITLE:
         if table.seams:

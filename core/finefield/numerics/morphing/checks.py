@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from finefield.numerics.morphing import simplices
-from finefield.numerics.morphing.records import Fault, Fit, Shape
+from finefield.numerics.morphing.records import Fault, RunMorph, Shape
 
 _KINDS = {2: "a curve", 3: "a surface", 4: "a solid"}
 # Two meshes of one outline differ by a share of their cells, since flat facets cut across a curve.
@@ -60,24 +60,24 @@ class Topology:
         return Fault("topology", f"it {'has an extra' if name in self.parts else 'lacks the'} part '{name}'")
 
 
-def checked(reference: Shape, points: np.ndarray | Fault, run: Shape, most: int = 0) -> Fit:
+def checked(reference: Shape, points: np.ndarray | Fault, run: Shape, most: int = 0) -> RunMorph:
     """The reference at `points`, as a fit to the run, unless it folds or misses the run's outline.
 
     For a quick check, only about `most` nodes of each outline are measured.
     """
     if isinstance(points, Fault):
-        return Fit(None, np.nan, points)
+        return RunMorph(None, np.nan, points)
     size = float(np.linalg.norm(np.ptp(run.points, axis=0)))
     if not size or not np.isfinite(points).all():
-        return Fit(None, np.nan, Fault("misfit", "the reference could not be moved onto it"))
+        return RunMorph(None, np.nan, Fault("misfit", "the reference could not be moved onto it"))
     both = _gaps(points, reference, run.points, run, most), _gaps(run.points, run, points, reference, most)
     gaps, cells = np.hstack(both)
     misfit = float(gaps.max()) / size
     if (gaps > _GAP_IN_CELLS * cells + _GAP_IN_SIZE * size).any():
-        return Fit(None, misfit, Fault("misfit", f"the morph misses its outline by {misfit:.1%} of its size"))
+        return RunMorph(None, misfit, Fault("misfit", f"the morph misses its outline by {misfit:.1%} of its size"))
     if count := int(folded(reference, points).sum()):
-        return Fit(None, misfit, Fault("folded", f"the morph folds {count:,} cell{'s' * (count != 1)}"))
-    return Fit(points, misfit)
+        return RunMorph(None, misfit, Fault("folded", f"the morph folds {count:,} cell{'s' * (count != 1)}"))
+    return RunMorph(points, misfit)
 
 
 def folded(reference: Shape, points: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from finefield.numerics.geometry import incidence
 from finefield.numerics.morphing import checks, planar, simplices, solids
 from finefield.numerics.morphing.checks import Topology
 from finefield.numerics.morphing.continuation import Trend
-from finefield.numerics.morphing.records import Fault, Fit, Shape
+from finefield.numerics.morphing.records import Fault, RunMorph, Shape
 from finefield.progress import Progress, finish
 
 _FLAT = 1e-6  # of the part's size
@@ -62,23 +62,23 @@ class _Frame:
             points[:, self.constant] = np.median(run.points[:, self.constant])
         return points
 
-    def fit(self, reference: Shape, points: np.ndarray | Fault, tidy: Shape, run: Shape) -> Fit:
+    def fit(self, reference: Shape, points: np.ndarray | Fault, tidy: Shape, run: Shape) -> RunMorph:
         fit = checks.checked(reference, points, tidy)
         return fit if fit.points is None else replace(fit, points=self.outward(fit.points, run))
 
 
 @dataclass(frozen=True, eq=False)
-class Morph:
+class StudyMorph:
     """One mesh for all levels, and its place on each run."""
 
     reference: Shape  # made from the finest runs, in a central shape
-    fits: tuple[Fit, ...]  # a run each
+    fits: tuple[RunMorph, ...]  # a run each
     designs: np.ndarray  # (runs, inputs)
 
-    def onto(self, shape: Shape, design: np.ndarray) -> Fit:
+    def onto(self, shape: Shape, design: np.ndarray) -> RunMorph:
         """The fit to a run that was not among the study's."""
         if not len(shape.cells):
-            return Fit(None, np.nan, _NO_CELLS)
+            return RunMorph(None, np.nan, _NO_CELLS)
         frame, reference, usual, trend = self._learned
         tidy = frame.tidied(shape)
         start = frame.inward(trend.at(np.asarray(design, float))) if trend.values else reference.points
@@ -96,7 +96,7 @@ class Morph:
         return frame, reference, Topology.of(reference), trend
 
 
-def morph(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> Morph:
+def morph(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> StudyMorph:
     """Move one reference onto every run of every level.
 
     `designs` (runs, inputs) lie in the unit cube, and `finest` (runs,) marks the runs that the reference may be made
@@ -106,10 +106,12 @@ def morph(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> M
     return finish(morph_steps(shapes, designs, finest))
 
 
-def morph_steps(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray) -> Iterator[Progress[Morph | None]]:
+def morph_steps(
+    shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray
+) -> Iterator[Progress[StudyMorph | None]]:
     """`morph`, a step at a time."""
 
-    def step(done: float) -> Progress[Morph | None]:
+    def step(done: float) -> Progress[StudyMorph | None]:
         return Progress(done, 1, f"Morphing one mesh onto {len(shapes):,} runs", None)
 
     designs, finest = np.asarray(designs, float).reshape(len(shapes), -1), np.asarray(finest, bool)
@@ -138,11 +140,13 @@ def morph_steps(shapes: Sequence[Shape], designs: np.ndarray, finest: np.ndarray
             yield step(0.1 + 0.8 * next(learning))
     except StopIteration as end:
         reference, placed = end.value
-    fits = [Fit(None, np.nan, topologies[run].fault(usual) if run in tidy else _NO_CELLS) for run in range(len(shapes))]
+    fits = [
+        RunMorph(None, np.nan, topologies[run].fault(usual) if run in tidy else _NO_CELLS) for run in range(len(shapes))
+    ]
     for done, (run, points) in enumerate(zip(alike, placed, strict=True)):
         yield step(0.9 + 0.1 * done / len(alike))
         fits[run] = frame.fit(reference, points, tidy[run], shapes[run])
-    found = Morph(replace(reference, points=frame.outward(reference.points)), tuple(fits), designs)
+    found = StudyMorph(replace(reference, points=frame.outward(reference.points)), tuple(fits), designs)
     yield replace(step(1), state=found)
 
 

@@ -40,7 +40,7 @@ class Fault:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class RunMorph:
     """The reference, moved onto one run."""
 
     points: np.ndarray | None  # (reference nodes, axes); None if there is a fault

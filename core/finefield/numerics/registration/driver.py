@@ -9,7 +9,7 @@ from finefield.numerics.likelihood import rounded
 from finefield.numerics.registration import search, warps
 from finefield.numerics.registration.amplitudes import Amplitude
 from finefield.numerics.registration.completion import complete
-from finefield.numerics.registration.levels import Fit, Level
+from finefield.numerics.registration.levels import LevelWarps, RasterLevel
 from finefield.numerics.registration.rasters import Raster, Scan, spanned, within
 from finefield.numerics.registration.screen import enough, motion
 from finefield.numerics.registration.warps import Warp
@@ -20,7 +20,7 @@ _BEYOND = 1.15  # new designs reach a little further into the reference than the
 _SMEARED = 0.2  # a coarse level with more error than this shows the features, so a finer one has little to add
 _PAYS = 0.7  # of the error without warps
 _PAYS_ALONE = 0.3  # of the finest level's on its own, much of which the coarse runs would remove too
-Fitted = tuple[Level, Fit]
+Fitted = tuple[RasterLevel, LevelWarps]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ def register(scans: Sequence[Scan]) -> Registration | None:
     corners = np.vstack([scan.bounds for scan in scans])
     bounds = np.array([corners.min(axis=0), corners.max(axis=0)])
     used = [index for index, scan in enumerate(scans) if enough(scan)]
-    pictured = [Level.pictured(scans[index].some(_MOST_RUNS), bounds) for index in used]
+    pictured = [RasterLevel.pictured(scans[index].some(_MOST_RUNS), bounds) for index in used]
     amplitude = Amplitude.fit(*pictured[0])
     if not (fitted := _fitted(pictured, amplitude, moving.far)):
         return None
@@ -57,16 +57,16 @@ def register(scans: Sequence[Scan]) -> Registration | None:
 
 def _fitted(pictured: list[tuple[np.ndarray, Raster]], amplitude: Amplitude, far: bool) -> list[Fitted]:
     """The warps of every level, of the finest alone, or of none."""
-    levels = [Level.of(*each, amplitude) for each in pictured]
+    levels = [RasterLevel.of(*each, amplitude) for each in pictured]
     if far:
         plain = search.unwarped(levels[0])
         fitted = _led_from_below(levels, plain)
         if fitted or len(levels) == 1 or plain.error > _SMEARED:
             return fitted
-    return _led_from_above(levels[-1], Level.of(*pictured[-1], Amplitude.none(len(amplitude.slopes))), far)
+    return _led_from_above(levels[-1], RasterLevel.of(*pictured[-1], Amplitude.none(len(amplitude.slopes))), far)
 
 
-def _led_from_below(levels: list[Level], unwarped: Fit) -> list[Fitted]:
+def _led_from_below(levels: list[RasterLevel], unwarped: LevelWarps) -> list[Fitted]:
     """The many coarse runs find the warps, and each finer level corrects them."""
     fit = search.far(levels[0], unwarped)
     if not search.promising(fit, unwarped):
@@ -79,7 +79,7 @@ def _led_from_below(levels: list[Level], unwarped: Fit) -> list[Fitted]:
     return fitted if _error(fitted) < _PAYS * _error(plain) else []
 
 
-def _led_from_above(level: Level, untouched: Level, far: bool) -> list[Fitted]:
+def _led_from_above(level: RasterLevel, untouched: RasterLevel, far: bool) -> list[Fitted]:
     """The finest level finds the warps for all, since the coarser ones may smear its features away."""
     plain = search.unwarped(untouched)
     fit = (search.far if far else search.near)(level, replace(plain, trend=None))

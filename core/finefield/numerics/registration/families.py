@@ -12,7 +12,7 @@ _SHIFT, _STRETCH, _BEND = 1.0, 3.0, 0.1  # the weights in the strain of a warp's
 
 
 @dataclass(frozen=True, eq=False)
-class Family:
+class WarpFamily:
     """Warps that differ from a `guide` by a few smooth shapes, each scaled by a few smooth terms in the design.
 
     A member is given by its `amounts`, a flat array in the order (term, axis, shape).
@@ -51,7 +51,7 @@ class Family:
         each = np.tensordot(self.terms.T / len(self.terms), controls - self.guide, 1)
         return np.einsum("jas,ams->jam", each.reshape(*each.shape[:2], -1), np.linalg.pinv(self._modes)).ravel()
 
-    def around(self, controls: np.ndarray) -> "Family":
+    def around(self, controls: np.ndarray) -> "WarpFamily":
         """This family, moved so that `controls` is a member: what an earlier stage found beyond it is kept."""
         return replace(self, guide=self.guide + controls - self.controls(self.closest(controls)))
 

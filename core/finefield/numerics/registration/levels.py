@@ -8,10 +8,10 @@ import numpy as np
 from finefield.numerics.registration import trends, warps
 from finefield.numerics.registration.amplitudes import Amplitude
 from finefield.numerics.registration.completion import complete
-from finefield.numerics.registration.families import Family
+from finefield.numerics.registration.families import WarpFamily
 from finefield.numerics.registration.matching import Matching
-from finefield.numerics.registration.rasters import Raster, Scan, View, within
-from finefield.numerics.registration.trends import Trend
+from finefield.numerics.registration.rasters import Raster, Scan, WarpedRuns, within
+from finefield.numerics.registration.trends import FieldTrend
 
 _COMPARED = {1: 1024, 2: 4096, 3: 8000, 4: 8000}  # the most nodes at which runs are compared, by the number of axes
 _PICTURED = 40_000  # and the most that a picture is refined to
@@ -21,34 +21,34 @@ _CURVED = 3.0  # what the strain of a term that is not linear in the design coun
 
 
 @dataclass(frozen=True)
-class Stage:
+class SearchStep:
     """One step of a search."""
 
     blur: float  # as a share of the box
     shapes: int  # of the warp, along each axis
     degree: int  # of the warp, as a polynomial in the design
-    template: int | None  # that of the aligned runs. 0 compares only where they are steep, and None uses a `Trend`
+    template: int | None  # that of the aligned runs. 0 compares only where they are steep, and None uses a `FieldTrend`
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class LevelWarps:
     """A level's warps."""
 
     controls: np.ndarray  # (n, axes, splines along each axis ...)
     pinned: frozenset[int] = frozenset()
-    trend: Trend | None = None
+    trend: FieldTrend | None = None
     error: float = np.inf  # of held-out runs, over the runs' variation
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
+class RasterLevel:
     """A level's runs, in the form in which they are compared."""
 
     designs: np.ndarray
     raster: Raster  # with the gains taken out, about 0, and in units of the runs' variation
     gains: np.ndarray  # (n,)
     guide: np.ndarray  # the level below's warps at these designs, or none at all
-    below: "tuple[Level, Fit] | None" = None
+    below: "tuple[RasterLevel, LevelWarps] | None" = None
     _pictures: dict[tuple[float, bool], Raster] = field(default_factory=dict)
 
     @staticmethod
@@ -59,7 +59,7 @@ class Level:
         return scan.designs, raster.blurred(0, within(raster.inside.shape, budget))
 
     @classmethod
-    def of(cls, designs: np.ndarray, raster: Raster, amplitude: Amplitude) -> "Level":
+    def of(cls, designs: np.ndarray, raster: Raster, amplitude: Amplitude) -> "RasterLevel":
         dimension, variation = len(raster.axes), np.sqrt(raster.values.var(axis=0).mean()) or 1.0
         values = amplitude.removed(designs, raster.values)
         # The search magnifies round-off, so it must be given the very same numbers in any unit.
@@ -68,17 +68,17 @@ class Level:
         guide = np.zeros((len(designs), dimension, *[warps.SIZES[dimension]] * dimension))
         return cls(designs, raster, np.exp(amplitude.logarithms(designs)), guide)
 
-    def above(self, level: "Level", fit: Fit) -> "Level":
+    def above(self, level: "RasterLevel", fit: LevelWarps) -> "RasterLevel":
         """This level, guided by a coarser one."""
         return replace(self, guide=level.warps_at(fit, self.designs), below=(level, fit))
 
-    def warps_at(self, fit: Fit, designs: np.ndarray) -> np.ndarray:
+    def warps_at(self, fit: LevelWarps, designs: np.ndarray) -> np.ndarray:
         """The controls at any designs."""
         if np.array_equal(designs, self.designs):
             return fit.controls
-        return np.tensordot(Trend.fit(self.designs, fit.controls).at(designs), fit.controls, 1)
+        return np.tensordot(FieldTrend.fit(self.designs, fit.controls).at(designs), fit.controls, 1)
 
-    def improved(self, fit: Fit, stage: Stage) -> Fit:
+    def improved(self, fit: LevelWarps, stage: SearchStep) -> LevelWarps:
         pictures, axes = self._picture(stage.blur, stage.template == 0), self._grid(fit, stage.blur)
         # Completed values stay as they are through a stage, so they serve only once the warps have nearly settled.
         view = self._view(pictures, fit, axes) if stage.template is None else pictures.view(fit.controls, axes)
@@ -89,9 +89,9 @@ class Level:
         else:
             rest = trends.terms(self.designs)[:, self._count(stage.template) :]
             matching = Matching(pictures, axes, family, rest @ rest.T / len(rest), known)
-        return Fit(matching.solve(fit.controls), fit.pinned, trend)
+        return LevelWarps(matching.solve(fit.controls), fit.pinned, trend)
 
-    def judged(self, fit: Fit) -> Fit:
+    def judged(self, fit: LevelWarps) -> LevelWarps:
         """With the error that this level adds to that of the one below."""
         view = self._view(self._picture(0), fit, self._grid(fit, 0))
         known = self._known(view, 0)
@@ -99,19 +99,19 @@ class Level:
         errors = np.tensordot((self.gains[:, None] * trend.held_out).astype(np.float32), view.values - known, 1)
         return replace(fit, trend=trend, error=float(np.sqrt((view.weights * errors**2).sum() / view.weights.sum())))
 
-    def _view(self, pictures: Raster, fit: Fit, axes: list[np.ndarray]) -> View:
+    def _view(self, pictures: Raster, fit: LevelWarps, axes: list[np.ndarray]) -> WarpedRuns:
         view = pictures.view(fit.controls, axes)
         complete(self.designs, view.values, view.cover >= 0.45 ** len(axes))
         return view
 
-    def _trend(self, fit: Fit, view: View, known: np.ndarray | float) -> Trend:
-        return Trend.fit(self.designs, (view.values - known) * np.sqrt(view.cover.mean(axis=0)), fit.trend)
+    def _trend(self, fit: LevelWarps, view: WarpedRuns, known: np.ndarray | float) -> FieldTrend:
+        return FieldTrend.fit(self.designs, (view.values - known) * np.sqrt(view.cover.mean(axis=0)), fit.trend)
 
     def _count(self, degree: int) -> int:
         """How many terms a polynomial has, as far as the runs can afford them."""
         return min(comb(self.designs.shape[1] + degree, degree), len(self.designs) // 2)
 
-    def _family(self, fit: Fit, stage: Stage) -> Family:
+    def _family(self, fit: LevelWarps, stage: SearchStep) -> WarpFamily:
         (runs, dimension, size), inputs = self.guide.shape[:3], self.designs.shape[1]
         shapes = min(stage.shapes, size - 2 * bool(fit.pinned))
         while shapes > 1 and inputs * dimension * shapes**dimension > _UNKNOWNS:
@@ -123,13 +123,13 @@ class Level:
         if self.below:  # a coarse level tends to misplace features by a share of how far they have moved
             terms = trends.led_by(self.guide, terms)[:, : max(runs // 2 - 1, 1)]
         costs = np.where(np.arange(terms.shape[1]) < inputs, 1.0, _CURVED)
-        return Family(self.guide, terms, costs, shapes, fit.pinned).around(fit.controls)
+        return WarpFamily(self.guide, terms, costs, shapes, fit.pinned).around(fit.controls)
 
     def _density(self, blur: float) -> np.ndarray:
         """How many nodes along each axis resolve the blurred runs."""
         return np.minimum(self.raster.inside.shape, 1 / blur + 2 if blur else np.inf)
 
-    def _grid(self, fit: Fit, blur: float) -> list[np.ndarray]:
+    def _grid(self, fit: LevelWarps, blur: float) -> list[np.ndarray]:
         margins = [0 if axis in fit.pinned else blur for axis in range(len(self.raster.axes))]
         low, high = warps.reach(fit.controls) + np.outer([-1, 1], margins)
         counts = within(self._density(blur) * (high - low), _COMPARED[len(low)])
@@ -148,7 +148,7 @@ class Level:
             self._pictures[blur, steep] = picture
         return self._pictures[blur, steep]
 
-    def _known(self, view: View, blur: float) -> np.ndarray | float:
+    def _known(self, view: WarpedRuns, blur: float) -> np.ndarray | float:
         """The multiple of the level below's aligned runs that best accounts for these."""
         if self.below is None:
             return 0.0

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import linalg
 
 from finefield.numerics.registration import splines, warps
-from finefield.numerics.registration.families import Family
-from finefield.numerics.registration.rasters import Raster, View
+from finefield.numerics.registration.families import WarpFamily
+from finefield.numerics.registration.rasters import Raster, WarpedRuns
 
 _LEAST = 0.25  # of a cell's volume: squeezing it further is penalised
 _SQUEEZE = 300.0
@@ -23,7 +23,7 @@ _SETTLED = 0.02  # a smaller fall in the cost ends the search
 @dataclass(frozen=True, eq=False)
 class _Trial:
     amounts: np.ndarray
-    view: View
+    view: WarpedRuns
     residuals: np.ndarray  # (n, *grid)
     misfit: float
     cost: float
@@ -33,7 +33,7 @@ class _Trial:
 class Matching:
     pictures: Raster
     axes: list[np.ndarray]  # the grid, in the reference, on which runs are compared
-    family: Family
+    family: WarpFamily
     regression: np.ndarray  # (n, n): takes values to their residuals
     known: np.ndarray | float = 0.0  # the part of the aligned runs that the level below explains
     beyond: np.ndarray | None = None  # their values outside their regions
@@ -90,7 +90,7 @@ class Matching:
         ]
         return (self.family.terms.T @ self.family.by_shape(np.stack(by_control, 1))).ravel()
 
-    def _normal_matrix(self, view: View) -> np.ndarray:
+    def _normal_matrix(self, view: WarpedRuns) -> np.ndarray:
         """JᵀJ, for the residuals' derivative J in the amounts. It is summed over runs first, and then axis by axis."""
         family, dimension, grid = self.family, len(self.axes), view.values.shape[1:]
         (runs, terms), count = family.terms.shape, family.count

@@ -122,7 +122,7 @@ class Raster:
             read.append(corners[0])
         return read
 
-    def view(self, controls: np.ndarray, axes: list[np.ndarray], beyond: np.ndarray | None = None) -> "View":
+    def view(self, controls: np.ndarray, axes: list[np.ndarray], beyond: np.ndarray | None = None) -> "WarpedRuns":
         """The runs through their warps, on a grid in the reference. Outside its region, each is as in `beyond`."""
         controls = controls.astype(np.float32)
         places = forward(controls, axes)
@@ -138,7 +138,7 @@ class Raster:
         own = np.ones(1, np.float32) if beyond is None else np.minimum(2 * cover, 1)
         if beyond is not None:
             values = beyond + own * (values - beyond)
-        return View(self, axes, places, values, own, depths, cover, cover * volume.clip(min=0), cofactors)
+        return WarpedRuns(self, axes, places, values, own, depths, cover, cover * volume.clip(min=0), cofactors)
 
     def resampled(self, run: int, controls: np.ndarray, axes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """One run through its warp, by cubic splines where they are affordable, and which nodes its region covers."""
@@ -154,7 +154,7 @@ class Raster:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class WarpedRuns:
     """Runs as seen from the reference. Arrays are (n, *grid), and lists have one for each axis."""
 
     raster: Raster

@@ -15,7 +15,7 @@ _APART, _UNEXPLAINED = 0.1, 0.1
 
 
 @dataclass(frozen=True)
-class Motion:
+class MotionSigns:
     """Two signs of a moving feature, each from 0 to 1."""
 
     apart: float  # how little the runs' steep places overlap
@@ -37,14 +37,16 @@ def enough(scan: Scan) -> bool:
     return many and not all(np.array_equal(run, scan.values[0], equal_nan=True) for run in scan.values[1:])
 
 
-def motion(scans: Sequence[Scan]) -> Motion:
+def motion(scans: Sequence[Scan]) -> MotionSigns:
     """That of the finest level with enough runs, or of the coarsest if that shows more than a few fine runs can."""
     usable, axes = [scan for scan in scans if enough(scan)], spanned(scans)
     if not usable or not len(axes) or any(len(scan.points) < 8 or len(spanned([scan])) > len(axes) for scan in scans):
-        return Motion(0, 0)
+        return MotionSigns(0, 0)
     runs, inputs = usable[-1].designs.shape
     looked = usable[-1:] if runs >= 4 * (inputs + 1) or len(usable) == 1 else [usable[0], usable[-1]]
-    return Motion(*np.max([_signs(scan.some(max(_RUNS, 3 * inputs)).along(axes)) for scan in looked], axis=0).tolist())
+    return MotionSigns(
+        *np.max([_signs(scan.some(max(_RUNS, 3 * inputs)).along(axes)) for scan in looked], axis=0).tolist()
+    )
 
 
 def _signs(scan: Scan) -> tuple[float, float]:

@@ -6,9 +6,9 @@ from itertools import starmap
 
 import numpy as np
 
-from finefield.numerics.registration.levels import Fit, Level, Stage
+from finefield.numerics.registration.levels import LevelWarps, RasterLevel, SearchStep
 
-Stages = Sequence[tuple[float, int, int, int | None]]  # the fields of `Stage`
+Stages = Sequence[tuple[float, int, int, int | None]]  # the fields of `SearchStep`
 
 _FACING = 0.6  # of the slopes: with more along one axis, that axis is tried alone first
 _CLEAR = 0.1  # a start that leaves this little of the error needs no rival
@@ -44,11 +44,11 @@ _FIELDS = _Plan(
 )
 
 
-def unwarped(level: Level) -> Fit:
-    return level.judged(Fit(0 * level.guide))
+def unwarped(level: RasterLevel) -> LevelWarps:
+    return level.judged(LevelWarps(0 * level.guide))
 
 
-def near(level: Level, plain: Fit) -> Fit:
+def near(level: RasterLevel, plain: LevelWarps) -> LevelWarps:
     """Warps for features that move by less than their width. `plain` is the level's fit without any."""
     fit = _after(level, replace(plain, pinned=frozenset(range(len(level.raster.axes)))), _NEAR)
     # The slight effects of an input along an axis fit these few runs and little else.
@@ -58,7 +58,7 @@ def near(level: Level, plain: Fit) -> Fit:
     return level.judged(replace(fit, controls=np.tensordot(centred, slopes * (sizes >= _SLIGHT * sizes.max()), 1)))
 
 
-def far(level: Level, plain: Fit) -> Fit:
+def far(level: RasterLevel, plain: LevelWarps) -> LevelWarps:
     """Warps for features that may move any distance."""
     plan, facing = _plan(level), level.raster.facing
     every, none = frozenset(range(len(facing))), frozenset[int]()
@@ -75,27 +75,27 @@ def far(level: Level, plain: Fit) -> Fit:
     return _refined(level, best, plan.refinements) if promising(best, plain) else best
 
 
-def promising(fit: Fit, plain: Fit) -> bool:
+def promising(fit: LevelWarps, plain: LevelWarps) -> bool:
     """Whether to go on. Smeared features are predicted well without warps, yet their warps may serve a finer level."""
     return fit.error < max(_BETTER * plain.error, _FAIR)
 
 
-def corrected(level: Level, pinned: frozenset[int]) -> Fit:
+def corrected(level: RasterLevel, pinned: frozenset[int]) -> LevelWarps:
     """The level below's warps, moved to where this level has its features."""
-    return _refined(level, level.judged(Fit(level.guide, pinned)), _plan(level).corrections)
+    return _refined(level, level.judged(LevelWarps(level.guide, pinned)), _plan(level).corrections)
 
 
-def _plan(level: Level) -> _Plan:
+def _plan(level: RasterLevel) -> _Plan:
     return _CURVES if len(level.raster.axes) == 1 else _FIELDS
 
 
-def _after(level: Level, fit: Fit, stages: Stages) -> Fit:
-    for stage in starmap(Stage, stages):
+def _after(level: RasterLevel, fit: LevelWarps, stages: Stages) -> LevelWarps:
+    for stage in starmap(SearchStep, stages):
         fit = level.improved(fit, stage)
     return fit
 
 
-def _refined(level: Level, fit: Fit, steps: Sequence[Stages]) -> Fit:
+def _refined(level: RasterLevel, fit: LevelWarps, steps: Sequence[Stages]) -> LevelWarps:
     for stages in steps:
         trial = level.judged(_after(level, fit, stages))
         if trial.error < _BETTER * fit.error:

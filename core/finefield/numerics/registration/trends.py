@@ -39,13 +39,13 @@ def led_by(patterns: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Trend:
+class FieldTrend:
     """A Gaussian process over the designs, the same at every point of a field."""
 
     trained: Trained
 
     @classmethod
-    def fit(cls, designs: np.ndarray, values: np.ndarray, start: "Trend | None" = None) -> "Trend":
+    def fit(cls, designs: np.ndarray, values: np.ndarray, start: "FieldTrend | None" = None) -> "FieldTrend":
         """For `values` (n, ...). It is as flexible as `auto`'s, or warps would bend to make up for it."""
         runs, inputs = designs.shape
         flat = (values - values.mean(axis=0)).reshape(runs, -1).astype(float)

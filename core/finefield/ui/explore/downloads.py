@@ -8,11 +8,11 @@ import numpy as np
 from finefield.emulators import Emulator
 from finefield.io import export
 from finefield.io.sheets import with_constants
-from finefield.ui.explore.viewer import View
+from finefield.ui.explore.viewer import ViewerState
 from finefield.ui.widgets import download, file_name, md
 
 
-def buttons(emulator: Emulator, view: View) -> None:
+def buttons(emulator: Emulator, view: ViewerState) -> None:
     """The files are written at the click, with every point of the mesh."""
     study = emulator.study
     if view.field is None or (mesh := study.mesh(export.with_components(study, view.field)[0])) is None:

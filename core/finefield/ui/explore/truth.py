@@ -10,12 +10,12 @@ from finefield import digits
 from finefield.analysis import scores
 from finefield.emulators import Emulator
 from finefield.examples import example_of
-from finefield.examples.record import Simulator
+from finefield.examples.record import ExampleSolver
 from finefield.quantities import Quantity, quote
 from finefield.report.opening import readable
 from finefield.study import Mesh, Study
 from finefield.ui import state, widgets
-from finefield.ui.explore.viewer import View
+from finefield.ui.explore.viewer import ViewerState
 from finefield.ui.field_view import show_comparison
 from finefield.ui.widgets import md
 
@@ -42,7 +42,7 @@ def button(emulator: Emulator) -> None:
         )
 
 
-def comparison(emulator: Emulator, view: View, quantities: Sequence[Quantity]) -> None:
+def comparison(emulator: Emulator, view: ViewerState, quantities: Sequence[Quantity]) -> None:
     """True values and error maps, for as long as the sliders stay at the design that was solved."""
     study, design = emulator.study, view.design.tolist()
     with st.container():
@@ -67,7 +67,7 @@ def _component(study: Study, field: str) -> str:
     return widgets.field_picker(study, "explore.truth.component", list(study.vectors[field].values()), "Component")
 
 
-def _simulator(study: Study) -> Simulator | None:
+def _simulator(study: Study) -> ExampleSolver | None:
     """The example's solver, unless the study has been given other inputs or meshes since."""
     example = example_of(study)
     if example is None or set(study.input_names) != set(example.simulate.ranges):

@@ -23,12 +23,12 @@ _component = st.components.v2.component("finefield_viewer", js=script("component
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class ViewerState:
     design: np.ndarray  # (inputs,), in the user's units
     field: str | None  # the one on screen, which may be a vector; None if there is no field to draw
 
 
-def live_viewer(emulator: Emulator, quantities: Sequence[Quantity]) -> View:
+def live_viewer(emulator: Emulator, quantities: Sequence[Quantity]) -> ViewerState:
     """Draw the sliders, the prediction and the values of `quantities`."""
     study, token = emulator.study, state.token(emulator)
     now = remembered.opening().state(emulator)
@@ -38,12 +38,14 @@ def live_viewer(emulator: Emulator, quantities: Sequence[Quantity]) -> View:
             message["scene"] = state.memo(emulator, "scene", lambda: scene(emulator))
         except FinefieldError as error:
             st.caption(f"The field follows a slider when it is let go. {widgets.md(error)}")
-            return View(*still_viewer(emulator, quantities, now))
+            return ViewerState(*still_viewer(emulator, quantities, now))
     message["readings"] = cards(emulator, quantities, now)
     _component(key=_WIDGET, data=pack(message), on_view_change=lambda: remembered.remember(study, _reported()))
     design, field = np.array(now["design"]), now["field"]
     first = next(iter(drawn_vectors(emulator).get(field, {"": field}).values()))
-    return View(design, field if first in drawn_fields(emulator) and not emulator.withheld(first, design)[0] else None)
+    return ViewerState(
+        design, field if first in drawn_fields(emulator) and not emulator.withheld(first, design)[0] else None
+    )
 
 
 def _reported() -> dict[str, Any]:

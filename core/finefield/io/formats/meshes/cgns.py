@@ -7,7 +7,7 @@ from pathlib import Path
 
 from finefield.io.formats.meshes import containers
 from finefield.io.formats.meshes.datasets import Converter, complaints
-from finefield.io.formats.meshes.plan import Format, Plan, Step
+from finefield.io.formats.meshes.plan import MeshFormat, ReadingPlan, TimeStep
 from finefield.io.formats.meshes.upload import Upload
 from finefield.io.formats.source import Source
 from finefield.study.arrays import listing
@@ -22,13 +22,13 @@ def _recognises(source: Source, head: bytes) -> bool:
     return head[4:24] == b"ADF Database Version"
 
 
-def _plan(source: Source, upload: Upload) -> Plan:
+def _plan(source: Source, upload: Upload) -> ReadingPlan:
     if source.head(8) != containers.HDF5 and (link := _ADF_LINK.search(source.head(source.size))):
         raise containers.linked(source, link[1].decode(errors="replace").strip())
-    return Plan({"main.cgns": source}, _read)
+    return ReadingPlan({"main.cgns": source}, _read)
 
 
-def _read(source: Source, folder: Path) -> Iterator[Step]:
+def _read(source: Source, folder: Path) -> Iterator[TimeStep]:
     import h5py
     from vtkmodules.vtkIOCGNSReader import vtkCGNSReader
 
@@ -59,4 +59,4 @@ def _read(source: Source, folder: Path) -> Iterator[Step]:
     yield from steps[-1:] if len(solutions) <= given[-1] else steps
 
 
-CGNS = Format("cgns", "a CGNS file", _recognises, _plan)
+CGNS = MeshFormat("cgns", "a CGNS file", _recognises, _plan)

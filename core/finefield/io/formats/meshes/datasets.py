@@ -12,7 +12,7 @@ import numpy as np
 
 from finefield.io.formats.meshes import splitting
 from finefield.io.formats.meshes.cells import Cells, Lattice
-from finefield.io.formats.meshes.plan import Block, Step, components
+from finefield.io.formats.meshes.plan import Block, TimeStep, components
 from finefield.io.formats.meshes.splitting import as_numpy
 from finefield.io.formats.source import Source
 
@@ -65,7 +65,7 @@ class Converter:
         self._labels = labels or {}  # the components' names by their number, where the format fixes them
         self._meshes: dict[bytes, tuple[Cells, np.ndarray | slice]] = {}
 
-    def steps(self, reader: Any, timed: bool = True, afresh: Callable[[], Any] | None = None) -> Iterator[Step]:
+    def steps(self, reader: Any, timed: bool = True, afresh: Callable[[], Any] | None = None) -> Iterator[TimeStep]:
         """Every time that a reader has. One for a format without steps may make a time up."""
         with complaints():
             reader.UpdateInformation()
@@ -78,7 +78,7 @@ class Converter:
                 reader.Update() if time is None else reader.UpdateTimeStep(time)
                 data = reader.GetOutputDataObject(0)
                 blocks = self.blocks(data)
-            yield Step(own_time(data) if time is None else time, blocks)
+            yield TimeStep(own_time(data) if time is None else time, blocks)
 
     def blocks(self, data: Any, name: str = "") -> list[Block]:
         """The data set, or those within it."""

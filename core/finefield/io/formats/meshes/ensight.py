@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from finefield.io.formats.meshes.datasets import Converter, leaves
-from finefield.io.formats.meshes.plan import Format, Plan, Step
+from finefield.io.formats.meshes.plan import MeshFormat, ReadingPlan, TimeStep
 from finefield.io.formats.meshes.upload import Upload, is_below
 from finefield.io.formats.source import Source
 
@@ -51,7 +51,7 @@ def _clutter(source: Source, upload: Upload) -> list[str]:
     return [name for name in upload.beside(source) if re.fullmatch(r"data/\d+/(?:time|index)", name)]
 
 
-def _plan(source: Source, upload: Upload) -> Plan:
+def _plan(source: Source, upload: Upload) -> ReadingPlan:
     text = re.sub(r"(?m)^\s*#.*", "", source.head(source.size).decode(errors="replace"))
     if not re.search(r"(?i)type:\s*ensight\s+gold", text):
         raise source.error("this is EnSight 6, or a server-of-servers file. Export one EnSight Gold case.")
@@ -71,10 +71,10 @@ def _plan(source: Source, upload: Upload) -> Plan:
     tidy = b"".join(
         line.rstrip() + b"\n" for line in source.head(source.size).splitlines()
     )  # VTK keeps spaces in names
-    return Plan(files | {"main.case": Source.of(tidy, source.name)}, partial(_read, variables))
+    return ReadingPlan(files | {"main.case": Source.of(tidy, source.name)}, partial(_read, variables))
 
 
-def _read(variables: Mapping[tuple[str, str], list[str]], source: Source, folder: Path) -> Iterator[Step]:
+def _read(variables: Mapping[tuple[str, str], list[str]], source: Source, folder: Path) -> Iterator[TimeStep]:
     """VTK makes up the values that a short file lacks, so each file must hold as many as some step was given."""
     from vtkmodules.vtkIOEnSight import vtkGenericEnSightReader
 
@@ -110,6 +110,6 @@ def _values_in(content: bytes) -> float | None:
     return count
 
 
-ENSIGHT = Format(
+ENSIGHT = MeshFormat(
     "ensight", "an EnSight case", lambda source, head: bool(_SIGNATURE.search(head)), _plan, _names, _clutter
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from finefield.io.formats.meshes import containers
 from finefield.io.formats.meshes.datasets import Converter, complaints
-from finefield.io.formats.meshes.plan import Format, Plan, Step
+from finefield.io.formats.meshes.plan import MeshFormat, ReadingPlan, TimeStep
 from finefield.io.formats.meshes.upload import Upload
 from finefield.io.formats.source import MAX_FILES, Source
 from finefield.study.arrays import listing
@@ -35,13 +35,13 @@ def _names(source: Source, upload: Upload) -> list[str]:
     return _pieces(source) if re.search(r"\.0+$", source.name) else []
 
 
-def _plan(source: Source, upload: Upload) -> Plan:
+def _plan(source: Source, upload: Upload) -> ReadingPlan:
     if source.head(4) == b"CDF\x05":
         raise source.error("it is Exodus in NetCDF's 64-bit data format. Convert it with `nccopy -k netCDF-4`.")
     pieces = [upload.need(source, name) for name in _pieces(source)]
     count = len(pieces)
     files = {f"main.e.{count}.{index:0{len(str(count))}}": piece for index, piece in enumerate(pieces)}
-    return Plan(files if count > 1 else {"main.e": source}, _read)
+    return ReadingPlan(files if count > 1 else {"main.e": source}, _read)
 
 
 def _header(source: Source, path: Path) -> tuple[int, dict[str, np.ndarray]]:
@@ -61,7 +61,7 @@ def _header(source: Source, path: Path) -> tuple[int, dict[str, np.ndarray]]:
         raise ValueError("it is shorter than its header says") from error
 
 
-def _read(source: Source, folder: Path) -> Iterator[Step]:
+def _read(source: Source, folder: Path) -> Iterator[TimeStep]:
     from vtkmodules.vtkIOIOSS import vtkIOSSReader
 
     paths = sorted(folder.iterdir())
@@ -90,4 +90,4 @@ def _read(source: Source, folder: Path) -> Iterator[Step]:
         yield replace(step, blocks=blocks, numbers=found, notes=notes)
 
 
-EXODUS = Format("exodus", "an Exodus file", _recognises, _plan, _names)
+EXODUS = MeshFormat("exodus", "an Exodus file", _recognises, _plan, _names)

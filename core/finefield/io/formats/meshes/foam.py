@@ -11,7 +11,7 @@ from pathlib import Path
 
 from finefield import limits
 from finefield.io.formats.meshes.datasets import Converter, complaints
-from finefield.io.formats.meshes.plan import Block, Format, Plan, Step
+from finefield.io.formats.meshes.plan import Block, MeshFormat, ReadingPlan, TimeStep
 from finefield.io.formats.meshes.upload import Upload, may_hold_results
 from finefield.io.formats.meshes.vtk_files import FOAM_TENSORS
 from finefield.io.formats.source import Source
@@ -127,7 +127,7 @@ def _names(case: Source, upload: Upload) -> list[str]:
     return [piece + name for piece, files in _results(case, upload).items() for name in files]
 
 
-def _plan(case: Source, upload: Upload) -> Plan:
+def _plan(case: Source, upload: Upload) -> ReadingPlan:
     if log := unfinished(case, upload):
         raise case.error(
             f"the solver did not finish: {log.path.name} lacks the line 'End'. Run the case again, or leave it out. "
@@ -171,7 +171,7 @@ def _plan(case: Source, upload: Upload) -> Plan:
                 if lost := {f"processor{int(n)}/" for n in re.findall(rb"neighbProcNo\s+(\d+)", text)} - set(pieces):
                     raise case.error(f"the folder {min(lost)} is missing. Add it, or run reconstructPar.")
             files[piece + name] = source
-    return Plan(files, partial(_read, fields, units, unreal, steady))
+    return ReadingPlan(files, partial(_read, fields, units, unreal, steady))
 
 
 def _text(source: Source) -> bytes:
@@ -201,7 +201,7 @@ def _read(
     steady: bool,
     source: Source,
     folder: Path,
-) -> Iterator[Step]:
+) -> Iterator[TimeStep]:
     from vtkmodules.vtkIOGeometry import vtkOpenFOAMReader
 
     converter, readers = Converter(source, FOAM_TENSORS), {piece: vtkOpenFOAMReader() for piece, _ in fields}
@@ -225,10 +225,10 @@ def _read(
             blocks += [replace(block, name=block.name.removesuffix("internalMesh").rstrip("/")) for block in own]
         stated = {a: units.get(a) or units.get(a.rpartition("_")[0], "") * (a not in units) for a in arrays}
         notes = [LAST_ITERATION] * steady
-        yield Step(None if steady else time, blocks, units=stated | {"time": "s", "length": "m"}, notes=notes)
+        yield TimeStep(None if steady else time, blocks, units=stated | {"time": "s", "length": "m"}, notes=notes)
 
 
-FOAM = Format(
+FOAM = MeshFormat(
     "openfoam-case",
     "an OpenFOAM case",
     lambda source, head: source.path.suffix.lower() in (".foam", ".openfoam") and source.size < 100,

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from finefield.io.formats.meshes.numbered import Elements, Listed, NumberedMesh
-from finefield.io.formats.meshes.plan import Format, Plan, Step
+from finefield.io.formats.meshes.plan import MeshFormat, ReadingPlan, TimeStep
 from finefield.io.formats.meshes.upload import Upload, may_hold_results
 from finefield.io.formats.source import Source
 
@@ -106,7 +106,7 @@ def _count_and_form(header: bytes) -> tuple[int, int]:
     return int(header[24:36].strip() or 0), int(header[73:75].strip() or 0)
 
 
-def _plan(source: Source, upload: Upload) -> Plan:
+def _plan(source: Source, upload: Upload) -> ReadingPlan:
     source.check_points(sum(map(int, _NODES.findall(source.head(2**16)))))
     with source.open() as stream:
         stream.seek(max(0, source.size - 200))
@@ -115,10 +115,10 @@ def _plan(source: Source, upload: Upload) -> Plan:
                 "CalculiX did not finish it: the run failed or is still going, or the file was cut short. "
                 "Run it again, or leave it out."
             )
-    return Plan({"main.frd": source}, _read)
+    return ReadingPlan({"main.frd": source}, _read)
 
 
-def _read(source: Source, folder: Path) -> Iterator[Step]:
+def _read(source: Source, folder: Path) -> Iterator[TimeStep]:
     records = _Records((folder / "main.frd").read_bytes())
     nodes, points, elements = np.empty(0, int), np.empty((0, 3)), list[Elements]()
     results: dict[bytes, _Result] = {}
@@ -133,7 +133,7 @@ def _read(source: Source, folder: Path) -> Iterator[Step]:
     mesh = NumberedMesh(nodes, points, elements)
     solved = [result for result in results.values() if result.arrays]
     notes = ["Sensitivities, normals and random fields are left out."] * (len(solved) < len(results))
-    for step in _steps(solved, mesh) if solved else [Step(None, [mesh.bare()])]:
+    for step in _steps(solved, mesh) if solved else [TimeStep(None, [mesh.bare()])]:
         yield replace(step, notes=[*step.notes, *notes])
 
 
@@ -159,21 +159,21 @@ def _arrays(records: _Records, header: bytes) -> dict[str, Listed]:
     return {key: (nodes, column) for key, column in columns.items()}
 
 
-def _steps(results: list[_Result], mesh: NumberedMesh) -> Iterator[Step]:
+def _steps(results: list[_Result], mesh: NumberedMesh) -> Iterator[TimeStep]:
     """A step for each increment, and one without a time for all of the modes."""
     counts: Counter[int] = Counter()
     numbers: dict[str, float] = {}
     shapes: dict[str, Listed] = {}
     for result in results:
         if result.kind not in _MODES:
-            yield Step(result.value, mesh.blocks(result.arrays), optional=frozenset(_NO_RESULTS))
+            yield TimeStep(result.value, mesh.blocks(result.arrays), optional=frozenset(_NO_RESULTS))
         elif result.value or result.kind == 2:  # a buckling step starts with the state under its load
             counts[result.kind] += 1
             numbers[label := f"{_MODES[result.kind]} {counts[result.kind]}"] = result.value
             shapes |= {f"{name} at {label}": array for name, array in result.arrays.items()}
     if numbers:
         note = "Mode shapes have no fixed sign, so they are ignored unless you mark them as fields."
-        yield Step(None, mesh.blocks(shapes), numbers, optional=frozenset(shapes), notes=[note])
+        yield TimeStep(None, mesh.blocks(shapes), numbers, optional=frozenset(shapes), notes=[note])
 
 
 def _clutter(source: Source, upload: Upload) -> list[str]:
@@ -182,4 +182,6 @@ def _clutter(source: Source, upload: Upload) -> list[str]:
     return [name for name in names if ("/" not in name and not may_hold_results(name)) or name in printed]
 
 
-FRD = Format("calculix", "a CalculiX file", lambda source, head: bool(_SIGNATURE.match(head)), _plan, clutter=_clutter)
+FRD = MeshFormat(
+    "calculix", "a CalculiX file", lambda source, head: bool(_SIGNATURE.match(head)), _plan, clutter=_clutter
+)

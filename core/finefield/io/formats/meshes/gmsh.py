@@ -10,7 +10,7 @@ import numpy as np
 
 from finefield.io.formats.meshes import splitting
 from finefield.io.formats.meshes.numbered import Elements, Listed, NumberedMesh
-from finefield.io.formats.meshes.plan import Format, Plan, Step, components
+from finefield.io.formats.meshes.plan import MeshFormat, ReadingPlan, TimeStep, components
 from finefield.io.formats.meshes.upload import Upload
 from finefield.io.formats.source import Source
 
@@ -169,9 +169,9 @@ def _view(numbers: _Numbers, at_each_node: bool) -> tuple[str, int, float, np.nd
     return texts[0].strip('"'), step, float(reals[0] if reals else 0), tags.ravel(), values.reshape(count, -1, width)
 
 
-def _plan(source: Source, upload: Upload) -> Plan:
+def _plan(source: Source, upload: Upload) -> ReadingPlan:
     source.check_points(sum(map(int, _NODES.findall(source.head(2**16)))))
-    return Plan({"main": source}, _read)
+    return ReadingPlan({"main": source}, _read)
 
 
 def _sections(content: bytes) -> Iterator[tuple[str, bytes]]:
@@ -185,7 +185,7 @@ def _sections(content: bytes) -> Iterator[tuple[str, bytes]]:
         raise ValueError("it ends within a section")
 
 
-def _read(source: Source, folder: Path) -> Iterator[Step]:
+def _read(source: Source, folder: Path) -> Iterator[TimeStep]:
     version, binary, nodes, elements = 2.0, False, (np.empty(0, int), np.empty((0, 3))), dict[int, np.ndarray]()
     views: dict[tuple[float, int], dict[tuple[str, str], list[Listed]]] = defaultdict(lambda: defaultdict(list))
     names, entities, groups = dict[Tag, str](), dict[Tag, list[int]](), dict[Tag, np.ndarray]()
@@ -213,7 +213,7 @@ def _read(source: Source, folder: Path) -> Iterator[Step]:
     listed = [Elements(kinds[n][0], rows[:, 0], rows[:, 1:][:, kinds[n][1]], repeats) for n, rows in elements.items()]
     mesh = NumberedMesh(*nodes, listed, _named(groups, names))
     if not views:
-        yield Step(None, [mesh.bare()])
+        yield TimeStep(None, [mesh.bare()])
     timed = len({time for time, _ in views}) == len(views)  # otherwise the steps only count
     for (time, step), own in sorted(views.items()):
         at_nodes, at_cells = dict[str, Listed](), dict[str, Listed]()
@@ -227,7 +227,7 @@ def _read(source: Source, folder: Path) -> Iterator[Step]:
             for label, column in components(name, values.reshape(-1, values.shape[2])).items():
                 column = column.reshape(values.shape[:2]) if section == "ElementNodeData" else column
                 (at_nodes if section == "NodeData" else at_cells)[label] = tags, column
-        yield Step(None if len(views) == 1 else time if timed else step, mesh.blocks(at_nodes, at_cells))
+        yield TimeStep(None if len(views) == 1 else time if timed else step, mesh.blocks(at_nodes, at_cells))
 
 
-GMSH = Format("mesh", "a Gmsh mesh", lambda source, head: bool(_SIGNATURE.match(head)), _plan)
+GMSH = MeshFormat("mesh", "a Gmsh mesh", lambda source, head: bool(_SIGNATURE.match(head)), _plan)

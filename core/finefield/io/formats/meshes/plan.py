@@ -27,7 +27,7 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class TimeStep:
     """The results at one time."""
 
     time: float | None
@@ -39,22 +39,22 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadingPlan:
     """`files` are copied under these names into an empty folder, which `read` is given in another process.
 
     There a parser may crash without harm. The source that `read` is given serves only to word errors.
     """
 
     files: Mapping[str, Source]
-    read: Callable[[Source, Path], Iterator[Step]]
+    read: Callable[[Source, Path], Iterator[TimeStep]]
 
 
 @dataclass(frozen=True)
-class Format:
+class MeshFormat:
     name: str  # for `Contents.format`
     title: str  # for messages
     recognises: Callable[[Source, bytes], bool]  # from the file and its first bytes
-    plan: Callable[[Source, Upload], Plan]  # checks the headers against the limits, and finds the files named
+    plan: Callable[[Source, Upload], ReadingPlan]  # checks the headers against the limits, and finds the files named
     names: Callable[[Source, Upload], Iterable[str]] = lambda source, upload: ()  # the other files that it names
     clutter: Callable[[Source, Upload], Iterable[str]] = lambda source, upload: ()  # what its program leaves beside it
 

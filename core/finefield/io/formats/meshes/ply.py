@@ -8,19 +8,19 @@ import numpy as np
 
 from finefield.io.formats import simplices
 from finefield.io.formats.meshes.cells import Batch, Cells
-from finefield.io.formats.meshes.plan import Block, Format, Plan, Step
+from finefield.io.formats.meshes.plan import Block, MeshFormat, ReadingPlan, TimeStep
 from finefield.io.formats.meshes.upload import Upload
 from finefield.io.formats.source import Source
 
 _SIGNATURE = re.compile(rb"ply\s+format[\s\S]*\nend_header")
 
 
-def _plan(source: Source, upload: Upload) -> Plan:
+def _plan(source: Source, upload: Upload) -> ReadingPlan:
     source.check_points(sum(map(int, re.findall(rb"\nelement vertex\s+(\d{1,18})", source.head(2**16)))))
-    return Plan({"main": source}, _read)
+    return ReadingPlan({"main": source}, _read)
 
 
-def _read(source: Source, folder: Path) -> Iterator[Step]:
+def _read(source: Source, folder: Path) -> Iterator[TimeStep]:
     import meshio
 
     mesh = meshio.ply.read(str(folder / "main"))  # meshio.read would end the process on a bad file
@@ -32,7 +32,7 @@ def _read(source: Source, folder: Path) -> Iterator[Step]:
     cells = Cells(np.asarray(mesh.points, float), batches)
     at_nodes = {name: np.asarray(values, float) for name, values in mesh.point_data.items()}
     at_cells = {name: np.concatenate(parts).astype(float)[cells.numbers] for name, parts in mesh.cell_data.items()}
-    yield Step(None, [Block("", cells, at_nodes, at_cells)])
+    yield TimeStep(None, [Block("", cells, at_nodes, at_cells)])
 
 
-PLY = Format("mesh", "a PLY mesh", lambda source, head: bool(_SIGNATURE.match(head)), _plan)
+PLY = MeshFormat("mesh", "a PLY mesh", lambda source, head: bool(_SIGNATURE.match(head)), _plan)

@@ -8,7 +8,7 @@ from pathlib import Path
 from finefield.io.formats.contents import Contents
 from finefield.io.formats.isolated import run_isolated
 from finefield.io.formats.meshes import cgns, ensight, exodus, foam, frd, gmsh, ply, regions, vtk_files, xdmf
-from finefield.io.formats.meshes.plan import Format, Step
+from finefield.io.formats.meshes.plan import MeshFormat, TimeStep
 from finefield.io.formats.meshes.upload import Upload
 from finefield.io.formats.source import Source
 
@@ -26,11 +26,11 @@ class Bundle(Source):
     members: frozenset[str]
 
 
-def mesh_format(source: Source, head: bytes) -> Format | None:
+def mesh_format(source: Source, head: bytes) -> MeshFormat | None:
     return next((each for each in FORMATS if each.recognises(source, head)), None)
 
 
-def read_mesh(source: Source, kind: Format) -> Contents:
+def read_mesh(source: Source, kind: MeshFormat) -> Contents:
     with source.damage(kind.title):
         plan = kind.plan(source, source.upload if isinstance(source, Bundle) else Upload([source]))
     source.check_unpacked(sum(file.size for file in plan.files.values()))
@@ -38,7 +38,7 @@ def read_mesh(source: Source, kind: Format) -> Contents:
 
 
 def _contents(
-    read: Callable[[Source, Path], Iterator[Step]], name: str, title: str, source: Source, folder: Path
+    read: Callable[[Source, Path], Iterator[TimeStep]], name: str, title: str, source: Source, folder: Path
 ) -> Contents:
     with source.damage(title):
         data, notes = regions.point_data(source, read(source, folder))

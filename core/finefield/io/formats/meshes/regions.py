@@ -13,7 +13,7 @@ from finefield.io.formats.headings import distinct, name_and_unit
 from finefield.io.formats.labels import solutions
 from finefield.io.formats.lines import AGAIN
 from finefield.io.formats.meshes.cells import Cells
-from finefield.io.formats.meshes.plan import Block, Step
+from finefield.io.formats.meshes.plan import Block, TimeStep
 from finefield.io.formats.points import NO_RESULTS, coordinates_of
 from finefield.io.formats.source import Source
 from finefield.study.arrays import listing
@@ -50,14 +50,14 @@ class _Series:
     values: list[np.ndarray] = field(default_factory=list)
 
 
-def point_data(source: Source, steps: Iterable[Step]) -> tuple[list[PointData], list[str]]:
+def point_data(source: Source, steps: Iterable[TimeStep]) -> tuple[list[PointData], list[str]]:
     """The fields of all steps, and notes. Fields share a PointData when they share their region and their times."""
     found: dict[tuple[_Region, str], _Series] = {}
     times: list[float | None] = []
     notes: dict[str, None] = {}
     helpers: dict[str, None] = {}
     tagged: dict[Cells, np.ndarray] = {}
-    size, step = 0, Step(None, ())
+    size, step = 0, TimeStep(None, ())
     for index, step in enumerate(steps):
         times.append(step.time)
         notes |= dict.fromkeys(step.notes)
@@ -124,7 +124,7 @@ def _bodies(blocks: Sequence[Block]) -> list[Block]:
     return [block for block in solved or blocks if block.cells.dimension == top and len(block.cells.points)]
 
 
-def _fields(source: Source, step: Step) -> Iterator[tuple[_Region, str, str, np.ndarray]]:
+def _fields(source: Source, step: TimeStep) -> Iterator[tuple[_Region, str, str, np.ndarray]]:
     """Each field's region, its name, the file's name for it, and its values."""
     bodies = _bodies(step.blocks)
     sets: dict[str, list[Block]] = {"": list(bodies)}

@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 from finefield.io.formats.lines import AGAIN
 from finefield.io.formats.meshes import containers
 from finefield.io.formats.meshes.datasets import Converter, complaints, joined
-from finefield.io.formats.meshes.plan import Format, Plan, Step
+from finefield.io.formats.meshes.plan import MeshFormat, ReadingPlan, TimeStep
 from finefield.io.formats.meshes.upload import Upload
 from finefield.io.formats.source import Source
 
@@ -83,12 +83,12 @@ def _names(source: Source, upload: Upload) -> list[str]:
     return [name for name, _, _ in _entries(source, _kind(source, source.head(2**16)))]
 
 
-def _plan(source: Source, upload: Upload) -> Plan:
+def _plan(source: Source, upload: Upload) -> ReadingPlan:
     files: dict[str, Source] = {}
     leaves = list(_leaves(source, upload, files, 0))
     if any(leaf.time is not None and not math.isfinite(leaf.time) for leaf in leaves):
         raise source.error(f"one of its times is not a number. {AGAIN}")
-    return Plan(files, partial(_read, leaves))
+    return ReadingPlan(files, partial(_read, leaves))
 
 
 def _leaves(source: Source, upload: Upload, files: dict[str, Source], depth: int) -> Iterator[_Leaf]:
@@ -162,7 +162,7 @@ def _reader(kind: str) -> Any:
     return reader
 
 
-def _read(leaves: Sequence[_Leaf], source: Source, folder: Path) -> Iterator[Step]:
+def _read(leaves: Sequence[_Leaf], source: Source, folder: Path) -> Iterator[TimeStep]:
     by_foam = any(leaf.by_foam for leaf in leaves)
     converter = Converter(source, FOAM_TENSORS if by_foam else None)
     by_time: dict[float | None, list[_Leaf]] = defaultdict(list)
@@ -177,11 +177,13 @@ def _read(leaves: Sequence[_Leaf], source: Source, folder: Path) -> Iterator[Ste
         if len(listed) > 1 or time is not None:
             if len(steps) > len(listed):
                 raise ValueError("it lists a file that has several times of its own")
-            steps = [Step(steps[0].time if time is None else time, [each for step in steps for each in step.blocks])]
+            steps = [
+                TimeStep(steps[0].time if time is None else time, [each for step in steps for each in step.blocks])
+            ]
         yield from map(_as_solved, steps) if by_foam else steps
 
 
-def _steps(converter: Converter, leaf: _Leaf, folder: Path, named: bool) -> Iterator[Step]:
+def _steps(converter: Converter, leaf: _Leaf, folder: Path, named: bool) -> Iterator[TimeStep]:
     reader = _reader(leaf.kind)
     reader.SetFileName(str(folder / leaf.path))
     try:
@@ -211,7 +213,7 @@ def _read_to_the_end(reader: Any, copy: Path) -> None:
     holders[0].RemoveArray(_END)
 
 
-def _as_solved(step: Step) -> Step:
+def _as_solved(step: TimeStep) -> TimeStep:
     """OpenFOAM solves for cell values, and foamToVTK adds a smoothed copy of each at the nodes."""
     if not any(set(block.at_nodes) & set(block.at_cells) for block in step.blocks):
         return step
@@ -222,5 +224,5 @@ def _as_solved(step: Step) -> Step:
     return replace(step, blocks=blocks, notes=["OpenFOAM's cell values are used, not their copies at the nodes."])
 
 
-VTU = Format("vtu", "a VTU mesh", lambda source, head: _kind(source, head) == "UnstructuredGrid", _plan)
-VTK = Format("mesh", "a VTK mesh", lambda source, head: bool(_kind(source, head)), _plan, _names)
+VTU = MeshFormat("vtu", "a VTU mesh", lambda source, head: _kind(source, head) == "UnstructuredGrid", _plan)
+VTK = MeshFormat("mesh", "a VTK mesh", lambda source, head: bool(_kind(source, head)), _plan, _names)

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from finefield.io.formats.meshes import containers
 from finefield.io.formats.meshes.datasets import Converter
-from finefield.io.formats.meshes.plan import Format, Plan, Step
+from finefield.io.formats.meshes.plan import MeshFormat, ReadingPlan, TimeStep
 from finefield.io.formats.meshes.upload import Upload
 from finefield.io.formats.source import Source
 
@@ -45,10 +45,10 @@ def _names(source: Source, upload: Upload) -> list[str]:
     return list(dict.fromkeys(filter(None, (each.get("href") or _heavy(each)[0] for each in _tree(source).iter()))))
 
 
-def _plan(source: Source, upload: Upload) -> Plan:
+def _plan(source: Source, upload: Upload) -> ReadingPlan:
     files: dict[str, Source] = {}
     _rewrite(source, upload, files, {}, 0)
-    return Plan(files, _read)
+    return ReadingPlan(files, _read)
 
 
 def _rewrite(source: Source, upload: Upload, files: dict[str, Source], copies: dict[str, str], depth: int) -> str:
@@ -83,7 +83,7 @@ def _rewrite(source: Source, upload: Upload, files: dict[str, Source], copies: d
     return own
 
 
-def _read(source: Source, folder: Path) -> Iterator[Step]:
+def _read(source: Source, folder: Path) -> Iterator[TimeStep]:
     """VTK keeps the arrays of a grid with its cached mesh, and they reappear on any grid that shares the mesh."""
     from vtkmodules.vtkIOXdmf2 import vtkXdmfReader
 
@@ -114,4 +114,4 @@ def _is_own(own: frozenset[str], strays: frozenset[str], name: str) -> bool:
     return name in own or strays.isdisjoint((name, name.rpartition("_")[0]))
 
 
-XDMF = Format("xdmf", "XDMF", lambda source, head: bool(_SIGNATURE.match(head)), _plan, _names)
+XDMF = MeshFormat("xdmf", "XDMF", lambda source, head: bool(_SIGNATURE.match(head)), _plan, _names)

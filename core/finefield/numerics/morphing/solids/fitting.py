@@ -9,7 +9,7 @@ from finefield.numerics.morphing.solids.skin import areas, unit
 from finefield.numerics.morphing.solids.snapping import Snap
 from finefield.numerics.morphing.solids.target import Target
 from finefield.numerics.morphing.solids.template import Template
-from finefield.numerics.morphing.solids.warp import Warp
+from finefield.numerics.morphing.solids.warp import Deformation
 from finefield.numerics.morphing.untangling import untangle
 
 _FLOOR = 0.15  # of a cell's share of the whole. It leaves room for the error of a predicted shape.
@@ -22,7 +22,7 @@ class Fitter:
     def __init__(self, template: Template) -> None:
         self.template, reference = template, template.shape
         slopes, sizes = laplace.gradients(reference.points, reference.cells)
-        self.warp, self._snap = Warp(template, slopes, sizes), Snap(template, laplace.stiffness(slopes, sizes))
+        self.warp, self._snap = Deformation(template, slopes, sizes), Snap(template, laplace.stiffness(slopes, sizes))
         self._solid = reference if reference.full else _thickened(reference.cells, reference.points, reference.points)
 
     def settled(self, target: Target, start: np.ndarray, near: bool) -> np.ndarray | Fault:

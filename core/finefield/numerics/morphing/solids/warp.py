@@ -23,7 +23,7 @@ _SQUEEZED, _BARRIER = 0.6, 30.0  # below this share of its usual size, a cell re
 _STILL, _STEPS = 1e-3, 30
 
 
-class Warp:
+class Deformation:
     def __init__(self, template: Template, slopes: list[sparse.csr_array], sizes: np.ndarray) -> None:
         points, cells = template.shape.points, template.shape.cells
         length = _LENGTH * (1 if template.shape.full else WIDTH)
