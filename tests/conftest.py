@@ -1,9 +1,7 @@
 import compileall
 import errno
 import gc
-import hashlib
 import os
-import pickle
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,7 +13,7 @@ import finefield as ff
 from benchmarks.common import SHARED
 from finefield.emulators import model
 from finefield.io import journal
-from finefield.numerics import fitting
+from tests.searches import remember
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -35,22 +33,13 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def uncached_search():
-    """Tests fit the same runs again and again, so the search for a kernel's parameters is made once for each problem.
-
-    It depends on its arguments alone, as tests/emulators/test_numerics.py checks with the original, given here.
-    """
-    search, found = fitting._search, {}
-
-    def remembered(likelihood, start, afresh):
-        problem = pickle.dumps((likelihood, start, afresh))
-        if (key := hashlib.sha256(problem).digest()) not in found:
-            found[key] = search(likelihood, start, afresh)
-        return {name: values.copy() for name, values in found[key].items()}
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fitting, "_search", remembered)
-        yield search
+def searches(tmp_path_factory):
+    """The folder of this run's remembered searches. Each worker's own folder is inside the run's."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "searches"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    remember(folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

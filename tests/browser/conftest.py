@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from finefield.io import project as files
 from finefield.ui.boundary import UNEXPECTED
-from tests.servers import Server
+from tests.servers import FINEFIELD, Server
 
 PATIENCE = 90_000  # milliseconds; only a failing test waits this long
 SIGNS_OF_A_FAULT = (UNEXPECTED, "Traceback (most recent", "BidiComponent Error")
@@ -119,8 +119,10 @@ def browser(chromium):
 
 
 @pytest.fixture(scope="session")
-def server(chromium, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("workspace")) as running:
+def server(chromium, tmp_path_factory, searches, pytestconfig):
+    prelude = f"import sys; sys.path.append({str(pytestconfig.rootpath)!r}); from tests.searches import remember; "
+    command = [*FINEFIELD[:-1], f"{prelude}remember({str(searches)!r}); {FINEFIELD[-1]}", "--no-browser", "--port", "0"]
+    with Server(tmp_path_factory.mktemp("workspace"), command) as running:
         yield running
 
 

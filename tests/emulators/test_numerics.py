@@ -13,6 +13,7 @@ from finefield.numerics.kernels import Kernel, Term
 from finefield.numerics.likelihood import KernelFamily, KnownNoise, Likelihood, TermSpec
 from finefield.numerics.pivot import pivot_order
 from finefield.numerics.process import Process
+from tests.searches import search
 
 seeds = st.integers(0, 10_000)
 shapes = st.sampled_from(["sqexp", "matern32", "matern52", "product-matern32", "product-matern52"])
@@ -110,10 +111,10 @@ def test_the_likelihood_gradient_equals_finite_differences(drawn, outputs, chose
     assert loss(vector)[1] == pytest.approx(slopes, rel=1e-5, abs=1e-4)
 
 
-def test_a_search_depends_on_its_arguments_alone(uncached_search):
+def test_a_search_depends_on_its_arguments_alone():
     x = np.random.default_rng(0).random((12, 2))
     family = KernelFamily([TermSpec("sqexp", [0, 1])], warp=2)
-    first, other, again = (uncached_search(Likelihood(family, x, np.sin(k * x)), None, True) for k in (3, 5, 3))
+    first, other, again = (search(Likelihood(family, x, np.sin(k * x)), None, True) for k in (3, 5, 3))
     np.testing.assert_equal(again, first)
     assert (other["scale0"] != first["scale0"]).all()
 
