@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.stats import qmc
 
 from finefield.errors import FinefieldError
 from finefield.study import Mesh, Study
@@ -29,6 +28,7 @@ class Region(Domain):
 
     def sobol(self, count: int, seed: int | list[int], reach: float = 1.0) -> np.ndarray:
         """The first designs of the seed's Sobol sequence that hold. With `reach` over 1, some land on the faces."""
+        from scipy.stats import qmc  # slow to import, and the dashboard starts without it
 
         def draw(size: int) -> np.ndarray:
             engine = qmc.Sobol(len(self.free), rng=np.random.default_rng(seed))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from finefield.digits import exact
 from finefield.errors import FinefieldError
@@ -102,7 +102,9 @@ def _parse(name: str, text: str) -> Scatter:
 
 def sobol_points(count: int, dimensions: int, seed: int) -> np.ndarray:
     """(count, dimensions) evenly spread fractions, strictly between 0 and 1 so that every quantile is finite."""
-    points = stats.qmc.Sobol(dimensions, rng=seed).random_base2(int(np.ceil(np.log2(count))))
+    from scipy.stats import qmc  # slow to import, and the dashboard starts without it
+
+    points = qmc.Sobol(dimensions, rng=seed).random_base2(int(np.ceil(np.log2(count))))
     return points[:count].clip(1e-12, 1 - 1e-12)
 
 

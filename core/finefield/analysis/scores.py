@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special, stats
+from scipy import special
 
 # A point whose deviation across runs is under this share of the largest is held fixed, as on a boundary.
 STILL = 1e-6
@@ -132,6 +132,7 @@ def _crps_table(dof: float) -> np.ndarray:
 
 def _standard_crps(z: np.ndarray, dof: float) -> np.ndarray:
     if np.isinf(dof):
-        return z * (2 * special.ndtr(z) - 1) + 2 * stats.norm.pdf(z) - 1 / np.sqrt(np.pi)
+        return z * (2 * special.ndtr(z) - 1) + np.sqrt(2 / np.pi) * np.exp(-(z**2) / 2) - 1 / np.sqrt(np.pi)
     between = 2 * np.sqrt(dof) / (dof - 1) * np.exp(special.betaln(0.5, dof - 0.5) - 2 * special.betaln(0.5, dof / 2))
-    return z * (2 * special.stdtr(dof, z) - 1) + 2 * stats.t.pdf(z, dof) * (dof + z**2) / (dof - 1) - between
+    density = np.exp(-(dof + 1) / 2 * np.log1p(z**2 / dof) - special.betaln(0.5, dof / 2)) / np.sqrt(dof)
+    return z * (2 * special.stdtr(dof, z) - 1) + 2 * density * (dof + z**2) / (dof - 1) - between
