@@ -181,6 +181,14 @@ def test_a_level_that_is_never_reached_is_late_enough_but_not_early_enough(emula
     assert any("never=end" in note for note in result.notes)
 
 
+@pytest.mark.parametrize("error", [-1e-13, 0, 1e-13])
+def test_a_run_that_stops_at_a_level_reaches_it_and_does_not_pass_it(error):
+    current = {"current": np.array([[0, 1, 2, 3, 7 + error]])}
+    reached, passed = (Quantity.of(f"first_time(current {sign} 7)", STUDY) for sign in (">=", ">"))
+    assert reached.from_fields([1.0], current) == pytest.approx([40])
+    assert np.isnan(passed.from_fields([1.0], current))
+
+
 def test_runs_that_end_at_different_times():
     a = np.linspace(1, 2, 7)
     times = [np.linspace(0, 10 * each, 5 + row) for row, each in enumerate(a)]

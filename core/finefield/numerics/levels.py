@@ -36,7 +36,9 @@ def first_reached(margins: np.ndarray, times: np.ndarray, strict: bool, never: n
 
     `times` are (n or 1, steps).
     """
-    waiting = np.cumsum(margins > 0 if strict else margins >= 0, axis=1) == 0
+    # A run that stops at the level, as at a cut-off voltage, reaches it whatever the round-off.
+    slack = 1e-9 * (margins.max(axis=1) - margins.min(axis=1))[:, None]
+    waiting = np.cumsum(margins > slack if strict else margins >= -slack, axis=1) == 0
     found = times[:, 0] + 0 * margins.sum(axis=1)
     if times.shape[1] > 1:
         short, over = np.maximum(-margins[:, :-1], 0), np.maximum(margins[:, 1:], 0)
