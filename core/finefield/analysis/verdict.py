@@ -106,11 +106,11 @@ def _accuracy(evidence: Evidence) -> str:
             f"But the runs are a sweep, and these repeat its values of {', '.join(evidence.swept)}. Between "
             "those values the error can be far larger: go by the intervals, or add test runs there."
         )
-    doubt = " With so few runs scored, this is only a rough guide." if len(errors) < _FEWEST_TO_TRUST else ""
+    caveat = " With so few runs scored, this is only a rough guide." if len(errors) < _FEWEST_TO_TRUST else ""
     return (
         f"On {len(errors)} runs that it had not seen, {evidence.setups[evidence.method].title} missed "
         f"{evidence.output} by {_figure(error)}{unit} (root mean square), which is {_figure(100 * share)}% of the "
-        f"variation from run to run. {grade} The worst run was missed by {_figure(errors.max())}{unit}.{doubt}"
+        f"variation from run to run. {grade} The worst run was missed by {_figure(errors.max())}{unit}.{caveat}"
     )
 
 

@@ -21,7 +21,7 @@ class Link:
     scaling: VarianceScaling
     carry: np.ndarray  # (stages below,): corrects the variance carried up from each
     spread: np.ndarray  # (k, r): the usual directions of this level's error
-    dof: float = np.inf  # of the scaling's scale
+    dof: float = np.inf  # of `scaling.scale`
 
     def push(self, u: np.ndarray, below: Latent, spread: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean, the variance (n, stages below) that each lower stage causes here, and the stage's own factor."""

@@ -42,7 +42,7 @@ class Gaps:
 def between(task: TrainingTask, stage: Stage, lower: Lower, u: np.ndarray) -> list[tuple[Gaps, np.ndarray]]:
     """Each gap term, with a root (k, r) of its covariance halfway between the values, from lines through designs u.
 
-    One is of what the stage adds to the level below. Where the stage carries up less of that level's doubt than it
+    One is of what the stage adds to the level below. Where the stage carries up less of that level's variance than it
     inherits of its field, another makes up the rest.
     """
     inherited, uncarried = _inherited(task, stage)

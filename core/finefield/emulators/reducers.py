@@ -143,9 +143,9 @@ class Extreme(Reducer):
     def read(self, latent: Latent) -> Reading:
         where, rival = self._peaks(latent)
         peak, other = self._at(latent, where), self._at(latent, rival)
-        own, doubt = ((latent.parts * _columns(self.variance, points)).sum(axis=1) for points in (where, rival))
+        own, rivals = ((latent.parts * _columns(self.variance, points)).sum(axis=1) for points in (where, rival))
         # A point just short of the peak, but less certain, may turn out to be the extreme.
-        extra = np.maximum((self.sign * (other - peak) / REACH + np.sqrt(doubt)) ** 2 - own, 0)
+        extra = np.maximum((self.sign * (other - peak) / REACH + np.sqrt(rivals)) ** 2 - own, 0)
         return Reading.of(self.model, latent, peak, _columns(self.vectors, where), extra)
 
     def _at(self, latent: Latent, points: np.ndarray) -> np.ndarray:

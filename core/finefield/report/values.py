@@ -128,7 +128,7 @@ def _time(emulator: Emulator, name: str, steps: np.ndarray) -> dict[str, Any] | 
 
 
 def _spread_designs(study: Study, level: int) -> np.ndarray:
-    """Designs between pairs of runs, in the unit cube: at a run itself there is next to no doubt."""
+    """Designs between pairs of runs, in the unit cube: at a run itself there is next to no variance."""
     runs, rng = study.to_unit(study.levels[level].inputs), np.random.default_rng(0)
     first, second = runs[rng.integers(len(runs), size=(2, _SAMPLED_DESIGNS))]
     moving = [not study.inputs[owner].range.discrete for owner in study.space.owners]

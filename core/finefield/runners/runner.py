@@ -18,7 +18,7 @@ from finefield.runners.simulators import Simulator
 class Runner:
     """A simulator, with where and for how long it may run. Make one with `Runner.of`.
 
-    It is never stored in a project, and never comes from a browser. See docs/running.md.
+    It is never stored in a project, and never comes from a browser. See docs/simulators.md.
 
     Attributes
     ----------

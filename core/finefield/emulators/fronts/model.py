@@ -90,7 +90,7 @@ class WarpedModel(Model):
     def latent(self, u: np.ndarray, variance: bool = True, coarse: np.ndarray | None = None) -> Latent:
         if coarse is None:
             return self._joined([member.latent(u, variance) for member in self._members])
-        # A run shows its field, but not how that divides into warp and aligned field. So the doubt about each stays.
+        # A run shows its field, but not how that divides into warp and aligned field. So the variance of each stays.
         known = zip((self.warp, self.aligned), np.hsplit(coarse, [len(self.warp.coarse_mix)]), strict=True)
         found = [Latent(*member.graph("mean", "parts", u=u, mean_0=own)) for member, own in known]
         return self._joined([*found, self.rest.latent(u)])

@@ -97,9 +97,11 @@ def _warped(study: Study, given: Given, plain: OutputModel, logarithmic: bool, t
     rest = train({plain.levels[-1]: ((np.log(values) if logarithmic else values) - back, meshes[-1])}, "rest")
     members = (warp, warps[0]), (aligned, fields[0])
     coarse = CoarseBasis.of(frames[0], meshes[0].present, *members) if len(given) > 1 else None
-    counts, doubt = tuple(mesh.count for mesh in meshes), _misplacement(warp, frames[-1])
+    counts, misplacement = tuple(mesh.count for mesh in meshes), _misplacement(warp, frames[-1])
     positive = plain.floor == 0 and not logarithmic
-    return WarpedModel(warp, aligned, rest, frames[-1], doubt, counts, coarse, logarithmic, positive, plain.noise)
+    return WarpedModel(
+        warp, aligned, rest, frames[-1], misplacement, counts, coarse, logarithmic, positive, plain.noise
+    )
 
 
 def _misplacement(warp: OutputModel, frame: Frame) -> np.ndarray:
@@ -120,7 +122,7 @@ def _calibrated(model: WarpedModel) -> WarpedModel:
     """With bands that hold 95% of the held-out runs' true values: over the whole field, and where it is steepest.
 
     A front's points miss together, so there the runs are the sample, and a new one needs the conformal allowance.
-    Wider doubt about a position also reaches further, so this takes two rounds.
+    A wider variance of a position also reaches further, so this takes two rounds.
     """
     some, rows = model.at(spread_points(np.isfinite(model.rest.offset), _POINTS)), _some(model)
     true, mean = some.mean(some.held_out.truth[rows]), some.mean(some.held_out.predicted[rows])

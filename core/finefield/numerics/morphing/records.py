@@ -17,7 +17,7 @@ class Shape:
     points: np.ndarray  # (m, 1 to 3)
     cells: np.ndarray  # (c, 2 to 4): segments, triangles or tetrahedra, as point numbers
     parts: Mapping[str, np.ndarray] = field(default_factory=dict)  # each named part's point numbers
-    # Of a reference: the nodes that keep to a feature of the outline, such as a corner. `Morph.onto` needs them.
+    # Of a reference: the nodes that keep to a feature of the outline, such as a corner. `StudyMorph.onto` needs them.
     landmarks: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=np.intp))
 
     @property

@@ -87,8 +87,8 @@ def _maps(emulator: Emulator, name: str, design: np.ndarray) -> None:
     mean, margin = predicted.mean[0], (high - low) / 2
     mesh = predicted.meshes[0] or mesh
     if is_part(mesh):
-        doubt = Panel("Uncertainty", mesh, margin, "± 95%", unit, kind="margin")
-        show_parts([Panel("Prediction", mesh, mean, name, unit, (low, high)), doubt], "explore.parts")
+        band = Panel("Uncertainty", mesh, margin, "± 95%", unit, kind="margin")
+        show_parts([Panel("Prediction", mesh, mean, name, unit, (low, high)), band], "explore.parts")
         return
     step = choose_step(mesh, mean, "explore.still")
     widgets.chart(field_figure(mesh, mean, name, unit, step=step, band=(low, high), title="Prediction"))
