@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import h5py
 import numpy as np
 import pytest
 from scipy.stats import qmc
@@ -145,6 +146,10 @@ def test_it_survives_the_project_file(emulator, tmp_path):
     coarse = {"y": smeared(NEW[:1])}
     here, there = (each.predict(NEW[:1], coarse)["y"] for each in (emulator, ff.load(tmp_path / "front.h5")))
     np.testing.assert_allclose(there.interval(), here.interval(), atol=1e-9)
+    with h5py.File(tmp_path / "front.h5") as file:
+        offset, vectors = (file[f"emulators/auto/models/y/{name}"][()][..., ~HOLE] for name in ("offset", "vectors"))
+    departures = front(RUNS[:10], FINE[~HOLE]) - offset
+    np.testing.assert_allclose(departures @ vectors.T @ vectors, departures, atol=1e-6)
 
 
 def test_the_verdict_says_so_and_gives_the_coarse_runs_no_credit_for_it(emulator):

@@ -17,6 +17,7 @@ from finefield.emulators.latent import Basis, HeldOut, Latent
 from finefield.emulators.levelwise import LevelError
 from finefield.emulators.model import OutputModel, of_built_fields
 from finefield.emulators.reducers import REACH, Reducer
+from finefield.numerics.basis import Runs, decompose
 from finefield.numerics.graphs import Graph, Tracer, traced, vjp
 from finefield.stored import stored
 
@@ -222,8 +223,12 @@ class WarpedModel(Model):
 
     @property
     def documented(self) -> dict[str, np.ndarray]:
+        """As for any field, `offset` and `vectors` span the finest runs. But a prediction is no sum of them."""
+        runs = self.mean(self.held_out.truth)
+        runs = np.log(runs) if self.logarithmic else runs
         members = zip(("warp", "aligned", "rest"), self._members, strict=True)
-        arrays = {f"{group}/{name}": array for group, each in members for name, array in each.documented.items()}
+        arrays = {"offset": runs.mean(axis=0), "vectors": decompose(Runs(runs, centred=True))[1].dense()}
+        arrays |= {f"{group}/{name}": array for group, each in members for name, array in each.documented.items()}
         return arrays | {f"aligned/axes/{k}": axis for k, axis in enumerate(self.frame.axes)}
 
     @property
