@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import chdtri
 
 from finefield.analysis import ranges
 from finefield.analysis.distributions import sobol_points
@@ -113,7 +113,7 @@ class _Evidence:
 
     def log_likelihood(self, box: Box, particles: np.ndarray) -> np.ndarray:
         """The last coordinate is how far the emulator's error is from its usual size, which gives Student tails."""
-        stretch = self.dof / stats.chi2.ppf(particles[:, -1].clip(1e-4), self.dof)
+        stretch = self.dof / chdtri(self.dof, 1 - particles[:, -1].clip(1e-4))
         x = box.designs(particles[:, :-1])
         return np.where(box.holds(x, rounded=False), -np.add(*self.misfit(x, stretch)) / 2, -np.inf)
 
@@ -245,7 +245,7 @@ def _report(evidence: _Evidence, box: Box, x: np.ndarray, probes: np.ndarray) ->
     )
     count = len(fit)
     # The emulator may be twice as far off as usual, but its heavy tails must not excuse any miss at all.
-    explained = bool(evidence.misfit(x, 2**2)[0].min() <= stats.chi2.ppf(_UNEXPLAINED, count))
+    explained = bool(evidence.misfit(x, 2**2)[0].min() <= chdtri(count, 1 - _UNEXPLAINED))
     sought = table.index[box.varying]
     widths = np.ptp(box.shares(np.array([low, high]), box.varying), axis=0)
     loose = [
