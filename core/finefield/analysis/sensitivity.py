@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from SALib.analyze import sobol as sobol_analysis
-from SALib.sample import sobol as sobol_sampling
 
 from finefield.analysis import ranges, scores
 from finefield.analysis.ranges import Bounds, Box
@@ -122,8 +120,10 @@ def sensitivity(
             summary += " would be lost in its error."
         return Sensitivity(quantity, unit, table, False, 0.0, summary, notes)
 
+    from SALib.analyze import sobol  # slow to import, and the dashboard starts without it
+
     # SALib takes a seed of zero to mean none.
-    found = sobol_analysis.analyze(problem, values, calc_second_order=False, seed=seed + 1)
+    found = sobol.analyze(problem, values, calc_second_order=False, seed=seed + 1)
     for column, key in (("first_order", "S1"), ("total", "ST")):
         for suffix, side in (("", 0), ("_low", -1), ("_high", 1)):
             shares = (found[key] + side * found[f"{key}_conf"]).clip(0, 1)
@@ -196,6 +196,8 @@ def sensitivity_map(
 
 def _saltelli(box: Box, samples: int | None, seed: int) -> tuple[dict[str, Any], np.ndarray]:
     """SALib's problem, and its designs: for each sample A, then A with each input from B in turn, then B."""
+    from SALib.sample import sobol
+
     factors = {name: group for name, group in box.factors.items() if group[0] in box.varying}
     count = len(factors)
     if samples is None:
@@ -203,7 +205,7 @@ def _saltelli(box: Box, samples: int | None, seed: int) -> tuple[dict[str, Any],
     ranges.check_samples(samples)
     problem = {"num_vars": count, "names": list(factors), "bounds": [[0.0, 1.0]] * count}
     balanced = 2 ** int(np.ceil(np.log2(samples)))
-    shares = sobol_sampling.sample(problem, balanced, calc_second_order=False, seed=seed)
+    shares = sobol.sample(problem, balanced, calc_second_order=False, seed=seed)
     x, ruled = np.tile(box.low, (len(shares), 1)), {column for rule in box.space.rules for column in rule.columns}
     # Groups are independent of one another, so a group's values from any design that holds go with all the others.
     pool = box.spread(balanced, seed) if ruled else x
