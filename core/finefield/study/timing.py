@@ -86,7 +86,7 @@ class Timed(Alignment):
         """(steps,): where the reference's steps fall in any run."""
         assert self.mesh is not None and field.mesh is not None
         times = steps_of(self.mesh).points[:, 0]
-        return _stretched(times, ends_of(self.mesh), ends_of(field.mesh)) if self.stretches else times
+        return np.interp(times, ends_of(self.mesh), ends_of(field.mesh)) if self.stretches else times
 
     def fit(self, field: Field, design: np.ndarray | None = None) -> Fit | None:
         return self.across.fit(in_space(field), design)
@@ -140,13 +140,14 @@ def aligned(fields: Sequence[Field], onto: Mesh | None = None, beside: Beside = 
     if len(meshes) == 1 or len(stepped) < len(meshes):
         return align(fields, onto)
     differ = _differ(stepped)
+    ends = usual_ends(fields) if differ and is_transient(stepped[0]) else None
     if series:
         across = align([in_space(each) for each in fields], onto and onto.space)
-        return timed(fields, across, usual_ends(fields) if differ and is_transient(series[0]) else None, onto, beside)
+        return timed(fields, across, ends, onto, beside)
     if is_sweep(stepped[0]) or is_transient(stepped[0]):
         if not differ and not (plain := align(fields, onto)).moves:
             return plain
-        return timed(fields, None, usual_ends(fields) if differ and is_transient(stepped[0]) else None, onto, beside)
+        return timed(fields, None, ends, onto, beside)
     # Along a length, a jump is a feature of the shape, which the morph follows.
     if not align(fields).moves or any(mesh.sides is not mesh.points for mesh in stepped):
         return align(fields, onto)
@@ -205,7 +206,7 @@ def _timed(
         clock = clocks[0].unmasked
     else:
         times = [history(each)[0] for each in outputs[0]]
-        times = [each if ends is None else _stretched(each, each[[0, -1]], ends) for each in times]
+        times = [each if ends is None else np.interp(each, each[[0, -1]], ends) for each in times]
         tables = [[history(each)[1] for each in own] for own in outputs]
         steps = reference_steps(times, tables, common if ends is None else ends)
         clock = Mesh.of(steps, None, clocks[0].axes, clocks[0].units)
@@ -233,10 +234,6 @@ def _between_steps(times: np.ndarray, table: np.ndarray, wanted: np.ndarray) -> 
             curves = PchipInterpolator(times, np.where(known, block, 0))
         found[:, start : start + width] = np.where(known, curves(wanted), np.nan)
     return found
-
-
-def _stretched(times: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    return np.interp(times, old, new)
 
 
 def _differ(meshes: Sequence[Mesh]) -> bool:

@@ -89,10 +89,10 @@ def _wide(group: Group, families: Sequence[wide.Family], columns: Sequence[Colum
     names = (column.name for column in table_of(group).columns)
     ahead = {column.name for column in free} <= set(takewhile(lambda name: name not in hidden, names))
     free = [column for column in free if column.name not in roles]
-    if time and not _labels(time, columns, roles):
-        return Layout(roles | dict.fromkeys((column.name for column in free), "scalar"), one_run=True)
     if time:
-        blocks = _blocks(_labels(time, columns, roles))
+        if not (labels := _labels(time, columns, roles)):
+            return Layout(roles | {column.name: "scalar" for column in free}, one_run=True)
+        blocks = _blocks(labels)
         roles |= {column.name: "scalar" for column in free if _varies(column, blocks)}
     numbers = _frame(column for column in free if column.name not in roles)
     numbers = numbers.drop_duplicates() if time else numbers
