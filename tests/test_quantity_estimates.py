@@ -23,7 +23,7 @@ def emulator():
 @pytest.fixture
 def from_the_field(monkeypatch):
     """This hump moves, and its height would otherwise be learned from the runs' own."""
-    monkeypatch.setattr("finefield.quantities.sources._CHANCE", 0)
+    monkeypatch.setattr("finefield.quantities.gauge_choice._CHANCE", 0)
 
 
 DESIGNS = 0.05 + 0.9 * np.random.default_rng(0).random((300, 2))
@@ -54,7 +54,7 @@ def test_deviation_agrees_with_sampling_the_coefficients(emulator, text):
     model, quantity, x = emulator.models["T"], estimator(emulator, text), DESIGNS[:1]
     draws = model.draw(model.latent(emulator.study.to_unit(x))[[0] * 20_000], np.random.default_rng(0))
     sampled = quantity.mean_from(np.repeat(x, 20_000, axis=0), {model: draws}).std()
-    assert quantity.estimate(x).std[0] / quantity.calibration.factor == pytest.approx(sampled, rel=0.05)
+    assert quantity.estimate(x).std[0] / quantity.leave_one_out.factor == pytest.approx(sampled, rel=0.05)
 
 
 def test_a_square_is_not_certain_at_its_foot(emulator):

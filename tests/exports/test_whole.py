@@ -140,7 +140,7 @@ def test_what_is_exported_and_what_it_says(mixed, plate_emulator, tmp_path):
 
     assert names(model := exported(mixed)) == ["Hot spot", "drag"]
     assert names(exported(plate_emulator)) == ["mean(F)", "max(F)", "min(F)"]
-    error = np.sqrt(np.mean(estimator(mixed, "drag").calibration.errors ** 2))
+    error = np.sqrt(np.mean(estimator(mixed, "drag").leave_one_out.errors ** 2))
     assert mixed.signature in model.about[0] and any(f"drag is estimated at {error:.2g} " in k for k in model.about)
     for arguments, said in [
         (("m.txt",), "End it in one of"),

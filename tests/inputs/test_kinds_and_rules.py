@@ -196,6 +196,8 @@ def test_a_count_is_no_sweep_when_a_maximum_chooses_its_model(kinds, dof, monkey
     field = (1 + x[:, :1] * x[:, 2:]) * np.exp(-30 * (s - 0.2 - 0.6 * x[:, 1:2]) ** 2)
     emulator = ff.fit(ff.Study.from_arrays([x], {"T": [field]}, {"T": [s]}, kinds=kinds), "fine-only")
     asked = []
-    monkeypatch.setattr("finefield.quantities.sources.special.fdtri", lambda *given: asked.append(given[:2]) or 1.0)
+    monkeypatch.setattr(
+        "finefield.quantities.gauge_choice.special.fdtri", lambda *given: asked.append(given[:2]) or 1.0
+    )
     estimator(emulator, "max(T)").mean(x)
     assert asked == [(dof, dof)]

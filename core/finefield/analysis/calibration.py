@@ -100,7 +100,7 @@ class _Evidence:
 
     @property
     def dof(self) -> float:
-        return min(_MOST_DOF, *(each.calibration.dof for each in self.estimators))
+        return min(_MOST_DOF, *(each.leave_one_out.dof for each in self.estimators))
 
     def misfit(self, x: np.ndarray, stretch: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         """Each design's squared standardised distance from the measurements, and the covariance's log-determinant.

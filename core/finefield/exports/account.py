@@ -37,7 +37,7 @@ def account(
     else:
         lines.append("Its accuracy is not validated.")
     estimates = [
-        _estimate(name, each.quantity.unit, each.calibration.truth, each.calibration.errors)
+        _estimate(name, each.quantity.unit, each.leave_one_out.truth, each.leave_one_out.errors)
         for name, each in estimators.items()
         if each.gauges and each.quantity.expression not in spelt
     ]

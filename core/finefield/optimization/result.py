@@ -269,7 +269,7 @@ def _unsure_gain(scorer: Scorer, table: pd.DataFrame) -> list[str]:
     for text, sign in zip(scorer.problem.objectives, scorer.problem.signs, strict=True):
         if f"{text} low" not in table:
             continue
-        truth = scorer.estimators[text].calibration.truth
+        truth = scorer.estimators[text].leave_one_out.truth
         if not (runs := sign * truth[np.isfinite(truth)]).size:
             continue
         row = table.loc[(sign * table[text]).idxmin()]

@@ -38,7 +38,7 @@ class SignGuard:
             values = sign * quantity.from_runs(runs)
             if not (np.isfinite(values) & (values >= 0)).all():
                 return None
-        errors, negative = np.abs(estimator.calibration.errors), _crosses(estimator, predicted)
+        errors, negative = np.abs(estimator.leave_one_out.errors), _crosses(estimator, predicted)
         guard = cls(sign, fine.inputs, values, errors[np.isfinite(errors)].max(initial=0), bool(negative.any()))
         if guard.wobbles:
             estimate = estimator.estimate(x[negative])

@@ -9,15 +9,15 @@ from scipy import special
 
 from finefield.errors import FinefieldError
 from finefield.quantities import tree
+from finefield.quantities.gauge_choice import GaugeChoice, choose_gauge, held_out
 from finefield.quantities.gauges import Gauge, Latents
 from finefield.quantities.quantity import Quantity
-from finefield.quantities.sources import Source, held_out, source
 from finefield.study.timing import is_transient
 
 if TYPE_CHECKING:
     from finefield.emulators import Emulator, Model
 
-_PRIOR_RUNS = 2  # the field's own calibration counts as this many held-out runs
+_PRIOR_RUNS = 2  # the field's own variance scale counts as this many held-out runs
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class LeaveOneOut:
     """What leaving out each fine run showed about one quantity."""
 
     factor: float  # by which to stretch the emulator's own deviations
@@ -76,8 +76,8 @@ class Estimator:
 
     quantity: Quantity
     emulator: "Emulator"
-    sources: dict[tree.Reduction, Source]
-    gauges: dict[tree.Reduction, Gauge]  # the sources' own, unless narrowed
+    choices: dict[tree.Reduction, GaugeChoice]
+    gauges: dict[tree.Reduction, Gauge]  # the choices' own, unless narrowed
     whole: "Estimator | None" = None  # the estimator that this one was narrowed from
     shortlists: dict[tree.Reduction, np.ndarray] = field(default_factory=dict)
 
@@ -85,8 +85,8 @@ class Estimator:
     def of(cls, quantity: Quantity, emulator: "Emulator") -> "Estimator":
         if quantity.study is not emulator.study:
             quantity = Quantity.of(quantity.text, emulator.study, quantity.definitions)
-        sources = {leaf: source(quantity, leaf, emulator) for leaf in quantity.weights}
-        return cls(quantity, emulator, sources, {leaf: each.gauge for leaf, each in sources.items()})
+        choices = {leaf: choose_gauge(quantity, leaf, emulator) for leaf in quantity.weights}
+        return cls(quantity, emulator, choices, {leaf: each.gauge for leaf, each in choices.items()})
 
     @property
     def models(self) -> list["Model"]:
@@ -117,7 +117,7 @@ class Estimator:
         return {leaf: self._unless_withheld(leaf, x, own) for leaf, own in values.items()}
 
     def _unless_withheld(self, leaf: tree.Reduction, x: np.ndarray, values: np.ndarray) -> np.ndarray:
-        if not self.sources[leaf].withholds:
+        if not self.choices[leaf].withholds:
             return values
         return np.where(self.emulator.withheld(leaf.output, x), np.nan, values)
 
@@ -145,7 +145,7 @@ class Estimator:
             )
         if self.ends_sooner:
             return "the run is predicted to end before that time"
-        unmorphed = any(each.withholds for each in self.sources.values())
+        unmorphed = any(each.withholds for each in self.choices.values())
         return "its place is outside the part" + ", or the runs nearby could not be morphed" * unmorphed
 
     def estimate_from(self, x: np.ndarray, latents: Latents) -> Estimate:
@@ -153,10 +153,10 @@ class Estimator:
         mean, deviation = self._moments(x, latents)
         positive = [leaf for leaf, gauge in self.gauges.items() if gauge.floor >= 0]
         floor = 0.0 if tree.never_negative(self.quantity.root, positive) else -np.inf
-        ceiling, calibration = np.inf, self.calibration
+        ceiling, leave_one_out = np.inf, self.leave_one_out
         if isinstance(root := self.quantity.root, tree.Reduction):
             floor, ceiling = max(floor, self.gauges[root].floor), self.gauges[root].ceiling
-        return Estimate(mean, calibration.factor * deviation, calibration.dof, floor, self._logarithmic, ceiling)
+        return Estimate(mean, leave_one_out.factor * deviation, leave_one_out.dof, floor, self._logarithmic, ceiling)
 
     def narrowed(self, x: Any) -> "Estimator":
         """An estimator whose `min` and `max` read only the points that are, or may be, extreme at the designs `x`.
@@ -175,21 +175,21 @@ class Estimator:
         return replace(self, gauges=gauges, whole=whole, shortlists=points)
 
     @cached_property
-    def calibration(self) -> Calibration:
+    def leave_one_out(self) -> LeaveOneOut:
         """Bands at points do not bound a maximum, so each quantity is set against its own leave-one-out errors."""
         if self.whole is not None:
-            return self.whole.calibration
+            return self.whole.leave_one_out
         if not self.gauges:
-            return Calibration(1.0, np.inf, np.empty(0), np.empty(0))
+            return LeaveOneOut(1.0, np.inf, np.empty(0), np.empty(0))
         x, left_out = held_out(self.models, self.emulator.study)
         held = {gauge.model: gauge.model.held_out for gauge in self.gauges.values()}
-        own = {leaf: each.truth[self.emulator.study.space.match(x, each.x)] for leaf, each in self.sources.items()}
+        own = {leaf: each.truth[self.emulator.study.space.match(x, each.x)] for leaf, each in self.choices.items()}
         truth = tree.evaluate(self.quantity.root, x, own)
         mean, deviation = self._moments(x, {model: runs.predicted for model, runs in left_out.items()})
         usable = np.isfinite(truth - mean) & (deviation > 0)
         scores = (mean * np.log(truth / mean) if self._logarithmic else truth - mean)[usable] / deviation[usable]
         factor = max(1, np.sqrt((scores @ scores + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS)))
-        return Calibration(float(factor), min(model.dof for model in held), truth, truth - mean)
+        return LeaveOneOut(float(factor), min(model.dof for model in held), truth, truth - mean)
 
     @property
     def _logarithmic(self) -> bool:
@@ -204,7 +204,7 @@ class Estimator:
         variance = np.zeros_like(mean)
         loadings: dict[Model, np.ndarray] = {}
         for leaf, reading in readings.items():
-            model, bias = self.gauges[leaf].model, self.sources[leaf].bias
+            model, bias = self.gauges[leaf].model, self.choices[leaf].bias
             slope = self._slope(x, values, mean, leaf, reading.reach + 2 * bias)
             loadings[model] = loadings.get(model, 0) + slope[:, None] * reading.loadings
             variance += slope**2 * (reading.extra + bias**2)

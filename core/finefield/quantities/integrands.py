@@ -14,7 +14,7 @@ import numpy as np
 from finefield.numerics import levels
 from finefield.numerics.clipping import simplex_size
 from finefield.quantities import tree
-from finefield.quantities.layouts import Layout, Tap
+from finefield.quantities.layouts import ReductionLayout, Tap
 from finefield.quantities.tree import Coordinate, InputValue, Number, Operation, Reduction
 
 Banded = tuple[Any, Any]  # values, and their reach or None
@@ -23,7 +23,7 @@ Reader = Callable[[Tap], Banded]  # gives (designs, points), at the tap's points
 _TIED = 1e-9  # of a field's range: peaks this close are equal, and the first on the axis counts
 
 
-def reduced(layout: Layout, x: np.ndarray, read: Reader) -> Banded:
+def reduced(layout: ReductionLayout, x: np.ndarray, read: Reader) -> Banded:
     """(designs,) twice, at the designs `x`."""
     value, reach = _Integrand(layout, x, read).result()
     return value[:, 0, 0], None if reach is None else reach[:, 0, 0]
@@ -31,7 +31,7 @@ def reduced(layout: Layout, x: np.ndarray, read: Reader) -> Banded:
 
 @dataclass(frozen=True, eq=False)
 class _Integrand:
-    layout: Layout
+    layout: ReductionLayout
     x: np.ndarray
     read: Reader
     outer: "_Integrand | None" = None  # whose times it takes, if it is stepwise

@@ -17,7 +17,7 @@ _HALF_CELL = 1.0  # how many cells beyond the outermost centre a field on cells 
 
 
 @dataclass(frozen=True, eq=False)
-class Blend:
+class SparseGather:
     """A sparse matrix as a few gathers, among the columns that it uses."""
 
     used: np.ndarray
@@ -25,7 +25,7 @@ class Blend:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, matrix: sparse.csr_array) -> "Blend":
+    def of(cls, matrix: sparse.csr_array) -> "SparseGather":
         matrix = sparse.csr_array(matrix, copy=True)
         matrix.data[np.abs(matrix.data) < 1e-12] = 0
         matrix.eliminate_zeros()
@@ -42,7 +42,7 @@ class Blend:
         return sum(np.take(values, own, axis) * share for own, share in zip(self.columns.T, weights, strict=True))
 
 
-_ONE = Blend(np.zeros(1, dtype=np.intp), np.zeros((1, 1), dtype=np.intp), np.ones((1, 1)))
+_ONE = SparseGather(np.zeros(1, dtype=np.intp), np.zeros((1, 1), dtype=np.intp), np.ones((1, 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +50,8 @@ class Tap:
     """One output's values, or the times or coordinates that are predicted for it, as a reduction reads them."""
 
     output: str
-    along: Blend = _ONE
-    across: Blend = _ONE
+    along: SparseGather = _ONE
+    across: SparseGather = _ONE
     width: int = 1  # the output's points at each step
     role: Literal["values", "times", "shape"] = "values"
 
@@ -86,7 +86,7 @@ class Meshes:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class ReductionLayout:
     """A reduction with the times, places and cells at which its body is worked out."""
 
     reduction: Reduction
@@ -96,12 +96,12 @@ class Layout:
     cells: np.ndarray | None  # among the places, each of which may be one; None for a probe or a history
     sizes: np.ndarray  # of the cells
     taps: dict[tree.Node, Tap] = field(default_factory=dict)
-    inner: dict[Reduction, "Layout"] = field(default_factory=dict)
+    inner: dict[Reduction, "ReductionLayout"] = field(default_factory=dict)
     moving_times: Tap | None = None
     moving_axes: tuple[Tap, ...] = ()
 
     @classmethod
-    def of(cls, reduction: Reduction, meshes: Meshes, times: np.ndarray | None = None) -> "Layout":
+    def of(cls, reduction: Reduction, meshes: Meshes, times: np.ndarray | None = None) -> "ReductionLayout":
         """One that is `stepwise` is given the `times` of the reduction round it."""
         kind, moving_times, moving_axes = reduction.kind, None, tuple[Tap, ...]()
         if times is None and reduction.clock:
@@ -109,14 +109,14 @@ class Layout:
             if reduction.clock in meshes.stretched:
                 if np.isfinite(reduction.span or ()).any():
                     raise FinefieldError("Its time is another share of each duration.")
-                moving_times = Tap(reduction.clock, Blend.of(clock.interpolation(times)), role="times")
+                moving_times = Tap(reduction.clock, SparseGather.of(clock.interpolation(times)), role="times")
         terms = [] if kind in ("volume", "duration") else list(dict.fromkeys(tree.leaves(reduction.integrand)))
         matrix, sizes, cells, space = coverage.picking(np.zeros(1, dtype=np.intp), 1), np.ones(1), None, None
         if reduction.spatial:
             space, moves = meshes[reduction.output].space, reduction.output in meshes.reshaped
             matrix, sizes, cells = _sampled(reduction, space, meshes.cut, moves)
             if moves and (kind not in ("min", "max") or any(isinstance(each, Coordinate) for each in terms)):
-                blend, count = Blend.of(matrix), len(space.axes)
+                blend, count = SparseGather.of(matrix), len(space.axes)
                 columns = (replace(blend, used=count * blend.used + axis) for axis in range(count))
                 moving_axes = tuple(Tap(reduction.output, across=each, role="shape") for each in columns)
         places, axes = (np.empty((1, 0)), ()) if space is None else (matrix @ space.points, space.axes)
@@ -158,7 +158,7 @@ class Layout:
             return 0.0, np.inf
         return (0.0, 1.0) if reduction.kind == "share" else (-np.inf, np.inf)
 
-    def _along(self, output: str, meshes: Meshes) -> Blend:
+    def _along(self, output: str, meshes: Meshes) -> SparseGather:
         clock, first = meshes.clock(output), self.reduction.clock
         if (stretched := output in meshes.stretched) != (first in meshes.stretched) or (
             stretched and not np.allclose(clock.bounds, meshes.clock(first).bounds, rtol=1e-6, atol=0)
@@ -166,7 +166,7 @@ class Layout:
             raise FinefieldError("Its fields end at different times.")
         if not clock.contains(self.times).all():
             raise FinefieldError(f"'{output}' does not last as long as '{first}'. Give a window of time.")
-        return Blend.of(clock.interpolation(self.times))
+        return SparseGather.of(clock.interpolation(self.times))
 
     def _tap(self, term: FieldValue, meshes: Meshes, matrix: sparse.csr_array) -> Tap:
         output, first, mesh = term.output, self.reduction.output, meshes[term.output]
@@ -187,7 +187,7 @@ class Layout:
                     "Keep to a box or a part that both cover."
                 )
             matrix = own.interpolation(self.places)
-        return Tap(output, along, Blend.of(matrix), len(own))
+        return Tap(output, along, SparseGather.of(matrix), len(own))
 
 
 def _sampled(

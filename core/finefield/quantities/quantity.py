@@ -14,7 +14,7 @@ from finefield.errors import FinefieldError
 from finefield.numerics.clipping import SUMS
 from finefield.quantities import parsing, regions, tree
 from finefield.quantities.integrands import reduced
-from finefield.quantities.layouts import Layout, Meshes
+from finefield.quantities.layouts import Meshes, ReductionLayout
 from finefield.quantities.reductions import own_mesh
 from finefield.quantities.units import unit_of
 from finefield.study import Field, Level, Mesh, Run, Study
@@ -136,7 +136,7 @@ class Quantity:
         if leaf.body is None:
             return _measure(leaf, run.outputs[leaf.output], moves)
         own = _own_layout(leaf, tuple(run.outputs[name].mesh for name in leaf.outputs), moves)
-        if not isinstance(own, Layout):
+        if not isinstance(own, ReductionLayout):
             return own
         return float(_worked_out(own, run.design[None], {n: run.outputs[n].values[None] for n in leaf.outputs})[0])
 
@@ -154,17 +154,17 @@ def on_reference(leaf: tree.Reduction, study: Study) -> bool:
     return not (lacking or any(map(study.moves, leaf.outputs)))
 
 
-def layout(leaf: tree.Reduction, study: Study) -> Layout:
+def layout(leaf: tree.Reduction, study: Study) -> ReductionLayout:
     """For one that is `on_reference`."""
     return _layout(leaf, tuple(map(study.mesh, leaf.outputs)), False)
 
 
 @lru_cache(8)
-def _layout(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bool) -> Layout:
-    return Layout.of(leaf, Meshes(dict(zip(leaf.outputs, meshes, strict=True)), cut=moves))
+def _layout(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bool) -> ReductionLayout:
+    return ReductionLayout.of(leaf, Meshes(dict(zip(leaf.outputs, meshes, strict=True)), cut=moves))
 
 
-def _own_layout(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bool) -> Layout | float:
+def _own_layout(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bool) -> ReductionLayout | float:
     """Or the value, on meshes that do not reach its place."""
     try:
         return _layout(leaf, meshes, moves)
@@ -173,7 +173,7 @@ def _own_layout(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bo
         return 0.0 if own and moves and leaf.kind in SUMS else np.nan
 
 
-def _worked_out(laid_out: Layout, x: np.ndarray, fields: Mapping[str, np.ndarray]) -> np.ndarray:
+def _worked_out(laid_out: ReductionLayout, x: np.ndarray, fields: Mapping[str, np.ndarray]) -> np.ndarray:
     return reduced(laid_out, x, lambda tap: (fields[tap.output][:, tap.points].astype(float), None))[0]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from finefield.emulators import Model, Reading
 from finefield.quantities.gauges import Gauge, Latents
 from finefield.quantities.integrands import Banded, reduced
-from finefield.quantities.layouts import Layout, Tap
+from finefield.quantities.layouts import ReductionLayout, Tap
 from finefield.quantities.tree import FieldValue, Reduction, leaves, never_negative
 from finefield.study import InputSpace
 
@@ -40,7 +40,7 @@ class _Bounded(Gauge):
 class Secant(_Bounded):
     """The whole band is moved at once, as if no errors cancelled. Held-out runs then say how much of that is needed."""
 
-    layout: Layout
+    layout: ReductionLayout
     space: InputSpace
     tapped: dict[Tap, tuple[Model, Model]] = field(repr=False)  # a model, and the same on the points that are read
     x: Any = None
@@ -48,7 +48,7 @@ class Secant(_Bounded):
     unseen: float = 0.0  # the mean square of errors of which the bands gave no sign
 
     @classmethod
-    def of(cls, layout: Layout, emulator: "Emulator") -> "Secant":
+    def of(cls, layout: ReductionLayout, emulator: "Emulator") -> "Secant":
         tapped, known = dict[Tap, tuple[Model, Model]](), dict[tuple[Model, bytes], Model]()
         for tap in layout.every_tap:
             moving = emulator.shapes | emulator.times if tap.role == "times" else emulator.shapes

@@ -56,7 +56,7 @@ def _formula(estimator: Estimator) -> dict[str, Any] | None:
     graph = portable.listing(plan)
     if _borrow(graph["steps"], lent) > _MOST_BYTES:
         return None
-    values = np.append(estimator.calibration.truth, estimator.mean(emulator.study.levels[-1].inputs[:1]))
+    values = np.append(estimator.leave_one_out.truth, estimator.mean(emulator.study.levels[-1].inputs[:1]))
     values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
     about = {"unit": estimator.quantity.unit, "range": [values.min(), values.max()], "change": np.ptp(values) / 4}
     return {"graph": graph, "models": list(lent), "quick": work < _QUICK, **about}

@@ -39,7 +39,7 @@ def reading(estimator: Estimator, design: Sequence[float], pinned: Sequence[floa
         value, *ends = digits.together([mean, low, high], 4)
         interval = f"95% interval {' to '.join(ends)} {unit}"
     else:
-        value = digits.shown(mean, digits=digits.column_digits(estimator.calibration.truth))
+        value = digits.shown(mean, digits=digits.column_digits(estimator.leave_one_out.truth))
         margin = digits.beside((high - low) / 2, mean)
         interval = f"95% interval ± {digits.shown(margin, unit, 2)}" if math.isfinite(margin) else ""
     change = "" if pinned is None else _change(mean, float(estimator.estimate(np.array([pinned])).mean[0]), unit)

@@ -13,8 +13,8 @@ from finefield.io.formats.headings import distinct, name_and_unit, numbered
 from finefield.io.formats.layout import (
     NAMELESS,
     SAMPLE_COLUMNS,
-    Layout,
     Row,
+    TextLayout,
     counts_columns,
     filled,
     is_comment,
@@ -45,7 +45,7 @@ class Piece:
     columns: list[pa.Array] = field(default_factory=list)
 
 
-def is_data(columns: list[pa.Array], layout: Layout) -> np.ndarray:
+def is_data(columns: list[pa.Array], layout: TextLayout) -> np.ndarray:
     """Which rows have a number in its place, and so far are no comment, total or repeated header."""
     cells = columns[layout.numeric]
     if cells.null_count or plain_numbers(cells) is None:
@@ -59,7 +59,9 @@ def is_data(columns: list[pa.Array], layout: Layout) -> np.ndarray:
     return plain
 
 
-def read_body(pieces: Iterable[Piece], layout: Layout, complain: Complain, semicolons: bool) -> tuple[Table, list[str]]:
+def read_body(
+    pieces: Iterable[Piece], layout: TextLayout, complain: Complain, semicolons: bool
+) -> tuple[Table, list[str]]:
     """The table from all its lines, and notes."""
     notes = list(layout.notes)
     sections = Sections(layout, complain)
@@ -100,7 +102,7 @@ def read_body(pieces: Iterable[Piece], layout: Layout, complain: Complain, semic
     return replace(table, columns=(*table.columns, *titles * table.headed), seams=seams), notes
 
 
-def _names(layout: Layout) -> list[tuple[str, str]]:
+def _names(layout: TextLayout) -> list[tuple[str, str]]:
     """Each column's name and unit."""
     names = []
     parts = itertools.zip_longest(layout.groups, layout.header, layout.units, numbered(layout.width), fillvalue="")
@@ -111,7 +113,7 @@ def _names(layout: Layout) -> list[tuple[str, str]]:
     return names
 
 
-def _table(columns: list[Column], layout: Layout, complain: Complain, used: np.ndarray) -> Table:
+def _table(columns: list[Column], layout: TextLayout, complain: Complain, used: np.ndarray) -> Table:
     """Less empty margins, and with the row numbers that pandas writes marked as such."""
     kept: list[Column] = []
     for i, column in enumerate(columns):
@@ -137,7 +139,7 @@ def _table(columns: list[Column], layout: Layout, complain: Complain, used: np.n
 
 
 def _body(
-    rows: Iterable[Row], sections: Sections, layout: Layout, complain: Complain, notes: list[str]
+    rows: Iterable[Row], sections: Sections, layout: TextLayout, complain: Complain, notes: list[str]
 ) -> Iterator[Row]:
     """Rows of the table's width. Remarks and totals may follow the table, but not interrupt it."""
     held: list[Row] = []

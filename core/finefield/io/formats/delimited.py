@@ -15,7 +15,7 @@ import pyarrow.csv
 from finefield import limits
 from finefield.io.formats.body import Piece, is_data, read_body
 from finefield.io.formats.contents import Table
-from finefield.io.formats.layout import COMMENT, SAMPLE_ROWS, Layout, Row, find_layout
+from finefield.io.formats.layout import COMMENT, SAMPLE_ROWS, Row, TextLayout, find_layout
 from finefield.io.formats.lines import AGAIN, Lines, lines_of
 from finefield.io.formats.prose import is_prose
 from finefield.io.formats.source import Source
@@ -61,7 +61,7 @@ def _check_spaces(source: Source, rows: list[Row]) -> None:
 
 
 def read_rows(
-    lines: Lines, layout: Layout, delimiter: str | None, above: Sequence[Row] = (), blanks: str = ""
+    lines: Lines, layout: TextLayout, delimiter: str | None, above: Sequence[Row] = (), blanks: str = ""
 ) -> tuple[Table, list[str]]:
     """The table of an unread file whose layout is known, and notes. `blanks` are characters that count as spaces."""
 
@@ -200,7 +200,7 @@ def _respaced(sample: list[Row], lines: dict[int, str]) -> list[Row]:
     return rows
 
 
-def _parse(source: Source, first: int, text: str, layout: Layout, delimiter: str | None) -> Piece:
+def _parse(source: Source, first: int, text: str, layout: TextLayout, delimiter: str | None) -> Piece:
     """Whole lines of the body. Arrow splits them, and only those that are not plainly data are looked at singly."""
     parsed = _spaced(text, layout.width) if delimiter is None else _delimited(text, layout.width, delimiter)
     if parsed is None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from finefield.io.formats.contents import Column, Contents, PointData
 from finefield.io.formats.delimited import read_rows
-from finefield.io.formats.layout import Layout
+from finefield.io.formats.layout import TextLayout
 from finefield.io.formats.lines import AGAIN, REAL, Lines, lines_of, number
 from finefield.io.formats.openfoam import COMPONENTS
 from finefield.io.formats.points import coordinates_of
@@ -87,7 +87,7 @@ def _columns(lines: Lines, names: Sequence[str]) -> tuple[list[Column], list[str
     if sum(sizes) != len(names) or len(set(names)) < max(len(names), 2):
         message = f"the header has {len(names)} names but this row has {sum(sizes)} values. {AGAIN}"
         raise lines.error(message, lines.number + 1)
-    layout = Layout(lines.number + 1, len(names), list(names), [], (), 0)
+    layout = TextLayout(lines.number + 1, len(names), list(names), [], (), 0)
     with lines_of(lines.source) as again:
         table, notes = read_rows(again, layout, None, blanks="()")
         again.check_ending()

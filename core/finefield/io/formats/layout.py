@@ -18,7 +18,7 @@ NAMELESS = "\0"  # stands for a column past the end of the header, which must tu
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     first: int  # the line on which the body starts
     width: int
     header: list[str]  # empty if there is none
@@ -29,7 +29,7 @@ class Layout:
     groups: tuple[str, ...] = ()  # for each column, what the row above the header adds to a name that repeats
 
 
-def find_layout(sample: list[Row], complain: Complain, spaced: bool = False) -> Layout | None:
+def find_layout(sample: list[Row], complain: Complain, spaced: bool = False) -> TextLayout | None:
     """From the first rows that are not blank. None if they hold no numbers. `spaced`: cells are split at spaces."""
     rows = [row for row in sample if not is_comment(row[1]) and any(map(is_number, row[1]))]
     if not rows:
@@ -81,7 +81,9 @@ def find_layout(sample: list[Row], complain: Complain, spaced: bool = False) -> 
     seen = [header, *(cells for line, cells in sample if line >= first and len(cells) == width)]
     used = (i for i in reversed(range(width)) if any(cells[i].strip(NAMELESS) for cells in seen if cells))
     spare = width - 1 - next(used, 0)
-    return Layout(first, max(width, len(header)), header, units, tuple(notes), min(numeric, default=0), spare, groups)
+    return TextLayout(
+        first, max(width, len(header)), header, units, tuple(notes), min(numeric, default=0), spare, groups
+    )
 
 
 def _groups(above: list[Row], header: list[str]) -> tuple[str, ...]:

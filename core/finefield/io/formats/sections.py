@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from finefield.io.formats.contents import TITLE, Column
-from finefield.io.formats.layout import Layout, Row, filled, is_comment, is_rule, kind_of, uncommented
+from finefield.io.formats.layout import Row, TextLayout, filled, is_comment, is_rule, kind_of, uncommented
 from finefield.io.formats.values import Complain
 
 _LEVEL = re.compile(r"(?i)\b(?:coarse|medium|fine|[lh]f|fidelity|(?:mesh|grid|level) ?\d+)\b")
@@ -15,7 +15,7 @@ _LEVEL = re.compile(r"(?i)\b(?:coarse|medium|fine|[lh]f|fidelity|(?:mesh|grid|le
 class Sections:
     """Takes the titles and repeated headers out of a table's rows, and remembers where they were."""
 
-    def __init__(self, layout: Layout, complain: Complain) -> None:
+    def __init__(self, layout: TextLayout, complain: Complain) -> None:
         self._layout, self._complain = layout, complain
         self._header = _folded(layout.header)
         self.start = 0  # the line on which the latest table began

@@ -7,13 +7,12 @@ import numpy as np
 from finefield.errors import FinefieldError
 from finefield.io.importing import failures, repeats
 from finefield.io.importing.gathering import Gathered
-from finefield.io.importing.joining import Run, Time
+from finefield.io.importing.joining import FoundRun, Time
 from finefield.io.importing.recipe import Recipe
 from finefield.io.importing.recording import outputs_of, recorded
+from finefield.io.importing.run_fields import settle_times
 from finefield.io.importing.solutions import Values
-from finefield.io.importing.stacking import settle_times
-from finefield.study import Fidelity, Note, Study, building
-from finefield.study import Run as Recorded
+from finefield.study import Fidelity, Note, Run, Study, building
 from finefield.study.arrays import listing
 
 
@@ -27,7 +26,7 @@ def assemble(gathered: Gathered, recipe: Recipe, study: Study | None) -> Study:
     return study.adding([run for run in runs if run in beside]) if beside else study
 
 
-def _settled(gathered: Gathered, recipe: Recipe, study: Study | None) -> tuple[list[Run], list[Note]]:
+def _settled(gathered: Gathered, recipe: Recipe, study: Study | None) -> tuple[list[FoundRun], list[Note]]:
     """Copies of the runs, with the answers applied."""
     runs = [replace(run, outputs=dict(run.outputs)) for run in gathered.runs]
     runs = failures.marked(runs, recipe.answers.failed, study)
@@ -83,7 +82,7 @@ def _is_blank(values: dict[Time, Values]) -> bool:
     return all(len(each.array) == 1 and np.isnan(each.array[0]) for each in values.values())
 
 
-def further_runs(gathered: Gathered, recipe: Recipe, study: Study) -> tuple[Study, list[Recorded]]:
+def further_runs(gathered: Gathered, recipe: Recipe, study: Study) -> tuple[Study, list[Run]]:
     """The study with what was noted in reading these runs, and the runs to add to it."""
     runs, notes = _settled(gathered, recipe, study)
     for run in runs:

@@ -257,7 +257,7 @@ class Cutter:
         counts = np.bincount(turn)
         return [np.asarray(rows)[turn == each] for each in range(len(counts))] if counts[0] == counts[-1] else [rows]
 
-    def _families(self, table: Table) -> Iterator[tuple[wide.Family, str, np.ndarray]]:
+    def _families(self, table: Table) -> Iterator[tuple[wide.NumberedColumns, str, np.ndarray]]:
         for family in wide.families(table):
             if self.part.columns.get(family.name) == "field":
                 found = family.output or self.part.output or "output"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from finefield.digits import exact
-from finefield.io.importing.joining import Run
+from finefield.io.importing.joining import FoundRun
 from finefield.io.importing.questions import Question
 from finefield.study import Study
 from finefield.study.arrays import listing
@@ -15,7 +15,7 @@ from finefield.study.arrays import listing
 _CODES = (-1.0, -9.0, -99.0, 99.0, 999.0)
 
 
-def ask(runs: Sequence[Run], study: Study | None, answer: Sequence[float] | None) -> Question | None:
+def ask(runs: Sequence[FoundRun], study: Study | None, answer: Sequence[float] | None) -> Question | None:
     options = {}
     for code, found in sorted(_suspects(runs, study).items()):
         names = list({run.name: None for own in found.values() for run in own})
@@ -27,7 +27,7 @@ def ask(runs: Sequence[Run], study: Study | None, answer: Sequence[float] | None
     return Question("failed", text, options, given, answer is None)
 
 
-def marked(runs: Sequence[Run], codes: Sequence[float] | None, study: Study | None) -> list[Run]:
+def marked(runs: Sequence[FoundRun], codes: Sequence[float] | None, study: Study | None) -> list[FoundRun]:
     """The runs, those being failed in which an output has no value but one of the codes.
 
     If the user has said that there are none, the runs that were asked about are kept, however odd they look.
@@ -43,9 +43,9 @@ def marked(runs: Sequence[Run], codes: Sequence[float] | None, study: Study | No
     return found
 
 
-def _suspects(runs: Sequence[Run], study: Study | None) -> dict[float, dict[str, list[Run]]]:
+def _suspects(runs: Sequence[FoundRun], study: Study | None) -> dict[float, dict[str, list[FoundRun]]]:
     """By code and output, the runs in which it is wholly that code, where its other values do not lead up to it."""
-    suspects: dict[float, dict[str, list[Run]]] = {}
+    suspects: dict[float, dict[str, list[FoundRun]]] = {}
     live = [run for run in runs if not run.failed]
     for output in dict.fromkeys(name for run in live for name in run.outputs):
         held = [(run, _code(run, output, _CODES)) for run in live if output in run.outputs]
@@ -57,7 +57,7 @@ def _suspects(runs: Sequence[Run], study: Study | None) -> dict[float, dict[str,
     return suspects
 
 
-def _code(run: Run, output: str, codes: Sequence[float]) -> float | None:
+def _code(run: FoundRun, output: str, codes: Sequence[float]) -> float | None:
     arrays = [each.array for each in run.outputs[output].values()]
     first = float(arrays[0][0])
     return first if first in codes and all((array == first).all() for array in arrays) else None

@@ -9,7 +9,7 @@ from finefield.io.importing import joining, levels, settings, words
 from finefield.io.importing.arrays import Arrays
 from finefield.io.importing.cutting import Cutter
 from finefield.io.importing.files import Files, Group
-from finefield.io.importing.joining import Run
+from finefield.io.importing.joining import FoundRun
 from finefield.io.importing.names import Names
 from finefield.io.importing.recipe import TEST, FileChoices, Recipe
 from finefield.io.importing.solutions import Solution
@@ -22,7 +22,7 @@ from finefield.study.arrays import listing
 class Gathered:
     """The runs in a set of files, in the study's names and units."""
 
-    runs: list[Run]
+    runs: list[FoundRun]
     levels: list[str]  # cheapest first
     names: Names
     arrays: Arrays
@@ -94,7 +94,7 @@ def _check_units_in_names(parts: Mapping[Group, FileChoices]) -> None:
                 )
 
 
-def _check_related(solutions: Sequence[Solution], runs: Sequence[Run]) -> None:
+def _check_related(solutions: Sequence[Solution], runs: Sequence[FoundRun]) -> None:
     """A table of designs that has no input in common with any run is about something else."""
     inputs = {name for run in runs for name in run.inputs}
     for row in solutions:
@@ -105,7 +105,7 @@ def _check_related(solutions: Sequence[Solution], runs: Sequence[Run]) -> None:
             )
 
 
-def _check_inputs(runs: Sequence[Run], inputs: Sequence[str]) -> None:
+def _check_inputs(runs: Sequence[FoundRun], inputs: Sequence[str]) -> None:
     for run in runs:
         if missing := [name for name in inputs if name not in run.inputs]:
             raise FinefieldError(
@@ -123,7 +123,7 @@ def _pairings(recipe: Recipe) -> list[Note]:
     ]
 
 
-def _placed(runs: list[Run], order: Sequence[str], notes: list[Note]) -> list[Run]:
+def _placed(runs: list[FoundRun], order: Sequence[str], notes: list[Note]) -> list[FoundRun]:
     """The runs that have a level. Numbers in a run table for all levels have none, and are not used."""
     stray = [run for run in runs if run.level not in (*order, TEST)]
     sizes = [len(each.array) for run in stray for series in run.outputs.values() for each in series.values()]

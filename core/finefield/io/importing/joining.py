@@ -11,15 +11,14 @@ from finefield.errors import FinefieldError
 from finefield.io.importing import words
 from finefield.io.importing.recipe import TEST
 from finefield.io.importing.solutions import Solution, Values
-from finefield.study import Note, Study
-from finefield.study import Run as Recorded
+from finefield.study import Note, Run, Study
 from finefield.study.arrays import listing
 
 Time = tuple[str, float] | None
 
 
 @dataclass(eq=False)
-class Run:
+class FoundRun:
     """Everything that the files say about one design at one level."""
 
     name: str
@@ -44,7 +43,7 @@ class Unlisted(FinefieldError):
     """A run is in no row of the run table, whichever of its columns are inputs."""
 
 
-def called(result: Solution | Run | Recorded) -> str:
+def called(result: Solution | FoundRun | Run) -> str:
     """A run's name, with its file's if that is no part of it."""
     return result.name if result.source in result.name else f"{result.source}: '{result.name}'"
 
@@ -211,15 +210,15 @@ def design_of(inputs: Mapping[str, float]) -> tuple[tuple[str, str], ...]:
     return tuple(sorted((name, f"{value + 0.0:.11g}") for name, value in inputs.items()))
 
 
-def join(solutions: Sequence[Solution], longer: Collection[str] = ()) -> list[Run]:
+def join(solutions: Sequence[Solution], longer: Collection[str] = ()) -> list[FoundRun]:
     """Gather solutions into runs. A second result for the same design, output and time starts another run."""
-    runs: list[Run] = []
-    by_design: dict[tuple[object, ...], list[Run]] = defaultdict(list)
+    runs: list[FoundRun] = []
+    by_design: dict[tuple[object, ...], list[FoundRun]] = defaultdict(list)
     for each in _with_designs(solutions, longer):
         twins = by_design[each.level, design_of(each.inputs)]
         free = [run for run in twins if not any(each.time in run.outputs.get(name, ()) for name in each.outputs)]
         free = [run for run in free if run.key == each.key or not (run.key and each.key)]
-        run = free[0] if free else Run(each.name, each.source, each.level, each.inputs, each.key, each.row)
+        run = free[0] if free else FoundRun(each.name, each.source, each.level, each.inputs, each.key, each.row)
         if not free:
             twins.append(run)
             runs.append(run)
@@ -230,10 +229,10 @@ def join(solutions: Sequence[Solution], longer: Collection[str] = ()) -> list[Ru
     return runs
 
 
-def resumed(runs: Sequence[Run]) -> tuple[list[Run], list[Note]]:
+def resumed(runs: Sequence[FoundRun]) -> tuple[list[FoundRun], list[Note]]:
     """A file that gives a few of a run's times again, as after a restart, holds one run. The later values stand."""
-    kept: list[Run] = []
-    firsts: dict[tuple[object, ...], Run] = {}
+    kept: list[FoundRun] = []
+    firsts: dict[tuple[object, ...], FoundRun] = {}
     again: dict[str, None] = {}
     for run in runs:
         first = firsts.setdefault((run.source, run.level, run.key, design_of(run.inputs)), run)
@@ -255,7 +254,7 @@ def resumed(runs: Sequence[Run]) -> tuple[list[Run], list[Note]]:
     return kept, [Note("assumed", text)] if again else []
 
 
-def absent(solutions: Sequence[Solution], runs: Sequence[Run], study: Study | None) -> list[Note]:
+def absent(solutions: Sequence[Solution], runs: Sequence[FoundRun], study: Study | None) -> list[Note]:
     """Name the designs that a run table lists, but for which neither a file nor the study has a result."""
     done = {(level, design_of(run.inputs)) for run in runs for level in (run.level, "")}
     missing: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -275,9 +274,9 @@ def _has(study: Study, row: Solution) -> bool:
     return bool(np.isfinite(design).all()) and any(study.space.match(design, each.inputs)[0] >= 0 for each in levels)
 
 
-def select(runs: Sequence[Run], lists: Mapping[str, tuple[str, np.ndarray]], finest: str) -> list[Run]:
+def select(runs: Sequence[FoundRun], lists: Mapping[str, tuple[str, np.ndarray]], finest: str) -> list[FoundRun]:
     """Keep the rows that lists of run numbers choose. The test list chooses among the finest level's rows."""
-    rows: dict[str, dict[int | None, Run]] = defaultdict(dict)
+    rows: dict[str, dict[int | None, FoundRun]] = defaultdict(dict)
     for run in runs:
         rows[run.level][run.row] = run
     held_out = set(lists[TEST][1]) if TEST in lists else set()

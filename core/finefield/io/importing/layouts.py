@@ -77,7 +77,9 @@ def lay_out(group: Group, chosen: Mapping[str, Role], known: Known, elsewhere: b
     return Layout(roles, numbers, inputs=_swept(numbers, columns, roles))
 
 
-def _wide(group: Group, families: Sequence[wide.Family], columns: Sequence[Column], roles: dict[str, Role]) -> Layout:
+def _wide(
+    group: Group, families: Sequence[wide.NumberedColumns], columns: Sequence[Column], roles: dict[str, Role]
+) -> Layout:
     """Fields in numbered columns. A row is a run or one of its steps; or a point, if the columns are runs."""
     free, time = [column for column in columns if column.name not in roles], None
     if any(family.counts_runs for family in families):
@@ -126,7 +128,7 @@ def _swept(numbers: pd.DataFrame, columns: Sequence[Column], roles: Mapping[str,
     return frozenset(name for name in numbers if runs.drop(columns=name).duplicated().any())
 
 
-def _field_families(table: Table, chosen: Mapping[str, Role], known: Known, alone: bool) -> list[wide.Family]:
+def _field_families(table: Table, chosen: Mapping[str, Role], known: Known, alone: bool) -> list[wide.NumberedColumns]:
     """Numbered columns are one field if they give coordinates, or follow the other numbers, as results do."""
     found, numbers = [], [column for column in table.columns if column.numeric and not column_role(column)]
     for family in reversed(wide.families(table)):

@@ -6,21 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from finefield.errors import FinefieldError
-from finefield.io.importing.joining import Run, called
+from finefield.io.importing.joining import FoundRun, called
 from finefield.io.importing.names import Names
 from finefield.io.importing.recipe import TEST
-from finefield.io.importing.stacking import fields_of
-from finefield.study import Field, Mesh, Output, Study
-from finefield.study import Run as Recorded
+from finefield.io.importing.run_fields import fields_of
+from finefield.study import Field, Mesh, Output, Run, Study
 from finefield.study.arrays import freeze, listing
 
 
-def recorded(study: Study, runs: Sequence[Run], names: Names) -> tuple[Study, list[Recorded]]:
+def recorded(study: Study, runs: Sequence[FoundRun], names: Names) -> tuple[Study, list[Run]]:
     """The study with the types of these runs' outputs, and the runs to add to it."""
     places = {each.name: index for index, each in enumerate(study.fidelities)} | {TEST: len(study.fidelities) - 1}
     groups = [own for level in places if (own := [run for run in runs if run.level == level])]
     outputs = outputs_of([run for own in sorted(groups, key=lambda own: -places[own[0].level]) for run in own])
-    results: dict[Run, dict[str, Field]] = {run: {} for run in runs}
+    results: dict[FoundRun, dict[str, Field]] = {run: {} for run in runs}
     types = {each.name: each for each in study.output_types}
     kinds = [each for level in range(len(study.fidelities)) for each in _kinds(study, level)]
     for output in outputs:
@@ -33,7 +32,7 @@ def recorded(study: Study, runs: Sequence[Run], names: Names) -> tuple[Study, li
         unit, location = names.unit("output", output), names.locations.get(output, "")
         types[output] = replace(old, unit=old.unit or unit, location=old.location or location)
     records = [
-        Recorded(
+        Run(
             run.name,
             places[run.level],
             design,
@@ -50,12 +49,12 @@ def recorded(study: Study, runs: Sequence[Run], names: Names) -> tuple[Study, li
     return replace(study, output_types=tuple(types.values())).with_words(names.words), records
 
 
-def _kinds(study: Study, level: int) -> list[Recorded]:
+def _kinds(study: Study, level: int) -> list[Run]:
     """One of the level's runs for each set of meshes."""
     return list({run.layout: run for run in study.runs if run.level == level}.values())
 
 
-def _fitted(own: Field, run: Run, output: str, level: int, known: list[tuple[int, Mesh]], study: Study) -> Field:
+def _fitted(own: Field, run: FoundRun, output: str, level: int, known: list[tuple[int, Mesh]], study: Study) -> Field:
     """A further run's field, on its level's mesh if it came with no coordinates. One of another level is refused."""
     size = len(own.values)
     meshes = {index: {len(mesh): mesh for at, mesh in known if at == index} for index in range(len(study.fidelities))}
@@ -69,12 +68,12 @@ def _fitted(own: Field, run: Run, output: str, level: int, known: list[tuple[int
     return Field(own.values, meshes[level][size]) if bare and size in meshes[level] else own
 
 
-def _designs(runs: Sequence[Run], inputs: Sequence[str]) -> np.ndarray:
+def _designs(runs: Sequence[FoundRun], inputs: Sequence[str]) -> np.ndarray:
     designs = np.array([[run.inputs[name] for name in inputs] for run in runs]).reshape(len(runs), len(inputs))
     if blank := [name for name, values in zip(inputs, designs.T, strict=True) if np.isnan(values).all()]:
         raise FinefieldError(f"The input {listing(blank)} has no value in any {runs[0].level} run. Fill it in.")
     return designs
 
 
-def outputs_of(runs: Sequence[Run]) -> list[str]:
+def outputs_of(runs: Sequence[FoundRun]) -> list[str]:
     return list({name: None for run in runs for name in run.outputs})

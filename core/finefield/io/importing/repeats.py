@@ -8,12 +8,11 @@ import numpy as np
 
 from finefield.digits import shown
 from finefield.errors import FinefieldError
-from finefield.io.importing.joining import Run, called, design_of
+from finefield.io.importing.joining import FoundRun, called, design_of
 from finefield.io.importing.names import Names
 from finefield.io.importing.questions import Question
 from finefield.io.importing.recipe import Repeats
-from finefield.study import Run as Recorded
-from finefield.study import Study, merging
+from finefield.study import Run, Study, merging
 from finefield.study.arrays import listing
 
 STEP = "step"  # the axis of time steps that have no time
@@ -26,7 +25,7 @@ _OPTIONS = {
 }
 
 
-def ask(runs: Sequence[Run], study: Study | None, answer: Repeats | None) -> Question | None:
+def ask(runs: Sequence[FoundRun], study: Study | None, answer: Repeats | None) -> Question | None:
     """The question, if any design has results that differ, and the study does not show what they are."""
     sets = _by_design(runs)
     rivals = [twins for twins in sets if _differing(twins)]
@@ -41,7 +40,7 @@ def ask(runs: Sequence[Run], study: Study | None, answer: Repeats | None) -> Que
     return Question("repeats", text, _OPTIONS, (answer or suggested,), answer is None)
 
 
-def clashes(runs: Sequence[Recorded], study: Study) -> list[tuple[Recorded, Recorded]]:
+def clashes(runs: Sequence[Run], study: Study) -> list[tuple[Run, Run]]:
     """Each new run that differs from one that the study uses at its design, under another name, with that run."""
     found = []
     for new in (run for run in runs if run.status in ("done", "kept") and np.isfinite(run.design).all()):
@@ -53,7 +52,7 @@ def clashes(runs: Sequence[Recorded], study: Study) -> list[tuple[Recorded, Reco
     return found
 
 
-def ask_of_clashes(found: Sequence[tuple[Recorded, Recorded]], answer: Repeats | None) -> Question | None:
+def ask_of_clashes(found: Sequence[tuple[Run, Run]], answer: Repeats | None) -> Question | None:
     if not found:
         return None
     new, old = found[0]
@@ -65,7 +64,7 @@ def ask_of_clashes(found: Sequence[tuple[Recorded, Recorded]], answer: Repeats |
     return Question("repeats", text, options, (str(answer) if answer in options else "replace",), answer not in options)
 
 
-def resolved(runs: Sequence[Run], answer: Repeats | None, names: Names, study: Study | None) -> list[Run]:
+def resolved(runs: Sequence[FoundRun], answer: Repeats | None, names: Names, study: Study | None) -> list[FoundRun]:
     """The runs, with each design's modes or time steps gathered into one, or its earlier results marked as replaced."""
     sets = _by_design(runs)
     rivals = [twins for twins in sets if _differing(twins)]
@@ -99,13 +98,13 @@ def _mode(output: str, number: int) -> str:
     return f"{output}_{number}"
 
 
-def _same_name(new: Recorded, old: Recorded) -> bool:
+def _same_name(new: Run, old: Run) -> bool:
     """A file may come again without its folder or zip."""
     short, long = sorted((new.source, old.source), key=len)
     return new.name == old.name or (bool(short) and f"/{long}".endswith(f"/{short}"))
 
 
-def _as_in(study: Study | None, rivals: Sequence[Sequence[Run]]) -> Repeats | None:
+def _as_in(study: Study | None, rivals: Sequence[Sequence[FoundRun]]) -> Repeats | None:
     """What the study's own outputs show that such results were taken for."""
     if study is None or not rivals:
         return None
@@ -117,7 +116,7 @@ def _as_in(study: Study | None, rivals: Sequence[Sequence[Run]]) -> Repeats | No
     return None
 
 
-def _by_design(runs: Sequence[Run], failed_too: bool = False) -> list[list[Run]]:
+def _by_design(runs: Sequence[FoundRun], failed_too: bool = False) -> list[list[FoundRun]]:
     sets = defaultdict(list)
     for run in (run for run in runs if failed_too or not run.failed):
         placed = np.isfinite(list(run.inputs.values())).all()
@@ -125,13 +124,13 @@ def _by_design(runs: Sequence[Run], failed_too: bool = False) -> list[list[Run]]
     return list(sets.values())
 
 
-def _arrays(twins: Sequence[Run], output: str) -> list[np.ndarray]:
+def _arrays(twins: Sequence[FoundRun], output: str) -> list[np.ndarray]:
     series = [run.outputs[output].values() for run in twins if output in run.outputs]
     arrays = [np.concatenate([values.array for values in each]) for each in series]
     return [array for array in arrays if np.isfinite(array).any()]
 
 
-def _differing(twins: Sequence[Run]) -> list[str]:
+def _differing(twins: Sequence[FoundRun]) -> list[str]:
     found = []
     for output in dict.fromkeys(name for run in twins for name in run.outputs) if twins[1:] else ():
         arrays = _arrays(twins, output)
@@ -139,7 +138,7 @@ def _differing(twins: Sequence[Run]) -> list[str]:
     return found
 
 
-def _are_series(rivals: Sequence[Sequence[Run]]) -> bool:
+def _are_series(rivals: Sequence[Sequence[FoundRun]]) -> bool:
     """Modes and steps lie far apart, or run one way at every design. Repeats do neither."""
     name = _differing(rivals[0])[0]
     sizes = [np.array([np.nanmax(np.abs(array)) for array in _arrays(twins, name)] or [0]) for twins in rivals]
@@ -148,7 +147,7 @@ def _are_series(rivals: Sequence[Sequence[Run]]) -> bool:
     return bool(apart or (len(steps) > len(sizes) and len(set(np.sign(steps))) == 1))
 
 
-def _design(run: Run) -> str:
+def _design(run: FoundRun) -> str:
     return ", ".join(f"{name}={shown(value, digits=6)}" for name, value in list(run.inputs.items())[:6])
 
 

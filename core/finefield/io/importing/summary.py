@@ -113,7 +113,7 @@ def _of_group(group: Group, parts: dict[Group, FileChoices]) -> Summary:
     return Summary(first.format, points, runs, dict(inputs), fields)
 
 
-def _fields_in_columns(data: object, part: FileChoices) -> list[wide.Family]:
+def _fields_in_columns(data: object, part: FileChoices) -> list[wide.NumberedColumns]:
     found = wide.families(data) if isinstance(data, Table) else []
     return [family for family in found if part.columns.get(family.name) == "field"]
 

@@ -13,7 +13,7 @@ _NUMBERED = re.compile(r"(.*?)((?:(?<![^\W_])-)?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)(
 
 
 @dataclass(frozen=True, eq=False)
-class Family:
+class NumberedColumns:
     """Columns whose headings differ only in a closing number."""
 
     prefix: str
@@ -48,7 +48,7 @@ class Family:
         return np.column_stack([member.values for member in self.members])
 
 
-def families(table: Table) -> list[Family]:
+def families(table: Table) -> list[NumberedColumns]:
     """Every set of numbered columns that could be a field."""
     found = defaultdict(list)
     for column in table.columns if table.headed else ():
@@ -56,7 +56,7 @@ def families(table: Table) -> list[Family]:
             found[parts[1]].append((float(parts[2]), column))
     ordered = {prefix: sorted(members, key=lambda member: member[0]) for prefix, members in found.items()}
     return [
-        Family(prefix, tuple(column for _, column in members), np.array([number for number, _ in members]))
+        NumberedColumns(prefix, tuple(column for _, column in members), np.array([number for number, _ in members]))
         for prefix, members in ordered.items()
         if len(members) >= (4 if prefix.strip(" _-").lower() not in {"", *words.KEY_WORDS} and "=" not in prefix else 2)
     ]

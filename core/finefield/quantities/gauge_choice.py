@@ -13,7 +13,7 @@ from finefield.emulators import HeldOut, Model, MovingField, OutputModel
 from finefield.errors import FinefieldError
 from finefield.quantities import regions
 from finefield.quantities.gauges import Average, Direct, Gauge, OnPart, WherePresent
-from finefield.quantities.layouts import Layout, Meshes
+from finefield.quantities.layouts import Meshes, ReductionLayout
 from finefield.quantities.quantity import Quantity, layout, levels_with, on_reference
 from finefield.quantities.reductions import own_mesh
 from finefield.quantities.secants import Kept, Secant, floor_of
@@ -25,7 +25,7 @@ from finefield.study.timing import ends_of
 if TYPE_CHECKING:
     from finefield.emulators import Emulator
 
-_CHANCE = 0.05  # of leaving the usual source for one that is no better
+_CHANCE = 0.05  # of leaving the usual gauge for one that is no better
 _NOTABLE = 0.25  # of the field's held-out error: a smaller bias is only added to the interval
 _HANDICAP = 2.0  # a share, a place or a time has kinks, which held-out errors of its own model understate
 _CLOSE = 1e-3  # of the runs' spread: a model this good is not worth replacing by a slower one
@@ -42,7 +42,7 @@ def held_out(models: Iterable[Model], study: Study) -> tuple[np.ndarray, dict[Mo
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class GaugeChoice:
     gauge: Gauge
     x: np.ndarray  # (runs, inputs): the designs of its models' held-out runs
     truth: np.ndarray  # (runs,): the reduction in each, on the run's own mesh; NaN where it is missing
@@ -51,12 +51,12 @@ class Source:
     withholds: bool = False  # whether it rests on a field that is withheld at some designs
 
     @classmethod
-    def of(cls, gauge: Gauge, study: Study) -> "Source":
+    def of(cls, gauge: Gauge, study: Study) -> "GaugeChoice":
         x, held = held_out(gauge.models, study)
         truth = gauge.given(x).value({model: runs.truth for model, runs in held.items()})
         return cls(gauge, x, truth, gauge.given(x).value({model: runs.predicted for model, runs in held.items()}))
 
-    def answering_to(self, own: np.ndarray) -> "Source":
+    def answering_to(self, own: np.ndarray) -> "GaugeChoice":
         """With the values that the runs have on their own meshes as its truth."""
         return replace(self, truth=own, bias=_size(own - self.truth))
 
@@ -66,7 +66,7 @@ class Source:
         return _size(self.truth - self.predicted)
 
 
-def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
+def choose_gauge(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> GaugeChoice:
     """The field is read unless resampling or a moving peak may bias that, and the runs' own values predict better."""
     study = emulator.study
     if leaf.body is not None:
@@ -76,7 +76,7 @@ def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
     if leaf.kind in ("volume", "duration") or study.moves(leaf.output):
         return _learned(quantity, leaf, emulator)
     model = emulator.model(leaf.output)
-    field = Source.of(Direct(model.reducer(leaf.kind, quantity.weights[leaf])), study)
+    field = GaugeChoice.of(Direct(model.reducer(leaf.kind, quantity.weights[leaf])), study)
     level = study.levels[model.levels[-1]]
     if level.alignment(leaf.output).kind == "remeshed":
         own = _own(quantity, leaf, level, field.x)
@@ -92,7 +92,7 @@ def source(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
     return _chosen(field, learned, study)
 
 
-def _chosen(field: Source, learned: Source, study: Study, handicap: float = 1.0) -> Source:
+def _chosen(field: GaugeChoice, learned: GaugeChoice, study: Study, handicap: float = 1.0) -> GaugeChoice:
     """The field unless the other is surely better; the other way round if the field is slow to build."""
     if not any(model.slow for model in field.gauge.models):
         return learned if _surely_better(learned, field, study, handicap) else field
@@ -100,7 +100,7 @@ def _chosen(field: Source, learned: Source, study: Study, handicap: float = 1.0)
     return learned if close or not _surely_better(field, learned, study) else field
 
 
-def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
+def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> GaugeChoice:
     """For arithmetic on fields, a share, a place or a time."""
     study = emulator.study
     if leaf.kind in ("volume", "duration") or (laid_out := _layout(leaf, emulator)) is None:
@@ -112,7 +112,7 @@ def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> So
     latents = {model: runs.predicted for model, runs in held.items()}
     truth = _own(quantity, leaf, study.levels[levels_with(leaf, study)[-1]], x)
     truth[np.isinf(truth)] = np.nan
-    field = Source(gauge.fitted(x, latents, truth), x, truth, gauge.given(x).value(latents))
+    field = GaugeChoice(gauge.fitted(x, latents, truth), x, truth, gauge.given(x).value(latents))
     quick = not any(model.slow for model in gauge.models)
     if quick and np.isfinite(truth).all() and field.error <= _CLOSE * truth.std():
         return field
@@ -121,12 +121,12 @@ def _worked_out(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> So
     except FinefieldError:  # it is missing in some run
         return field
     ends = max(learned.gauge.floor, gauge.floor), gauge.ceiling
-    kept = Source.of(Kept(ends, learned.gauge, gauge if leaf.may_never else None), study)
+    kept = GaugeChoice.of(Kept(ends, learned.gauge, gauge if leaf.may_never else None), study)
     kept = replace(kept, truth=_own(quantity, leaf, study.levels[learned.gauge.model.levels[-1]], kept.x))
     return _chosen(field, kept, study, _HANDICAP)
 
 
-def _layout(leaf: Reduction, emulator: "Emulator") -> Layout | None:
+def _layout(leaf: Reduction, emulator: "Emulator") -> ReductionLayout | None:
     """On the predicted fields, in their predicted shapes and times. None if it cannot follow those."""
     if on_reference(leaf, study := emulator.study):
         return layout(leaf, study)
@@ -137,11 +137,11 @@ def _layout(leaf: Reduction, emulator: "Emulator") -> Layout | None:
     meshes = {name: study.mesh(name) for name in leaf.outputs}
     curves = [name for name, mesh in meshes.items() if name in emulator.shapes and mesh and len(mesh.axes) == 1]
     with suppress(FinefieldError):
-        return Layout.of(leaf, Meshes(meshes, stretched=[*emulator.times, *curves], reshaped=emulator.shapes))
+        return ReductionLayout.of(leaf, Meshes(meshes, stretched=[*emulator.times, *curves], reshaped=emulator.shapes))
     return None
 
 
-def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
+def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> GaugeChoice:
     """For a field whose shape is predicted too. Only the shape can say where a box or a probe is missing."""
     study, model, mesh = emulator.study, emulator.models[leaf.output], emulator.study.mesh(leaf.output)
     assert mesh is not None, "it is a field"
@@ -154,7 +154,7 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
         return _learned(quantity, leaf, emulator)
     else:
         gauge = OnPart(MovingField(model, emulator.shapes[leaf.output], mesh, window), model.held_out.u)
-    field, level = Source.of(gauge, study), study.levels[model.levels[-1]]
+    field, level = GaugeChoice.of(gauge, study), study.levels[model.levels[-1]]
     field = field.answering_to(_own(quantity, leaf, level, field.x))
     try:
         learned = _learned(quantity, leaf, emulator)
@@ -174,11 +174,13 @@ def _following(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sou
     if not (isinstance(gauge, Direct) and isinstance(learned.gauge, Direct)):
         return learned
     # The field's peak did better, but perhaps by luck, so each counts in inverse proportion to its squared error.
-    average = Source.of(Average(gauge, learned.gauge, learned.error**2 / (learned.error**2 + field.error**2)), study)
+    average = GaugeChoice.of(
+        Average(gauge, learned.gauge, learned.error**2 / (learned.error**2 + field.error**2)), study
+    )
     return average.answering_to(_own(quantity, leaf, level, average.x))
 
 
-def _surely_better(one: Source, usual: Source, study: Study, handicap: float = 1.0) -> bool:
+def _surely_better(one: GaugeChoice, usual: GaugeChoice, study: Study, handicap: float = 1.0) -> bool:
     """With few runs the lower error is often only the luckier, so it must pass an F-test. A sweep repeats itself."""
     swept = swept_values(study.to_unit(usual.x), study.space.discrete(usual.x))
     dof = max((len(values) for values, _ in swept.values()), default=len(usual.x)) - 1
@@ -196,7 +198,7 @@ def _size(errors: np.ndarray) -> float:
     return float(np.sqrt(np.mean(known**2))) if known.size else 0.0
 
 
-def _learned(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Source:
+def _learned(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> GaugeChoice:
     study, name = emulator.study, f"{leaf.kind}({leaf.output})"
 
     def measured() -> dict[int, np.ndarray]:
@@ -222,4 +224,4 @@ def _learned(quantity: Quantity, leaf: Reduction, emulator: "Emulator") -> Sourc
         if name in study.summaries and name in emulator.models and leaf.whole
         else emulator.learned(leaf, measured)
     )
-    return Source.of(Direct(model.reducer("value", np.ones(1))), study)
+    return GaugeChoice.of(Direct(model.reducer("value", np.ones(1))), study)

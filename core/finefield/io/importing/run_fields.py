@@ -8,7 +8,7 @@ import numpy as np
 
 from finefield.errors import FinefieldError
 from finefield.io.importing import alignment
-from finefield.io.importing.joining import Run, Time
+from finefield.io.importing.joining import FoundRun, Time
 from finefield.io.importing.names import Names
 from finefield.io.importing.recipe import Times
 from finefield.io.importing.solutions import Sampling, Values
@@ -20,7 +20,7 @@ from finefield.study.series import clock_of
 Steps = tuple[Values, Mesh | None]  # a run's values, flat, on the points of one step; and its times, if it has any
 
 
-def settle_times(runs: Sequence[Run], times: Times) -> list[Note]:
+def settle_times(runs: Sequence[FoundRun], times: Times) -> list[Note]:
     """Keep only the last time of each run, if that is asked for, or if no run has more."""
     said = defaultdict(list)  # the outputs that each note is about
     for output in list(dict.fromkeys(name for run in runs for name in run.outputs)):
@@ -35,7 +35,7 @@ def settle_times(runs: Sequence[Run], times: Times) -> list[Note]:
     return [Note("assumed", f"{text}: {listing(outputs)}.") for text, outputs in said.items()]
 
 
-def fields_of(runs: Sequence[Run], output: str, names: Names, like: Mesh | None) -> dict[Run, Field]:
+def fields_of(runs: Sequence[FoundRun], output: str, names: Names, like: Mesh | None) -> dict[FoundRun, Field]:
     """The output of each run that has it. Meshes get the axes of `like`, or else the last level's commonest."""
     found = {run: run.outputs[output] for run in runs if output in run.outputs}
     if bare := [run.name for run, series in found.items() if None in series]:
