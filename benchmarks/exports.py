@@ -145,7 +145,7 @@ def in_python(case: Case, emulator: ff.Emulator, x: pd.DataFrame) -> Iterator[tu
 def gradient_error(case: Case, emulator: ff.Emulator, folder: Path) -> float:
     """Of `emulator.gradient` and of C's derivatives, as a share of the steepest slope.
 
-    Each is set against the nearest of several central differences: long steps cross corners, and short ones are noisy.
+    Each is set against the nearest of several differences, central and one-sided, since a corner may lie close by.
     """
     x, model, worst = designs(case)[:15], case.exported(emulator), 0.0
     compiled = Compiled(written(model, "c", folder / "slopes.c"), model)
@@ -153,13 +153,16 @@ def gradient_error(case: Case, emulator: ff.Emulator, folder: Path) -> float:
     for k, text in enumerate(case.quantities):
         mean = estimator(emulator, text).mean
 
-        def difference(step: float, mean: Callable = mean) -> np.ndarray:
-            sides = [[mean(x.assign(**{name: x[name] + sign * step})) for name in "ab"] for sign in (1, -1)]
-            return np.subtract(*sides).T / (2 * step)
+        def moved(step: float, mean: Callable = mean) -> np.ndarray:
+            return np.column_stack([mean(x.assign(**{name: x[name] + step})) for name in "ab"])
 
-        slopes = np.array([(4 * difference(step) - difference(2 * step)) / 3 for step in np.logspace(-2, -5, 7)])
+        slopes, here = [], mean(x)[:, None]
+        for step in np.logspace(-2, -5, 7):
+            near, far = (np.array([moved(k * step) - here, here - moved(-k * step)]) / (k * step) for k in (1, 2))
+            slopes.append([(4 * near - far).mean(axis=0) / 3, *(2 * near - far)])
+        slopes, steepest = np.concatenate(slopes), np.abs(slopes[4][0]).max() or 1
         for exact in emulator.gradient(x, text)[:, :2], np.column_stack([each[f"q{k}"] for each in along]):
-            worst = np.maximum(worst, np.abs(slopes - exact).min(axis=0).max() / (np.abs(slopes[4]).max() or 1))
+            worst = np.maximum(worst, np.abs(slopes - exact).min(axis=0).max() / steepest)
     return float(worst)
 
 
