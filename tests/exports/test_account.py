@@ -38,6 +38,18 @@ def test_it_states_the_projects_validation(stretched, plate_emulator, tmp_path, 
         ff.export(plate_emulator, tmp_path / "p.py", validation=validation)
 
 
+def test_it_says_when_validation_scored_another_model_than_the_peaks():
+    """The peak jumps from one end to the other, so the field predicts it better than a model of its own does."""
+    along, lengths = np.linspace(0, 1, 12), np.linspace(1, 2, 8)
+    fields = [5 + (each - 1.45) * (along - 0.5) for each in lengths]
+    study = ff.Study.from_arrays([lengths], {"S": [fields]}, {"S": [[each * along[:, None] for each in lengths]]})
+    emulator = ff.fit(study, "fine-only")
+    validation = ff.validate(study, emulator.setup, folds=2)
+    about = " ".join(exported(emulator, {"peak": "max(S)"}, (), validation).about)
+    assert "max(S) was missed by" in about and "peak reads the predicted field" in about
+    assert "error of peak is estimated" in about
+
+
 def test_it_gives_the_chance_that_the_solver_fails(tmp_path):
     x = np.random.default_rng(0).random((30, 2))
     works = x.sum(axis=1) < 1.3

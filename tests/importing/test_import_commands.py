@@ -112,6 +112,20 @@ def test_a_role_can_be_given(run):
     assert list(run("import", "s.h5", "t.csv", "--role", "c=scalar", "--inputs", "a,b")["outputs"]) == ["c"]
 
 
+@pytest.mark.parametrize("name", ["solve_time", "Wall time", "elapsed", "runTime", "cure_time"])
+def test_the_time_that_the_solver_took_is_not_suggested_as_an_input(run, name):
+    files = {f"run_{k}.csv": f"x,T\n0,{k}\n1,{k + 2}\n2,9\n" for k in (1, 2, 3, 4)}
+    files["doe.csv"] = f"run,a,b,{name} (s)\n1,1,5,0.3\n2,2,3,0.9\n3,4,4,0.2\n4,3,7,0.5\n"
+    suggested = run("import", "s.h5", *files, files=files)["error"].rpartition("--inputs ")[2]
+    assert suggested == ("a,b,cure_time" if name == "cure_time" else "a,b")
+
+
+def test_a_unit_is_given_to_every_component_of_a_vector(run):
+    files = {f"a={k}.csv": f"x,U_x,U_y,U_top\n0,{k},1,2\n1,3,{k},4\n2,5,6,{k}\n" for k in (1, 2, 3)}
+    run("import", "s.h5", *files, "--unit", "U=mm", files=files)
+    assert ff.load("s.h5").units == {"U_x": "mm", "U_y": "mm", "U_top": ""}
+
+
 def test_files_of_one_name_keep_their_folders(run):
     files = {name.replace("_", "/"): text for name, text in arrays().items()}
     run("import", "s.h5", *files, files=files)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -156,6 +157,9 @@ def _with_names(chosen: Recipe, proposed: Recipe, renames: list[str], units: lis
     for flag, attribute, text in changes:
         name, value = pair(text, flag, "Temperature=T" if attribute == "name" else "T=K")
         places = [index for index, each in enumerate(variables) if name in (each.found, each.name)]
+        if not places and attribute != "name":  # a vector's or tensor's components share their unit
+            component = re.compile(rf"{re.escape(name)}_([xyz]{{1,2}}|\d)")
+            places = [i for i, each in enumerate(variables) if each.kind == "output" and component.fullmatch(each.name)]
         if not places:
             raise FinefieldError(f"{flag} {text}: the names are {listing([each.name for each in variables], 20)}.")
         for index in places:
