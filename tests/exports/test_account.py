@@ -38,16 +38,20 @@ def test_it_states_the_projects_validation(stretched, plate_emulator, tmp_path, 
         ff.export(plate_emulator, tmp_path / "p.py", validation=validation)
 
 
-def test_it_says_when_validation_scored_another_model_than_the_peaks():
+def test_validation_scores_a_peak_as_it_is_exported():
     """The peak jumps from one end to the other, so the field predicts it better than a model of its own does."""
     along, lengths = np.linspace(0, 1, 12), np.linspace(1, 2, 8)
     fields = [5 + (each - 1.45) * (along - 0.5) for each in lengths]
     study = ff.Study.from_arrays([lengths], {"S": [fields]}, {"S": [[each * along[:, None] for each in lengths]]})
     emulator = ff.fit(study, "fine-only")
-    validation = ff.validate(study, emulator.setup, folds=2)
-    about = " ".join(exported(emulator, {"peak": "max(S)"}, (), validation).about)
-    assert "max(S) was missed by" in about and "peak reads the predicted field" in about
-    assert "error of peak is estimated" in about
+    new = np.array([1.1, 1.4, 1.5, 1.9])
+    true = 5 + (new[:, None] - 1.45) * (along - 0.5)
+    tested = study.with_test(new, {"S": list(true)}, points={"S": [each * along[:, None] for each in new]})
+    validation = ff.validate(tested, emulator.setup, on="test")
+    peak = exported(emulator, {"peak": "max(S)"}, ()).graph("peak", x=new[:, None])[0].ravel()
+    errors = np.abs(peak - true.max(axis=1))
+    assert validation.scored("max(S)")["fine-only"].rmse == pytest.approx(errors, abs=1e-9)
+    assert np.abs(emulator.predict(new)["max(S)"].mean - true.max(axis=1)).max() > 10 * errors.max()
 
 
 def test_it_gives_the_chance_that_the_solver_fails(tmp_path):

@@ -1,7 +1,7 @@
 """Holding runs out of a study, refitting without them, and scoring the predictions of them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from finefield.analysis import outlines, scores
 from finefield.emulators import KERNELS, Emulator, Setup, WarpedModel, fit_steps
 from finefield.errors import FinefieldError
 from finefield.progress import finish
+from finefield.quantities import estimator, quote
 from finefield.stored import stored
 from finefield.study import Field, Level, Mesh, Study
 from finefield.study.arrays import listing
@@ -21,6 +22,7 @@ CONFIDENCES = (0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99)
 _VALUES_AT_ONCE = 4_000_000
 
 Methods = str | Setup | Sequence[str | Setup]
+Summaries = Mapping[str, tuple[str, str]]  # the kind and the output, by a name such as `max(S)`
 
 
 @stored("RunScores")
@@ -126,10 +128,19 @@ def scored_outputs(study: Study, runs: Level) -> list[str]:
     return [name for name in study.targets if name in runs.values]
 
 
-def refit(study: Study, setup: Setup) -> Emulator:
-    """Fit a study's outputs, but not their summaries. A method that breaks down on so few runs gives a reason."""
+def summaries_of_fields(study: Study, scored: Sequence[str]) -> Summaries:
+    """Those among `scored` whose quantity may read the predicted field, and so must be fitted beside it."""
+    return {
+        name: (kind, output)
+        for name, (kind, output) in study.summaries.items()
+        if name in scored and output in scored and kind not in ("volume", "duration")
+    }
+
+
+def refit(study: Study, setup: Setup, summaries: Sequence[str] = ()) -> Emulator:
+    """Fit a study's outputs and just these `summaries`. A method that breaks down on so few runs gives a reason."""
     try:
-        return finish(fit_steps(study, setup.method, setup.seed, setup.kernel, study.outputs))
+        return finish(fit_steps(study, setup.method, setup.seed, setup.kernel, [*study.outputs, *summaries]))
     except np.linalg.LinAlgError as error:
         raise FinefieldError(f"The fit broke down on these runs ({error}).") from error
 
@@ -202,6 +213,16 @@ def score_runs(
         model.latent(emulator.study.to_unit(runs.inputs[rows])), shares
     )
     return RunScores(rmse, crps, covered, budget, means, gaps, np.full(len(rows), isinstance(model, WarpedModel)))
+
+
+def score_summary(emulator: Emulator, name: str, kind: str, output: str, runs: Level, rows: np.ndarray) -> RunScores:
+    """Score a number such as `max(S)` as searches and exports predict it, which need not be by its own model."""
+    estimate = estimator(emulator, f"{kind}({quote(output)})").estimate(runs.inputs[rows])
+    limits, moving = special.stdtrit(estimate.dof, (1 + np.array(CONFIDENCES)) / 2), np.ones(1, dtype=bool)
+    each = zip(runs.values[name][rows], estimate.mean[:, None], estimate.std[:, None], strict=True)
+    found = [scores.of_run(*run, estimate.dof, limits, moving, estimate.logarithmic) for run in each]
+    rmse, crps, covered, means = map(np.array, zip(*found, strict=True))
+    return replace(score_runs(emulator, name, runs, rows), rmse=rmse, crps=crps, covered=covered, means=means)
 
 
 def variation(study: Study, runs: Level, output: str) -> float:

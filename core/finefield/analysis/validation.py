@@ -79,9 +79,10 @@ def validate_steps(
     assigned = holdout.assign_folds(len(runs), folds, seed) if on == "folds" else np.zeros(len(runs), dtype=int)
     groups = [np.flatnonzero(assigned == fold) for fold in np.unique(assigned)]
     outputs = holdout.scored_outputs(study, runs)
-    studies = [study.subset(outputs=names) for names in together(study, outputs)]
+    summaries = holdout.summaries_of_fields(study, outputs)
+    studies = [study.subset(outputs=names) for names in together(study, [o for o in outputs if o not in summaries])]
     keys = [(each, method, rows) for each in studies for method in setups for rows in groups]
-    tasks = [(each, setups[method], rows, on) for each, method, rows in keys]
+    tasks = [(each, setups[method], rows, on, summaries) for each, method, rows in keys]
 
     found: dict[tuple[str, str], list[RunScores | str]] = {(name, method): [] for name in outputs for method in setups}
     yield Progress(0, len(tasks), "Starting", None)
@@ -119,19 +120,26 @@ def _repeated_inputs(study: Study, scored: np.ndarray) -> tuple[str, ...]:
     )
 
 
-def _score(study: Study, setup: Setup, rows: np.ndarray, on: str) -> dict[str, RunScores | str]:
-    """One fit's scores on each output, or the reason why there are none."""
+def _score(
+    study: Study, setup: Setup, rows: np.ndarray, on: str, summaries: holdout.Summaries
+) -> dict[str, RunScores | str]:
+    """One fit's scores on each output and on those `summaries` that are of it, or the reason why there are none."""
+    own = {name: (kind, output) for name, (kind, output) in summaries.items() if output in study.outputs}
     if on == "folds" and len(rows) == len(study.levels[-1]):
-        return dict.fromkeys(study.outputs, "Holding out the only fine run leaves none to train on.")
+        return dict.fromkeys([*study.outputs, *own], "Holding out the only fine run leaves none to train on.")
     try:
-        emulator = holdout.refit(holdout.without(study, rows) if on == "folds" else study, setup)
+        emulator = holdout.refit(holdout.without(study, rows) if on == "folds" else study, setup, list(own))
         runs, placed = scored_runs(study, on), holdout.Placements() if len(study.outputs) > 1 else None
-        return {output: holdout.score_runs(emulator, output, runs, rows, placed) for output in study.outputs}
+        return {
+            **{output: holdout.score_runs(emulator, output, runs, rows, placed) for output in study.outputs},
+            **{name: holdout.score_summary(emulator, name, *of, runs, rows) for name, of in own.items()},
+        }
     except FinefieldError as error:
-        if len(study.outputs) == 1:
-            return {study.outputs[0]: str(error)}
-    # What stops one output need not stop the others.
-    return {output: _score(study.subset(outputs=[output]), setup, rows, on)[output] for output in study.outputs}
+        found: dict[str, RunScores | str] = {study.outputs[0]: str(error)} if len(study.outputs) == 1 else {}
+    # What stops one output need not stop the others, nor its own summaries.
+    for name in own if found else study.outputs:
+        found |= _score(study.subset(outputs=[name]), setup, rows, on, summaries)
+    return found
 
 
 def _entry(output: str, method: str, parts: list[RunScores | str], order: np.ndarray) -> Entry:

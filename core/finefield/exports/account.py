@@ -36,21 +36,10 @@ def account(
         lines += [f"It was validated on {validation.scored_on}.", *scored]
     else:
         lines.append("Its accuracy is not validated.")
-    # A summary is scored by its own model, which an estimator may pass over, or average with the field's peak.
-    unscored = [
-        name
-        for name, each in estimators.items()
-        if (row := spelt.get(each.quantity.expression)) and each.models != [emulator.models.get(row)]
-    ]
-    lines += [
-        f"{name} reads the predicted field. Validation scored a model of the runs' own values instead, so its "
-        "error may be larger or smaller than the figure above."
-        for name in unscored
-    ]
     estimates = [
         _estimate(name, each.quantity.unit, each.leave_one_out.truth, each.leave_one_out.errors)
         for name, each in estimators.items()
-        if each.gauges and (each.quantity.expression not in spelt or name in unscored)
+        if each.gauges and each.quantity.expression not in spelt
     ]
     estimates += [_estimate_of_field(emulator, name) for name in outputs if name not in validated]
     lines += [*estimates, _ESTIMATES] if estimates else []
