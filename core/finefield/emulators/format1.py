@@ -16,7 +16,7 @@ from finefield.emulators.predictor import graph_of
 from finefield.emulators.rna import Recursive
 from finefield.emulators.scaling import VarianceScaling
 from finefield.emulators.stages import Regression
-from finefield.emulators.stretched import Stretch, Stretched
+from finefield.emulators.stretched import SinhMap, Stretched
 from finefield.numerics.kernels import Kernel, Term
 from finefield.numerics.process import Process
 
@@ -50,7 +50,7 @@ FORMAT_1_RECORDS: dict[str, Callable[..., Any]] = {
     "Regression": lambda process, feed, transfer: Regression(process, feed, transfer),
     "Recursive": lambda process, feed, transfer: Recursive(process, feed, transfer),
     "Sampled": lambda process, feed, transfer, draws: Sampled(process, feed, transfer, draws=draws),
-    "Stretch": lambda offset, vectors, limit, back, shift: Stretch(offset, vectors, limit, back, shift),
+    "Stretch": lambda offset, vectors, limit, back, shift: SinhMap(offset, vectors, limit, back, shift),
     "Stretched": lambda process, feed, transfer, stretch: Stretched(process, feed, transfer, stretch=stretch),
     "Collocation": lambda process, offset, vectors, gains, centre, axes, floor: Collocation(
         process, offset, vectors, gains, centre, axes, floor

@@ -21,7 +21,7 @@ _KNEE = 0.1  # of the mean distance from the origin: the transform is linear bel
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class SinhMap:
     """From coefficients z of the transformed field to the level's own: sinh(offset + z @ vectors) @ back + shift."""
 
     offset: np.ndarray  # (s,), at a subset of the points
@@ -43,7 +43,7 @@ class Stretch:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Stretched(Regression):
-    stretch: Stretch
+    stretch: SinhMap
 
     def mean(self, u: np.ndarray, w: np.ndarray) -> np.ndarray:
         return self.stretch(super().mean(u, w))
@@ -67,7 +67,7 @@ def stretched(
     z, span = decompose(Runs(inner, centred=True), 1e-6)
     back = np.linalg.lstsq(Runs(values, centred=True).columns(slice(None)), coefficients, rcond=1e-6)[0]
     shift = (origin - centre) @ back + coefficients.mean(axis=0)
-    stretch = Stretch(inner.mean(axis=0), span.dense(), float(np.abs(inner).max() + 1), knee * back, shift)
+    stretch = SinhMap(inner.mean(axis=0), span.dense(), float(np.abs(inner).max() + 1), knee * back, shift)
     if known := task.tier.noise:
         slopes = (1 / (knee**2 + (values - origin) ** 2)).sum(axis=1) / task.tier.present.sum()
         known = replace(known, variances=known.variances * slopes)

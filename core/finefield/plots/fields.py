@@ -108,7 +108,7 @@ def band_at(mesh: Mesh, band: Band | None, step: int) -> Band | None:
     return band and (by_step(mesh, band[0])[step], by_step(mesh, band[1])[step])
 
 
-def _plane(mesh: Mesh, cut: Cut | None) -> tuple[pixels.Lattice, Cut | None]:
+def _plane(mesh: Mesh, cut: Cut | None) -> tuple[pixels.PixelGrid, Cut | None]:
     if pixels.drawing(mesh) == "plane":
         return pixels.lattice(mesh), None
     cut = cut or pixels.default_cut(mesh)

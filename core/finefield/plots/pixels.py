@@ -26,7 +26,7 @@ class Cut:
 
 
 @dataclass(frozen=True, eq=False)
-class Lattice:
+class PixelGrid:
     """Nodes at every combination of `lines`, the last changing fastest."""
 
     axes: tuple[int, ...]  # the mesh axis that each of `lines` runs along
@@ -40,7 +40,7 @@ class Lattice:
 
 
 _drawings: WeakKeyDictionary[Mesh, Drawing] = WeakKeyDictionary()
-_lattices: WeakKeyDictionary[Mesh, dict[tuple[Cut | None, int], Lattice]] = WeakKeyDictionary()
+_lattices: WeakKeyDictionary[Mesh, dict[tuple[Cut | None, int], PixelGrid]] = WeakKeyDictionary()
 
 
 def varying_axes(mesh: Mesh) -> tuple[int, ...]:
@@ -85,7 +85,7 @@ def lines_along(mesh: Mesh, axis: int, size: int) -> np.ndarray:
     return low + (high - low) * (np.arange(size) + 0.5) / size
 
 
-def lattice(mesh: Mesh, cut: Cut | None = None, size: int = 160) -> Lattice:
+def lattice(mesh: Mesh, cut: Cut | None = None, size: int = 160) -> PixelGrid:
     """The mesh sampled along each axis on which it spreads, or on the plane `cut`, at about `size` nodes an axis."""
     known = _lattices.get(mesh, {})
     if (found := known.get((cut, size))) is None:
@@ -94,7 +94,7 @@ def lattice(mesh: Mesh, cut: Cut | None = None, size: int = 160) -> Lattice:
     return found
 
 
-def _sample(mesh: Mesh, cut: Cut | None, size: int) -> Lattice:
+def _sample(mesh: Mesh, cut: Cut | None, size: int) -> PixelGrid:
     axes = tuple(axis for axis in varying_axes(mesh) if cut is None or axis != cut.axis)
     lines = tuple(lines_along(mesh, axis, size) for axis in axes)
     shape = tuple(map(len, lines))
@@ -106,6 +106,6 @@ def _sample(mesh: Mesh, cut: Cut | None, size: int) -> Lattice:
     inside = mesh.contains(nodes)
     rows = np.flatnonzero(inside)
     if not len(rows):
-        return Lattice(axes, lines, sparse.csr_array((len(nodes), len(mesh))), inside.reshape(shape))
+        return PixelGrid(axes, lines, sparse.csr_array((len(nodes), len(mesh))), inside.reshape(shape))
     placing = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), shape=(len(nodes), len(rows)))
-    return Lattice(axes, lines, placing @ mesh.interpolation(nodes[rows]), inside.reshape(shape))
+    return PixelGrid(axes, lines, placing @ mesh.interpolation(nodes[rows]), inside.reshape(shape))

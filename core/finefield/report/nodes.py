@@ -57,10 +57,10 @@ def thinned_grid(mesh: Mesh, axes: tuple[int, ...], most: int) -> tuple[list[np.
     return [line[some] for line, some in zip(lines, kept, strict=True)], index[np.ix_(*kept)]
 
 
-def _own_points(mesh: Mesh, axes: tuple[int, ...], most: int) -> pixels.Lattice:
+def _own_points(mesh: Mesh, axes: tuple[int, ...], most: int) -> pixels.PixelGrid:
     """The lattice in which each node is one mesh point."""
     lines, index = thinned_grid(mesh, axes, most)
     inside = mesh.present[index]
     rows = np.flatnonzero(inside)
     matrix = sparse.csr_array((np.ones(len(rows)), (rows, index.ravel()[rows])), shape=(index.size, len(mesh)))
-    return pixels.Lattice(axes, tuple(lines), matrix, inside)
+    return pixels.PixelGrid(axes, tuple(lines), matrix, inside)

@@ -17,14 +17,14 @@ BALANCE = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class CellSolution:
     """A converged state, with the equations that it satisfies."""
 
     equations: Equations
     state: np.ndarray
 
 
-def converge(materials: Materials, refinement: int, final: bool = True) -> Solution:
+def converge(materials: Materials, refinement: int, final: bool = True) -> CellSolution:
     """Solve on one mesh, or raise ArithmeticError. A solve that is not `final` is only a guess for a finer mesh."""
     u = unknowns(refinement)
     equations, coarser = Equations(u, materials), (refinement + 1) // 2
@@ -49,7 +49,7 @@ def converge(materials: Materials, refinement: int, final: bool = True) -> Solut
         state = state + step
         state[u.fraction.span] = np.clip(state[u.fraction.span], 0, 1)
         if solved and change < (LAST_STEP if final else 0.3) and (not final or equations.imbalance(state) < BALANCE):
-            return Solution(equations, state)
+            return CellSolution(equations, state)
     raise ArithmeticError(f"Newton's method did not converge in {MAX_STEPS} steps")
 
 

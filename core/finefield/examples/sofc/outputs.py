@@ -18,7 +18,7 @@ from finefield.examples.sofc.mesh import (
     grid,
     hat_weights,
 )
-from finefield.examples.sofc.newton import Solution
+from finefield.examples.sofc.newton import CellSolution
 from finefield.study import Mesh
 
 UNITS = {"current": "A/m²", "potential": "V", "anode_current": "A/m³", "overpotential": "V"}
@@ -26,7 +26,7 @@ VOLUMES = {"anode_current": ANODE, "overpotential": CATHODE}
 LAYERS = (ANODE, ELECTROLYTE, CATHODE)
 
 
-def nodal(solution: Solution) -> dict[str, np.ndarray]:
+def nodal(solution: CellSolution) -> dict[str, np.ndarray]:
     """Planes as (x, z) arrays and volumes as (x, y, z) arrays, at the positions that `_nodes` gives.
 
     The planes come from the cells beside the symmetry plane, which is second-order accurate. They include the layers'

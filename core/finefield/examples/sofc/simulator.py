@@ -11,13 +11,13 @@ from finefield.errors import FinefieldError
 from finefield.examples.record import ExampleSolver
 from finefield.examples.sofc import outputs
 from finefield.examples.sofc.materials import MATERIALS
-from finefield.examples.sofc.newton import Solution, converge
+from finefield.examples.sofc.newton import CellSolution, converge
 from finefield.study import Mesh
 
 WIDE_RANGES = {"porosity": (0.2, 0.9), "voltage": (0.1, 0.95), "temperature": (800.0, 1500.0), "pressure": (0.5, 3.0)}
 
 
-def solve(design: Mapping[str, float], refinement: int, materials: str = "paper") -> Solution:
+def solve(design: Mapping[str, float], refinement: int, materials: str = "paper") -> CellSolution:
     """The whole state of the cell on 360 × refinement³ cells. A failed solve raises FinefieldError."""
     if materials not in MATERIALS:
         raise FinefieldError(f"The fuel cell has no materials '{materials}'. Choose from {', '.join(MATERIALS)}.")

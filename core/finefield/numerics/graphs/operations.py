@@ -38,7 +38,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Operation:
+class Primitive:
     arity: int
     shape: Callable[..., Shape]  # of the arguments' shapes, then the options; raises ValueError if they do not fit
     function: Callable[..., Callable[..., np.ndarray]]  # from the options, a function of the arguments
@@ -182,30 +182,30 @@ def _always(function: Callable[..., np.ndarray]) -> Callable[[], Callable[..., n
 
 
 OPERATIONS = {
-    **{name: Operation(1, lambda a: a, _always(function)) for name, function in UNARY.items()},
-    **{name: Operation(2, _broadcast, _always(function)) for name, function in BINARY.items()},
-    "less": Operation(2, _broadcast, _always(lambda a, b: np.less(a, b).astype(float))),  # 1 or 0; 0 with NaN
-    "equal": Operation(2, _broadcast, _always(lambda a, b: np.equal(a, b).astype(float))),
-    "where": Operation(3, lambda *each: reduce(_broadcast, each), _always(np.where)),  # the third where the first is 0
-    "matmul": Operation(2, _matmul, _always(np.matmul)),  # over the last two axes; any others broadcast
-    "distances": Operation(2, _distances, _always(partial(cdist, metric="sqeuclidean"))),  # squared, between rows
-    "solve": Operation(2, lambda a, b: _triangular(a, b), _always(solve), constants=1),  # L⁻¹B, for a lower L
-    "backsolve": Operation(2, lambda a, b: _triangular(a, b), _always(partial(solve, transposed=True)), constants=1),
-    "sum": Operation(1, _sum, lambda axis: partial(np.add.reduce, axis=axis)),
-    "slice": Operation(1, _slice, lambda axis, *ends: itemgetter((*[slice(None)] * axis, slice(*ends)))),
-    "concatenate": Operation(2, _concatenate, lambda axis: lambda a, b: np.concatenate((a, b), axis)),
-    "transpose": Operation(1, _transpose, lambda *axes: methodcaller("transpose", axes)),
-    "reshape": Operation(
+    **{name: Primitive(1, lambda a: a, _always(function)) for name, function in UNARY.items()},
+    **{name: Primitive(2, _broadcast, _always(function)) for name, function in BINARY.items()},
+    "less": Primitive(2, _broadcast, _always(lambda a, b: np.less(a, b).astype(float))),  # 1 or 0; 0 with NaN
+    "equal": Primitive(2, _broadcast, _always(lambda a, b: np.equal(a, b).astype(float))),
+    "where": Primitive(3, lambda *each: reduce(_broadcast, each), _always(np.where)),  # the third where the first is 0
+    "matmul": Primitive(2, _matmul, _always(np.matmul)),  # over the last two axes; any others broadcast
+    "distances": Primitive(2, _distances, _always(partial(cdist, metric="sqeuclidean"))),  # squared, between rows
+    "solve": Primitive(2, lambda a, b: _triangular(a, b), _always(solve), constants=1),  # L⁻¹B, for a lower L
+    "backsolve": Primitive(2, lambda a, b: _triangular(a, b), _always(partial(solve, transposed=True)), constants=1),
+    "sum": Primitive(1, _sum, lambda axis: partial(np.add.reduce, axis=axis)),
+    "slice": Primitive(1, _slice, lambda axis, *ends: itemgetter((*[slice(None)] * axis, slice(*ends)))),
+    "concatenate": Primitive(2, _concatenate, lambda axis: lambda a, b: np.concatenate((a, b), axis)),
+    "transpose": Primitive(1, _transpose, lambda *axes: methodcaller("transpose", axes)),
+    "reshape": Primitive(
         1, _reshape, lambda *shape: methodcaller("reshape", [-1 if k in DESIGN_AXES else k for k in shape])
     ),
     # These work along the last axis. NaN counts as greater than any number, and of equals the first comes first.
-    "argmax": Operation(1, lambda a: (*_along(a)[:-1], 1), _always(lambda a: a.argmax(-1)[..., None].astype(float))),
-    "argsort": Operation(1, _along, _always(lambda a: a.argsort(-1, "stable").astype(float))),
-    "cumsum": Operation(1, _along, _always(methodcaller("cumsum", -1))),
+    "argmax": Primitive(1, lambda a: (*_along(a)[:-1], 1), _always(lambda a: a.argmax(-1)[..., None].astype(float))),
+    "argsort": Primitive(1, _along, _always(lambda a: a.argsort(-1, "stable").astype(float))),
+    "cumsum": Primitive(1, _along, _always(methodcaller("cumsum", -1))),
     # An index is rounded down and moved into range, and NaN is 0. The axes before the last broadcast.
-    "gather": Operation(2, _gather, _always(_gathered)),  # a[..., indices[..., k]]
-    "scatter": Operation(2, _scatter, lambda length: partial(_scattered, length=length)),  # summed at their indices
+    "gather": Primitive(2, _gather, _always(_gathered)),  # a[..., indices[..., k]]
+    "scatter": Primitive(2, _scatter, lambda length: partial(_scattered, length=length)),  # summed at their indices
     # These take only constants. They keep large matrices out of files, and another program is given their results.
-    "cholesky": Operation(2, lambda a, b: _triangular(a, b, 1), _always(lambda a, d: factorise(a, d)[0]), constants=2),
-    "invert": Operation(1, lambda a: _triangular(a), _always(lambda a: solve(a, np.eye(len(a)))), constants=1),
+    "cholesky": Primitive(2, lambda a, b: _triangular(a, b, 1), _always(lambda a, d: factorise(a, d)[0]), constants=2),
+    "invert": Primitive(1, lambda a: _triangular(a), _always(lambda a: solve(a, np.eye(len(a)))), constants=1),
 }

@@ -21,14 +21,14 @@ _COPLANAR = 2e-3  # radians; allows for coordinates written with six digits
 
 
 @dataclass(frozen=True, eq=False)
-class Elements:
+class SkinElements:
     """Facets, and borders. A border is the first edge of its triangle, and faces away from it, in its plane."""
 
     triangles: np.ndarray  # (e, 3)
     labels: np.ndarray  # (e,); only elements with equal labels correspond
 
-    def __getitem__(self, rows: np.ndarray) -> "Elements":
-        return Elements(self.triangles[rows], self.labels[rows])
+    def __getitem__(self, rows: np.ndarray) -> "SkinElements":
+        return SkinElements(self.triangles[rows], self.labels[rows])
 
     @cached_property
     def border(self) -> np.ndarray:
@@ -132,12 +132,12 @@ class Skin:
         joined = np.flatnonzero(~cut & (self.twins >= 0))
         return components(joined // 3, self.twins[joined] // 3, len(self.facets))
 
-    def elements(self, borders: np.ndarray) -> Elements:
+    def elements(self, borders: np.ndarray) -> SkinElements:
         """Every facet, then every half-edge that is a border."""
         edges = np.flatnonzero(borders)
         rolled = self.facets.ravel()[np.column_stack([edges, following(edges), before(edges)])]
         labels = np.append(4 * self.labels, 4 * self.labels[edges // 3] + borders[edges])
-        return Elements(np.vstack([self.facets, rolled]), labels)
+        return SkinElements(np.vstack([self.facets, rolled]), labels)
 
     def hollow(self) -> bool:
         """Whether every sheet so nearly encloses a volume that it has an outside."""

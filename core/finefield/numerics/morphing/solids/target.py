@@ -13,7 +13,7 @@ _TURN = 0.15  # the distance, in sizes of the part, that counts as much as a rad
 
 
 @dataclass(frozen=True)
-class Match:
+class Nearest:
     """For each place asked about, the element that answers to it."""
 
     elements: np.ndarray  # -1 where the run has none with that label
@@ -55,7 +55,7 @@ class Target:
         groups = {label: np.flatnonzero(elements.labels == label) for label in np.unique(elements.labels)}
         self._trees = {label: (KDTree(keys[rows], balanced_tree=False), rows) for label, rows in groups.items()}
 
-    def match(self, places: np.ndarray, normals: np.ndarray, labels: np.ndarray, tries: int = 4) -> Match:
+    def match(self, places: np.ndarray, normals: np.ndarray, labels: np.ndarray, tries: int = 4) -> Nearest:
         """The closest element among `tries` that have the label, lie near and face much the same way."""
         near, keys = np.full((len(places), tries), -1), np.hstack([places, _TURN * normals])
         for label in np.unique(labels):
@@ -70,4 +70,4 @@ class Target:
         costs += (1 - cosines) * self.sizes[near[:, :1]] ** 2 * np.where(cosines > 0.5, 0.1, 10)
         best = np.arange(len(places)), (costs * (1 + 1e-6 * np.arange(tries)) + 1e-14 * np.arange(tries)).argmin(axis=1)
         missing = near[best] < 0
-        return Match(near[best], facing[best], heights[best] * ~missing, beside[best], cosines[best] * ~missing)
+        return Nearest(near[best], facing[best], heights[best] * ~missing, beside[best], cosines[best] * ~missing)

@@ -8,7 +8,7 @@ import numpy as np
 
 from finefield.numerics.morphing import simplices
 from finefield.numerics.morphing.records import Shape
-from finefield.numerics.morphing.solids.skin import SHARP, Elements, Skin, bodies_of, twins_of, voters
+from finefield.numerics.morphing.solids.skin import SHARP, Skin, SkinElements, bodies_of, twins_of, voters
 
 _TRIANGLES = [[0, 3, 4], [3, 1, 5], [4, 5, 2], [5, 4, 3]]  # among a triangle's corners, then its edges' middles
 _HALVES = np.array([[0, 3, 2], [0, 1, 3], [3, 1, 2], [3, 3, 3]])  # the parent's half-edge of each; 3 for none
@@ -55,7 +55,7 @@ class Template:
         return self.skin.patches(self.cut)
 
     @cached_property
-    def elements(self) -> Elements:
+    def elements(self) -> SkinElements:
         return self.skin.elements(self.borders)
 
     @cached_property
