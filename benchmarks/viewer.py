@@ -110,7 +110,10 @@ _TURNING = """async ([places, faces, width, height]) => {
 
 
 def study_on(shape: tuple[int, ...]) -> ff.Study:
-    """A travelling bump, which no small basis holds: 80 coarse and 40 fine runs of four inputs."""
+    """A travelling bump, which no small basis holds: 80 coarse and 40 fine runs of four inputs.
+
+    It dips below zero, or its logarithm would be learned, and four vectors hold that.
+    """
     x = qmc.Sobol(4, seed=0).random(128)[:80]
 
     def level(designs: np.ndarray, counts: tuple[int, ...], width: float) -> tuple[np.ndarray, np.ndarray]:
@@ -118,7 +121,7 @@ def study_on(shape: tuple[int, ...]) -> ff.Study:
         points = points.reshape(-1, len(counts)) * [8, *[1] * (len(counts) - 1)]
         across, up = points[:, 0] / 8, points[:, -1]
         runs = [(1 + c) * np.exp(-((across - a) ** 2 + (up - b) ** 2) / (width + d / 10)) for a, b, c, d in designs]
-        return np.array(runs), points
+        return np.array(runs) - 0.1, points
 
     (coarse, few), (fine, many) = level(x, (12,) * len(shape), 0.06), level(x[:40], shape, 0.05)
     return ff.Study.from_arrays([x, x[:40]], {"T": [coarse, fine]}, {"T": [few, many]})
