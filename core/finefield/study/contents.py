@@ -30,7 +30,7 @@ from finefield.units import product
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Contents:
+class StudyContents:
     declared: tuple[Input, ...]  # a range that was not declared is empty
     output_types: tuple[Output, ...]
     fidelities: tuple[Fidelity, ...]
@@ -81,7 +81,7 @@ class Contents:
         """All that was found in the files and the runs, and what was done about it."""
         return (*self.remarks, *findings(self))
 
-    def notes_since(self, earlier: "Contents | None") -> tuple[Note, ...]:
+    def notes_since(self, earlier: "StudyContents | None") -> tuple[Note, ...]:
         """The notes that an earlier state of the study did not have."""
         known = set() if earlier is None else set(earlier.notes)
         return tuple(note for note in self.notes if note not in known)

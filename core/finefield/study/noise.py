@@ -13,7 +13,7 @@ from finefield.study.arrays import listing
 from finefield.study.level import Level
 
 if TYPE_CHECKING:
-    from finefield.study.contents import Contents
+    from finefield.study.contents import StudyContents
     from finefield.study.study import Study
 
 _ROUND_OFF = 1e-6  # of the values' size: repeats that differ by less agree
@@ -54,7 +54,7 @@ def noise_of(level: Level, output: str, stated: float | None) -> Noise | None:
     return Noise(float(np.sqrt(squares / dof)), dof, counts) if dof else None
 
 
-def described(study: "Contents") -> Iterator[str]:
+def described(study: "StudyContents") -> Iterator[str]:
     """A sentence for each level and output whose noise is stated or estimated."""
     for index, level in enumerate(study.fidelities):
         for output, unit in study.units.items():

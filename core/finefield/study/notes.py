@@ -17,13 +17,13 @@ from finefield.study.regions import pairing
 from finefield.study.timing import Timed, is_transient, steps_of
 
 if TYPE_CHECKING:
-    from finefield.study.contents import Contents
+    from finefield.study.contents import StudyContents
 
 _OUTPUTS = "\0"  # stands for "of" and their names, until all that share a note are known
 _MOST = 6  # reasons in one note
 
 
-def findings(study: "Contents") -> Iterator[Note]:
+def findings(study: "StudyContents") -> Iterator[Note]:
     for run, standing in zip(study.runs, study.standings, strict=True):
         if standing.used:
             continue
@@ -57,7 +57,7 @@ def findings(study: "Contents") -> Iterator[Note]:
     yield from (Note("hint", hint.note) for hint in study.hints)
 
 
-def _against_declarations(study: "Contents", levels: Sequence[Level]) -> Iterator[Note]:
+def _against_declarations(study: "StudyContents", levels: Sequence[Level]) -> Iterator[Note]:
     for level in levels:
         kept = {f"break the rule '{rule.text}'": rule.holds(level.inputs) for rule in study.space.rules}
         for each, values in zip(study.inputs, level.inputs.T, strict=True):
@@ -68,12 +68,12 @@ def _against_declarations(study: "Contents", levels: Sequence[Level]) -> Iterato
                 yield Note("declared", f"Level '{level.name}': these runs {fault}, and are used all the same: {names}.")
 
 
-def _use(study: "Contents", output: str) -> str:
+def _use(study: "StudyContents", output: str) -> str:
     having = [level.name for level in study.levels if output in level.outputs]
     return f", and is learned from {listing(having)} alone." if having else ", and is kept but not learned."
 
 
-def _shapes(study: "Contents") -> Iterator[Note]:
+def _shapes(study: "StudyContents") -> Iterator[Note]:
     """What is found alike for several outputs is said once."""
     found: dict[Note, list[str]] = {}
     for output in filter(study.moves, study.outputs):
@@ -84,7 +84,7 @@ def _shapes(study: "Contents") -> Iterator[Note]:
         yield Note(note.kind, note.text.replace(_OUTPUTS, "" if every else f" of {listing(outputs)}", 1))
 
 
-def _shape(study: "Contents", output: str) -> Iterator[Note]:
+def _shape(study: "StudyContents", output: str) -> Iterator[Note]:
     levels = [level for level in study.levels if output in level.outputs]
     why = next(filter(None, ((level.alone or level).alignment(output).why for level in levels)), "")
     text = f"The region{_OUTPUTS} moves{': ' * bool(why)}{why}."
@@ -129,7 +129,7 @@ def _shape(study: "Contents", output: str) -> Iterator[Note]:
             yield Note(kind, f"{where}: {text}" + ", and no field is predicted among them" * (used == "used for") + ".")
 
 
-def _recovered(study: "Contents", level: Level, output: str) -> Note | None:
+def _recovered(study: "StudyContents", level: Level, output: str) -> Note | None:
     """Bare points cannot show a narrow hole, so the user is told how many were found."""
     mesh, part = (each and each.space for each in (level.fields(output)[0].mesh, study.mesh(output)))
     if mesh is None or part is None or mesh.region.cells is not None or part.simplices.shape[1] != 3:

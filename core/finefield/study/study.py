@@ -10,7 +10,7 @@ from finefield.errors import FinefieldError
 from finefield.stored import stored
 from finefield.study import building, editing, extending, vectors
 from finefield.study.arrays import design_matrix
-from finefield.study.contents import Contents
+from finefield.study.contents import StudyContents
 from finefield.study.inputs import Input, InputSpace
 from finefield.study.kinds import declaring
 from finefield.study.noise import with_noise
@@ -20,7 +20,7 @@ from finefield.study.series import TIME
 
 @stored("Study")
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(Contents):
+class Study(StudyContents):
     """Runs at any number of levels, cheapest first, each kept as it came.
 
     Make one with `Study.from_arrays`, `Study.empty` or `ff.import_study`. A study never changes: each method that edits

@@ -8,7 +8,7 @@ import numpy as np
 from finefield.study.failures import Failures
 
 if TYPE_CHECKING:
-    from finefield.study.contents import Contents
+    from finefield.study.contents import StudyContents
 
 # Another topology is another part, where any other fault may be a weakness of the morph on one mesh.
 _OTHER_TOPOLOGY, _OTHER_FAULT = 0.1, 0.5
@@ -22,7 +22,7 @@ class Unmorphed:
     limit: float  # the chance from which a design counts as among them
 
     @classmethod
-    def of(cls, study: "Contents", output: str) -> "Unmorphed":
+    def of(cls, study: "StudyContents", output: str) -> "Unmorphed":
         """From the levels on the finest one's reference.
 
         A design counts as morphed if any of its runs is, unless one of the finest level has another topology.
