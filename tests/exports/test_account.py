@@ -38,7 +38,7 @@ def test_it_states_the_projects_validation(stretched, plate_emulator, tmp_path, 
         ff.export(plate_emulator, tmp_path / "p.py", validation=validation)
 
 
-def test_validation_scores_a_peak_as_it_is_exported():
+def test_a_peak_is_predicted_validated_and_exported_alike():
     """The peak jumps from one end to the other, so the field predicts it better than a model of its own does."""
     along, lengths = np.linspace(0, 1, 12), np.linspace(1, 2, 8)
     fields = [5 + (each - 1.45) * (along - 0.5) for each in lengths]
@@ -51,7 +51,10 @@ def test_validation_scores_a_peak_as_it_is_exported():
     peak = exported(emulator, {"peak": "max(S)"}, ()).graph("peak", x=new[:, None])[0].ravel()
     errors = np.abs(peak - true.max(axis=1))
     assert validation.scored("max(S)")["fine-only"].rmse == pytest.approx(errors, abs=1e-9)
-    assert np.abs(emulator.predict(new)["max(S)"].mean - true.max(axis=1)).max() > 10 * errors.max()
+    assert emulator.predict(new)["max(S)"].mean == pytest.approx(peak, abs=1e-9)
+    assert validation.held_out(tested, "max(S)", "fine-only", "test 2").predicted == pytest.approx(peak[1], abs=1e-9)
+    direct = ff.fit(study.subset(outputs=["max(S)"]), "fine-only").predict(new)["max(S)"].mean
+    assert np.abs(direct - true.max(axis=1)).max() > 10 * errors.max()
 
 
 def test_it_gives_the_chance_that_the_solver_fails(tmp_path):

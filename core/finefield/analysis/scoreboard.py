@@ -277,9 +277,10 @@ class Validation:
             raise FinefieldError("The runs have changed since this validation. Validate again.")
         if method not in self.setups:
             raise FinefieldError(self._failure(output, method))
-        study = study.subset(outputs=[output])
+        beside = holdout.summaries_of_fields(study, [each.output for each in self.entries]).get(output)
+        study = study.subset(outputs=[beside[1] if beside else output])
         training = holdout.without(study, np.flatnonzero(self.folds == fold)) if self.on == "folds" else study
-        return holdout.refit(training, self.setups[method])
+        return holdout.refit(training, self.setups[method], [output] if beside else [])
 
     def held_out(
         self, study: Study, output: str, method: str, run: str, emulator: Emulator | None = None
@@ -311,6 +312,8 @@ class Validation:
         emulator = emulator or self.fold_emulator(study, output, method, fold)
         runs, row = scored_runs(study, self.on), self.runs.index(run)
         predicted, own = emulator.predict(runs.inputs[[row]])[output], runs.field(output, row)
+        if output in emulator.study.summaries:
+            return HeldOutRun(predicted.mean, own.values, *predicted.interval(0.95), None, np.nan)
         if predicted.withheld[0]:
             raise FinefieldError(f"'{run}' lies among runs that could not be morphed, so its field is not predicted.")
         part = predicted.meshes[0] if emulator.study.moves(output) else None

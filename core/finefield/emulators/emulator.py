@@ -175,7 +175,7 @@ class Prediction(Mapping[str, OutputPrediction]):
 
     A vector is listed by its components, and may be asked for whole. Where the shape changes (docs/shapes.md), there
     are also the scalars `max(S)`, `min(S)`, `mean(S)`, `integral(S)` and `volume(S)` of each field `S` but a vector's
-    components.
+    components. They agree with the quantities of those names.
 
     Attributes
     ----------
@@ -336,6 +336,11 @@ class Emulator:
             gaps = partial(self.withheld, output, designs) if output in self.shapes else None
             mesh, shape = self.study.mesh(output), self.shapes.get(output)
             outputs[output] = OutputPrediction(model, u, mesh, known.get(output), shape, gaps, self.times.get(output))
+        for name, (kind, output) in self.study.summaries.items():
+            if kind != "duration" and name in outputs and output in outputs and name not in known:
+                from finefield.emulators.summaries import SummaryPrediction
+
+                outputs[name] = SummaryPrediction(self.models[name], u, None, emulator=self, name=name, designs=designs)
         return Prediction(self.study, designs, outputs)
 
     def gradient(self, x: Any, quantity: str) -> np.ndarray:
