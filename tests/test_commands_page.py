@@ -7,6 +7,7 @@ from pathlib import Path
 import typer
 
 from finefield.cli import application, main
+from finefield.emulators import METHODS
 
 PAGE = (Path(__file__).parent.parent / "docs" / "commands.md").read_text("utf-8")
 
@@ -20,6 +21,12 @@ def test_every_option_is_described_under_its_command_and_none_is_invented():
         options = [{*each.opts, *each.secondary_opts} for each in command.params if each.opts[0].startswith("-")]
         assert [option for option in options if not option & (named | shared)] == [], name
         assert named <= set().union(*options), name
+
+
+def test_help_names_every_method_and_cuts_no_summary_short(capsys):
+    assert main(["--help"]) == 0 and "...\n" not in capsys.readouterr().out.split("Commands:")[1]
+    methods = next(each for each in typer.main.get_command(application()).commands["fit"].params if "-m" in each.opts)
+    assert set(METHODS) <= set(re.findall(r"[\w-]+", methods.help))
 
 
 def test_the_opening_example_runs(tmp_path, monkeypatch, capsys):

@@ -23,6 +23,10 @@ def test_the_optimum_is_printed_written_and_saved(project, capsys):
     assert pd.read_csv(out)["mean(F) (K)"][0] == pytest.approx(row["mean(F)"])
     saved = read(project, fresh=True).result("optimization", "1: maximise mean(F)")
     assert saved.table.to_dict("records") == [row]
+    assert main(["optimize", str(project), *goal, "--evaluations", "240", "-o", str(out)]) == 0
+    (peak,) = (line.split() for line in capsys.readouterr().out.splitlines() if line.startswith("max(F) (K)"))
+    written = pd.read_csv(out).loc[0, [f"max(F){part} (K)" for part in ("", " low", " high")]]
+    assert [float(peak[place]) for place in (2, 3, 5)] == pytest.approx(written.tolist(), rel=1e-5)
 
 
 @pytest.mark.parametrize(

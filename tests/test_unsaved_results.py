@@ -22,7 +22,7 @@ def project(plate_emulator, tmp_path, disk_space):
     ("command", "shown"),
     [
         (["optimize", "--minimize", "a + b", "--evaluations", "300"], "a + b"),
-        (["validate", "--method", "sc", "--folds", "2", "--jobs", "1"], "rmse"),
+        (["validate", "--method", "sc", "--folds", "2", "--jobs", "1"], "Error (RMS)"),
         (["fit", "--method", "sc"], "Trained sc on 25 coarse, 9 fine runs."),
     ],
 )

@@ -1,5 +1,7 @@
 """An export claims no more than the dashboard does, and warns where the dashboard would."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,8 @@ from finefield.cli import main
 from finefield.digits import shown
 from finefield.exports import exported
 from finefield.exports.names import identifiers
+from finefield.exports.validations import validations_of
+from finefield.io.project import read
 from tests.exports import runners
 
 
@@ -36,6 +40,24 @@ def test_it_states_the_projects_validation(stretched, plate_emulator, tmp_path, 
     assert "5 fine runs, held out in 2 folds" in said and "estimate" not in said
     with pytest.raises(ff.FinefieldError, match="not of this emulator"):
         ff.export(plate_emulator, tmp_path / "p.py", validation=validation)
+
+
+def test_each_output_quotes_the_newest_validation_that_judged_it(tmp_path, capsys):
+    x, few = np.linspace(0, 1, 6), np.array([0.1, 0.9])
+    study = ff.Study.from_arrays([x], {"a": [np.sin(4 * x)], "b": [x**3]})
+    emulator = ff.fit(study.with_test(few, {"a": np.sin(4 * few), "b": few**3}), "fine-only")
+    ff.save(emulator, project := str(tmp_path / "p.h5"))
+    other = ["--folds", "2", "--kernel", "matern32"]
+    for options in ["--folds", "2"], other, other, ["--test"]:
+        assert main(["validate", project, "--jobs", "1", *options]) == 0
+    assert len(read(project).saved("validation")) == 3
+    assert main(["export", project, "-o", str(tmp_path / "p.py")]) == 0
+    assert "validated on 6 fine runs, held out in 2 folds.\na was missed" in capsys.readouterr().out
+
+    older, newer = validations_of(read(project), emulator)[1], ff.validate(study, emulator.setup, folds=3, jobs=1)
+    newer = replace(newer, entries=(newer.entries[0], replace(newer.entries[1], scores=None, failure="Broke down.")))
+    about = exported(emulator, validation=[newer, older]).about[1:]
+    assert [line.split(" was missed")[0][-8:] for line in about] == ["3 folds.", "a", "2 folds.", "b"]
 
 
 def test_a_peak_is_predicted_validated_and_exported_alike():

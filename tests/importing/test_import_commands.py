@@ -124,6 +124,13 @@ def test_a_unit_is_given_to_every_component_of_a_vector(run):
     files = {f"a={k}.csv": f"x,U_x,U_y,U_top\n0,{k},1,2\n1,3,{k},4\n2,5,6,{k}\n" for k in (1, 2, 3)}
     run("import", "s.h5", *files, "--unit", "U=mm", files=files)
     assert ff.load("s.h5").units == {"U_x": "mm", "U_y": "mm", "U_top": ""}
+    run("runs", "s.h5", "--unit", "U_y=µm")
+    run("runs", "s.h5", "--rename", "U=D", "--unit", "D_x=cm", "--unit", "D=m")
+    assert ff.load("s.h5").units == {"D_x": "cm", "D_y": "m", "U_top": ""}
+    assert [each["output"] for each in run("noise", "s.h5", "--set", "D=0.1")["noise"]] == ["D_x", "D_y"]
+    run("import", "t.h5", *files, "--rename", "U=D", "--unit", "D_x=cm", "--unit", "U=m")
+    assert ff.load("t.h5").units == {"D_x": "cm", "D_y": "m", "U_top": ""}
+    assert list(run("import", "u.h5", *files, "--role", "U=ignored")["outputs"]) == ["U_top"]
 
 
 def test_files_of_one_name_keep_their_folders(run):

@@ -13,29 +13,29 @@ from finefield.cli.common import printable
 from finefield.errors import FinefieldError
 
 # In the order of the work. Each module's `command` imports what it needs when it runs, so that --help is quick.
-_COMMANDS = (
-    "inspect",
-    "import_",
-    "runs",
-    "inputs",
-    "noise",
-    "fit",
-    "validate",
-    "define",
-    "predict",
-    "optimize",
-    "suggest",
-    "run",
-    "report",
-    "export",
-)
+_COMMANDS = {
+    "inspect": "Show what one file holds.",
+    "import_": "Make a study of result files, and save it in a project.",
+    "runs": "List the runs, set some aside, correct names and units, or undo.",
+    "inputs": "List the inputs, and declare their kinds and rules.",
+    "noise": "List or state the noise in the results.",
+    "fit": "Train emulators on the runs.",
+    "validate": "Measure the accuracy on fine runs that were not trained on.",
+    "define": "Name quantities, such as a peak or a spread.",
+    "predict": "Predict quantities or whole fields at new designs.",
+    "optimize": "Find the best design, or the Pareto designs.",
+    "suggest": "Say which runs to make next.",
+    "run": "Run a simulator, and store its results.",
+    "report": "Write an HTML report, with live sliders.",
+    "export": "Write the emulator as an FMU, or as C, Python, MATLAB or ONNX.",
+}
 
 
 def application() -> typer.Typer:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(invoke_without_command=True)(dashboard.command)
-    for module in _COMMANDS:
-        app.command(module.rstrip("_"))(import_module(f"finefield.cli.{module}").command)
+    for module, summary in _COMMANDS.items():
+        app.command(module.rstrip("_"), short_help=summary)(import_module(f"finefield.cli.{module}").command)
     return app
 
 

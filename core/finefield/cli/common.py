@@ -25,12 +25,15 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _MOST_FOR_A_RANGE = 9  # digits
+_NUMBER = re.compile(r"-?\d")
 
 ProjectFile = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file (.h5).", show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Method = Annotated[str | None, typer.Option("--method", "-m", help="Which emulator; by default the active one.")]
+Method = Annotated[
+    str | None, typer.Option("--method", "-m", metavar="METHOD", help="Which emulator; by default the active one.")
+]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="Of text files, such as shift_jis or cp1251.")]
-Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
 
 
 def option(*names: str, metavar: str | None = None, help: str) -> Any:
@@ -147,7 +150,23 @@ def _cell(cell: object, digits: int) -> object:
 
 
 def _table(frame: pd.DataFrame) -> str:
-    return "(no rows)" if frame.empty else in_digits(_with_index(frame)).to_string(index=False)
+    """Words stand to the left and numbers to the right. A missing number is a dash."""
+    if frame.empty:
+        return "(no rows)"
+    columns = []
+    for title, column in in_digits(_with_index(frame)).items():
+        cells = ["-" if gap else _word(cell) for cell, gap in zip(column.tolist(), column.isna(), strict=True)]
+        width = max(map(len, [str(title), *cells]))
+        filled = [cell for cell in cells if cell.strip("-")]
+        pad = str.rjust if 2 * sum(bool(_NUMBER.match(cell)) for cell in filled) >= len(filled) else str.ljust
+        columns.append([pad(cell, width) for cell in (str(title), *cells)])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _word(cell: object) -> str:
+    if not isinstance(cell, str) and isinstance(plain := _plain(cell), bool):
+        return "yes" if plain else "no"
+    return str(cell).replace("\n", " ")
 
 
 def _plain(value: Any) -> Any:

@@ -12,13 +12,17 @@ from finefield.errors import FinefieldError
 def command(
     context: typer.Context,
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="By default 8501, or the next one that is free.")
+        int | None, typer.Option(min=0, max=65535, metavar="N", help="By default 8501, or the next one that is free.")
     ] = None,
     workspace: Annotated[
-        Path | None, typer.Option(help="The folder that holds the projects; by default ~/finefield-projects.")
+        Path | None,
+        typer.Option(metavar="FOLDER", help="The folder that holds the projects; by default ~/finefield-projects."),
     ] = None,
     host: Annotated[
-        str, typer.Option(help="The address to listen on; 0.0.0.0 lets other machines in, with the token.")
+        str,
+        typer.Option(
+            metavar="ADDRESS", help="The address to listen on; 0.0.0.0 lets other machines in, with the token."
+        ),
     ] = "127.0.0.1",
     browser: Annotated[bool, typer.Option(help="Open the dashboard in a browser.")] = True,
     simulator: Simulator = None,

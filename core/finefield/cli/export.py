@@ -13,7 +13,7 @@ _NAMED = re.compile(r"""([^=(\[<>"'`]+)=(.+)""", re.DOTALL)
 
 def command(
     project: ProjectFile,
-    out: Annotated[Path, option("--out", "-o", help="The file to write: .fmu, .c, .py, .m or .onnx.")],
+    out: Annotated[Path, option("--out", "-o", metavar="FILE", help="The file to write: .fmu, .c, .py, .m or .onnx.")],
     quantity: Annotated[
         list[str] | None,
         option("--quantity", "-q", metavar="[NAME=]QUANTITY", help='Such as "peak=max(T)". Repeatable.'),
@@ -28,10 +28,11 @@ def command(
     import pandas as pd
 
     from finefield import exports
+    from finefield.exports.validations import validations_of
     from finefield.io.project import read
 
     emulator = chosen_emulator(stored := read(project), method)
-    validation = stored.validation_of(emulator)
+    validation = validations_of(stored, emulator)
     model = exports.exported(emulator, _quantities(quantity) if quantity else None, field or (), validation)
     paths = exports.write(model, out)
     inputs = pd.DataFrame([(each.name, each.unit) for each in model.inputs], columns=["input", "unit"])

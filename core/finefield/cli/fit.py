@@ -18,11 +18,12 @@ def command(
             "--method",
             "-m",
             metavar="METHOD",
-            help="By default auto. Repeatable; the first becomes active.",
+            help="auto (the default), feature-sc, sc, rna, stacking, lar, resgp, nargp, greedy-nar or fine-only. "
+            "Repeatable; the first becomes active.",
         ),
     ] = None,
     kernel: Annotated[
-        str | None, typer.Option(help="sqexp, matern32 or matern52, for the methods that take one.")
+        str | None, typer.Option(metavar="KERNEL", help="sqexp, matern32 or matern52, for the methods that take one.")
     ] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
@@ -46,4 +47,5 @@ def command(
     counts = ", ".join(f"{count} {name}" for name, count in runs.items())
     trained = [{"method": each.method, "seed": each.seed, "notes": each.notes} for each in batch.emulators]
     lines = ["\n  ".join([f"Trained {each.method} on {counts} runs{kept}.", *each.notes]) for each in batch.emulators]
+    lines += [f"Next: finefield validate {project}"] * (not writes.failures)
     writes.emit(as_json, {"project": project, "runs": runs, "outputs": study.outputs, "emulators": trained}, *lines)

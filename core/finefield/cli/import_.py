@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,6 +10,7 @@ import typer
 
 from finefield.cli.asking import settled
 from finefield.cli.common import AsJson, Encoding, ProjectFile, emit, follow, option, pair
+from finefield.cli.components import by_component, component_name, components
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
@@ -23,8 +23,12 @@ Pairs = list[str] | None
 def command(
     project: ProjectFile,
     files: Annotated[list[Path], typer.Argument(help="Files, zips and folders.", show_default=False)],
-    recipe: Annotated[Path | None, typer.Option(help="Replay choices saved earlier, here or on the Data page.")] = None,
-    save_recipe: Annotated[Path | None, typer.Option(help="Write every choice here, to edit or replay.")] = None,
+    recipe: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Replay choices saved earlier, here or on the Data page.")
+    ] = None,
+    save_recipe: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write every choice here, to edit or replay.")
+    ] = None,
     add: Annotated[bool, typer.Option("--add", help="Add the runs to the project's study.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--replace", help="Replace the project's study. It can be undone.")
@@ -38,12 +42,21 @@ def command(
     ] = None,
     failed: Annotated[str | None, option(metavar="VALUES", help="What a failed run gives, as -1, or 'none'.")] = None,
     level: Annotated[Pairs, typer.Option(metavar="[FILES=]LEVEL", help="Such as 'a_*.csv=fine'. Repeatable.")] = None,
-    role: Annotated[Pairs, typer.Option(metavar="COLUMN=ROLE", help="Such as mass=scalar. Repeatable.")] = None,
+    role: Annotated[
+        Pairs, typer.Option(metavar="COLUMN=ROLE", help="Such as mass=scalar, or U=ignored. Repeatable.")
+    ] = None,
     use: Annotated[Pairs, typer.Option(metavar="ARRAY=USE", help="Such as P.csv=values. Repeatable.")] = None,
-    rename: Annotated[Pairs, typer.Option(metavar="OLD=NEW", help="Rename an input, output or axis.")] = None,
-    unit: Annotated[Pairs, typer.Option(metavar="NAME=UNIT", help="The unit to give it, or to convert to.")] = None,
+    rename: Annotated[Pairs, typer.Option(metavar="OLD=NEW", help="Rename an input, output, vector or axis.")] = None,
+    unit: Annotated[
+        Pairs,
+        typer.Option(
+            metavar="NAME=UNIT", help="The unit to give an input, output, vector or axis, or to convert it to."
+        ),
+    ] = None,
     file_unit: Annotated[Pairs, typer.Option(metavar="NAME=UNIT", help="Correct the unit that files state.")] = None,
-    cost: Annotated[list[float] | None, typer.Option(help="Of one run. Give it per level, cheapest first.")] = None,
+    cost: Annotated[
+        list[float] | None, typer.Option(metavar="COST", help="Of one run. Give it per level, cheapest first.")
+    ] = None,
     part: Annotated[
         Literal["magnitude", "real", "imaginary"] | None, typer.Option("--complex", help="For complex values.")
     ] = None,
@@ -136,12 +149,14 @@ def _with_parts(chosen: Recipe, proposed: Recipe, levels: list[str], roles: list
             raise FinefieldError(f"--level {text}: the files are {listing([part.files for part in proposed.parts])}.")
         for part in parts:
             chosen = chosen.with_part(part.files, part.item, level=level_label(level))
-    for name, role in (pair(text, "--role", "mass=scalar") for text in roles):
-        parts = [part for part in proposed.parts if name in part.columns]
+    columns = list({column: None for part in proposed.parts for column in part.columns})
+    given = dict(pair(text, "--role", "mass=scalar") for text in roles)
+    for name, role in given.items():
         if role not in ROLES:
             raise FinefieldError(f"--role {name}={role}: the roles are {', '.join(ROLES)}.")
+    for name, role in by_component(given, columns).items():
+        parts = [part for part in proposed.parts if name in part.columns]
         if not parts:
-            columns = list({column: None for part in proposed.parts for column in part.columns})
             raise FinefieldError(f"--role {name}={role}: there is no such column. Found {listing(columns, 20)}.")
         for part in parts:
             chosen = chosen.with_part(part.files, part.item, columns={name: role})
@@ -151,19 +166,25 @@ def _with_parts(chosen: Recipe, proposed: Recipe, levels: list[str], roles: list
 def _with_names(chosen: Recipe, proposed: Recipe, renames: list[str], units: list[str], stated: list[str]) -> Recipe:
     from finefield.study.arrays import listing
 
-    variables = list(proposed.variables)
+    variables, singled = list(proposed.variables), set[tuple[str, int]]()
     changes = [("--rename", "name", text) for text in renames] + [("--file-unit", "file_unit", t) for t in stated]
     changes += [("--unit", "unit", text) for text in units]
     for flag, attribute, text in changes:
         name, value = pair(text, flag, "Temperature=T" if attribute == "name" else "T=K")
-        places = [index for index, each in enumerate(variables) if name in (each.found, each.name)]
-        if not places and attribute != "name":  # a vector's or tensor's components share their unit
-            component = re.compile(rf"{re.escape(name)}_([xyz]{{1,2}}|\d)")
-            places = [i for i, each in enumerate(variables) if each.kind == "output" and component.fullmatch(each.name)]
+        places = {index: name for index, each in enumerate(variables) if name in (each.found, each.name)}
+        if not places:
+            outputs = {
+                own: i for i, each in enumerate(variables) if each.kind == "output" for own in (each.found, each.name)
+            }
+            places = {outputs[own]: own for own in components(name, outputs) if own in outputs}
         if not places:
             raise FinefieldError(f"{flag} {text}: the names are {listing([each.name for each in variables], 20)}.")
-        for index in places:
-            change: dict[str, Any] = {attribute: value}
+        for index, own in places.items():
+            # What is said of one component stands before what is said of its vector.
+            if own != name and (attribute, index) in singled:
+                continue
+            singled |= {(attribute, index)} if own == name else set()
+            change: dict[str, Any] = {attribute: component_name(own, name, value) if attribute == "name" else value}
             change |= {"unit": value} if attribute == "file_unit" else {}
             variables[index] = replace(variables[index], **change)
             chosen = chosen.with_variable(variables[index])

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from finefield.cli.common import AsJson, ProjectFile, emit, option, pairs
+from finefield.cli.components import by_component
 
 
 def command(
@@ -22,6 +23,7 @@ def command(
     opened = read(project)
     if given := pairs(stated, "--set", "T=0.5"):
         name = opened.need_study().fidelities[-1].name if level is None else level
+        given = by_component(given, opened.need_study().outputs)
         sizes = {output: {name: None if text.lower() == "auto" else text} for output, text in given.items()}
         opened = changes.save(project, lambda latest: changes.state_noise(latest, sizes))[0]
     study = opened.need_study()

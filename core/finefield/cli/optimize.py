@@ -18,12 +18,13 @@ from finefield.cli.common import (
     ranges,
 )
 from finefield.cli.outputs import check_table
+from finefield.cli.reading import candidates_table
 from finefield.cli.saving import Writes
 from finefield.errors import FinefieldError
 
 
 def _many(*names: str, metavar: str, help: str) -> Any:
-    return option(*names, metavar=metavar, help=f"{help} May be repeated.")
+    return option(*names, metavar=metavar, help=f"{help} Repeatable.")
 
 
 def command(
@@ -44,11 +45,14 @@ def command(
         list[str] | None,
         _many("--scatter", metavar="NAME=SPREAD", help="Hold the limits under scatter: 0.5, 2% or 'normal 0.5'."),
     ] = None,
-    confidence: Annotated[float, typer.Option(help="How surely each limit holds; 0.5 holds it on the mean.")] = 0.95,
-    population: Annotated[int, typer.Option(help="The most designs on a Pareto front.")] = 120,
-    evaluations: Annotated[int, typer.Option(help="The most designs to evaluate.")] = 10_000,
+    confidence: Annotated[
+        float, typer.Option(metavar="CHANCE", help="How surely each limit holds; 0.5 holds it on the mean.")
+    ] = 0.95,
+    population: Annotated[int, typer.Option(metavar="N", help="The most designs on a Pareto front.")] = 120,
+    evaluations: Annotated[int, typer.Option(metavar="N", help="The most designs to evaluate.")] = 10_000,
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="Write the table as .csv, .xlsx or a COMSOL sweep (.txt).")
+        Path | None,
+        typer.Option("--out", "-o", metavar="FILE", help="Write the table as .csv, .xlsx or a COMSOL sweep (.txt)."),
     ] = None,
     method: Method = None,
     seed: Seed = 0,
@@ -68,18 +72,22 @@ def command(
     emulator = chosen_emulator(read(project), method)
     check_table(out)
     result = follow(optimize_steps(emulator, problem), "Optimising").state.result()
-    writes, table = Writes(), in_digits(result.table, emulator.study)
+    writes, rows, written = Writes(), result.table, list[str]()
     with writes.attempt("The optimisation was not saved in the project."):
         update(project, lambda p: p.with_result(KIND, unused_name(problem, p.saved(KIND)), result, emulator.study))
     if out is not None and result.feasible:
         with writes.attempt(f"The table was not written to {out}."):
             whole = sheets.candidates(result, result.table).table
             write_table(result.designs() if out.suffix.lower() == ".txt" else whole, out, result.units)
-            table = f"Written to {out}."
+            rows, written = rows.iloc[[result.knee or 0]], [f"Written to {out}."]
     fields = ("feasible", "summary", "notes", "knee", "evaluations", "units", "table")
-    shown = [result.summary, *result.notes, table] if result.feasible else []
+    compromise = [f"The best compromise is No. {(result.knee or 0) + 1}."] * (len(result.table) > 1)
+    # What could be neither saved nor written is printed whole.
+    lost = writes.failures and not written
+    table = in_digits(rows, emulator.study) if lost else candidates_table(rows, result.units, emulator.study)
+    shown = [result.summary, *compromise, "", table, *[""] * bool(result.notes or written), *result.notes, *written]
     if writes.failures and not result.feasible:
         writes.failures.insert(0, result.summary)
-    writes.emit(as_json, {name: getattr(result, name) for name in fields}, *shown)
+    writes.emit(as_json, {name: getattr(result, name) for name in fields}, *(shown if result.feasible else ()))
     if not result.feasible:
         raise FinefieldError(result.summary)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from finefield.cli.common import AsJson, Method, ProjectFile, chosen_emulator, emit, in_digits, pairs
+from finefield.cli.common import AsJson, Method, ProjectFile, chosen_emulator, emit, pairs
 from finefield.cli.outputs import check_pvd, check_table, check_vtu
+from finefield.cli.reading import designs_table
 from finefield.digits import counted
 from finefield.errors import FinefieldError
 
@@ -51,7 +52,10 @@ def command(
     out: Annotated[
         Path | None,
         typer.Option(
-            "--out", "-o", help="Write .csv or .xlsx; with --field and one design, also .vtu, or .pvd for a series."
+            "--out",
+            "-o",
+            metavar="FILE",
+            help="Write .csv or .xlsx; with --field and one design, also .vtu, or .pvd for a series.",
         ),
     ] = None,
     method: Method = None,
@@ -96,7 +100,8 @@ def command(
         if field:
             table, units = export.field_table(emulator, x, field, runs)
         else:
-            table, units, missing = _quantities(emulator, x, quantity or usual_quantities(study), runs)
+            usual = usual_quantities(study) if out or as_json else _fewer(usual_quantities(study), study)
+            table, units, missing = _quantities(emulator, x, quantity or usual, runs)
         written = counted(len(table), "row")
         if out:
             export.write_table(table, out, units)
@@ -114,13 +119,20 @@ def command(
     if out:
         emit(as_json, data | {"out": out}, f"Wrote {written} to {out}.", *notes)
     else:
-        emit(as_json, data | {"table": table}, "" if as_json else _for_reading(in_digits(table, study), units), *notes)
+        emit(as_json, data | {"table": table}, "" if as_json else designs_table(table, units, study), *notes)
 
 
-def _for_reading(table: pd.DataFrame, units: dict[str, str]) -> pd.DataFrame | str:
-    table = table.rename(columns=lambda name: f"{name} ({units[name]})" if units.get(name) else name)
-    # One design's many columns read better down the screen.
-    return table.iloc[0].to_string() if len(table) == 1 else table
+def _fewer(texts: list[str], study: Study) -> list[str]:
+    """For the screen: without the means of components, and with one volume for the fields that share a mesh."""
+    from finefield.quantities import quote
+
+    parts = [own for each in study.vectors.values() for own in each.values()]
+    unsaid, meshes = {f"mean({quote(own)})" for own in parts}, set()
+    for name in sorted(study.outputs, key=parts.__contains__):
+        if (volume := f"volume({quote(name)})") in texts and (mesh := study.mesh(name)):
+            unsaid |= {volume} if mesh.digest in meshes else set()
+            meshes.add(mesh.digest)
+    return [text for text in texts if text not in unsaid]
 
 
 def _typed(study: Study, given: Sequence[str] | None) -> np.ndarray:

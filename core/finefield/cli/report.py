@@ -12,7 +12,10 @@ from finefield.errors import FinefieldError
 def command(
     project: ProjectFile,
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="The file to write; by default the project's name with .html.")
+        Path | None,
+        typer.Option(
+            "--out", "-o", metavar="FILE", help="The file to write; by default the project's name with .html."
+        ),
     ] = None,
     method: Method = None,
     as_json: AsJson = False,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from finefield.cli.common import AsJson, Method, ProjectFile, Seed, emit, follow, in_digits, option
+from finefield.cli.reading import candidates_table
 from finefield.cli.simulator import Jobs, Results, Scheduler, Simulator, Timeout
 from finefield.cli.starting import Costs, Kinds, Ranges, Rules, Units, open_or_start
 from finefield.digits import counted
@@ -28,13 +29,15 @@ def command(
     project: ProjectFile,
     simulator: Simulator,
     budget: Annotated[
-        float | None, option(help="Go on until the whole study, with the runs already made, has cost this much.")
+        float | None,
+        option(metavar="COST", help="Go on until the whole study, with the runs already made, has cost this much."),
     ] = None,
     error: Annotated[
         float | None, option(metavar="PERCENT", help="Learn until the error is this share of run-to-run variation.")
     ] = None,
     tolerance: Annotated[
-        float | None, option(help="Stack meshes until within this of the exact solution, in the output's unit.")
+        float | None,
+        option(metavar="ERROR", help="Stack meshes until within this of the exact solution, in the output's unit."),
     ] = None,
     count: Annotated[int | None, option("--next", "-n", metavar="N", help="Run the next N suggestions.")] = None,
     designs: Annotated[Path | None, option(metavar="FILE", help="Run a table of designs, or a run sheet.")] = None,
@@ -53,12 +56,20 @@ def command(
     optimization: Annotated[
         str | None, option("--optimization", "--optimisation", metavar="NAME", help="Its name or number; or the last.")
     ] = None,
-    level: Annotated[int | None, option(help="For --designs that give none; by default the finest.")] = None,
-    criterion: Annotated[str | None, option(help="For active learning: ald, alm, alc or almc.")] = None,
-    batch: Annotated[int | None, option(help="How many designs active learning chooses at a time.")] = None,
-    outputs: Annotated[list[str] | None, option("--output", help="The output to learn. May be repeated.")] = None,
-    norm: Annotated[str, typer.Option(help="For --tolerance: l2 or max, over the designs.")] = "l2",
-    refinement: Annotated[float, typer.Option(help="For --tolerance: how many times finer each mesh is.")] = 2.0,
+    level: Annotated[
+        int | None, option(metavar="N", help="For --designs that give none; by default the finest.")
+    ] = None,
+    criterion: Annotated[str | None, option(metavar="NAME", help="For active learning: ald, alm, alc or almc.")] = None,
+    batch: Annotated[
+        int | None, option(metavar="N", help="How many designs active learning chooses at a time.")
+    ] = None,
+    outputs: Annotated[
+        list[str] | None, option("--output", metavar="OUTPUT", help="An output or vector to learn. Repeatable.")
+    ] = None,
+    norm: Annotated[str, typer.Option(metavar="NORM", help="For --tolerance: l2 or max, over the designs.")] = "l2",
+    refinement: Annotated[
+        float, typer.Option(metavar="RATIO", help="For --tolerance: how many times finer each mesh is.")
+    ] = 2.0,
     results: Results = None,
     jobs: Jobs = 1,
     timeout: Timeout = None,
@@ -71,6 +82,7 @@ def command(
     from finefield import runners
     from finefield.advice import DEFAULT_CRITERION
     from finefield.cli.designs import listed_runs
+    from finefield.io.export import with_components
 
     aims: dict[str, object] = {"--error": error, "--tolerance": tolerance, "--next": count, "--designs": designs}
     aims |= {"--confirm": confirm, "--refine": refine}
@@ -86,6 +98,7 @@ def command(
     study, bounds = _prepare(project, runner, ranges, costs or [], units, kinds, rules)
     if bounds and not (asked and asked[0] in ("--budget", "--error", "--next")):
         raise FinefieldError("Only --budget, --error and --next can keep to other ranges. Leave out --range.")
+    outputs = with_components(study, outputs) if outputs and tolerance is None else outputs
     choice: dict[str, Any] = {"criterion": criterion or DEFAULT_CRITERION, "outputs": outputs, "bounds": bounds or None}
     result = _optimization(project, optimization) if confirm is not None or refine is not None else None
     works = [runners.retry_failed(project, runner)] if retry_failed else []
@@ -194,7 +207,10 @@ def _report(
     if result is not None and aim == "--refine":
         tables["rounds"] = "Rounds:", runners.Refinement.of(project, result.problem).table(study)
         tables["best"] = "The best of the fine runs:", runners.Standings.of(study, result.problem).best
-    shown = [part for title, table in tables.values() for part in (title, in_digits(table, study))]
+    readable = {name: in_digits(table, study) for name, (_, table) in tables.items()}
+    if result is not None and "confirmed" in tables:
+        readable["confirmed"] = candidates_table(tables["confirmed"][1], result.units, study)
+    shown = [part for name, (title, _) in tables.items() for part in (title, readable[name])]
     shown += [f"No result to use (logs are in {runs_folder(path)}):", failures] if len(failures) else []
     met, summary = last.state.met and not tally.wasted, last.message
     if last.state.met and not met:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from finefield.cli.common import AsJson, ProjectFile, emit, follow, option, pairs
+from finefield.cli.components import by_component, renamed_components
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
@@ -21,8 +22,11 @@ def command(
     set_aside: Annotated[Texts, option(metavar="RUN", help="Stop using a run, by name or number. Repeatable.")] = None,
     restore: Annotated[Texts, option(metavar="RUN", help="Use a run again. Repeatable.")] = None,
     replace: Annotated[Texts, option(metavar="RUN=FILE", help="Take a run's results from a file or folder.")] = None,
-    rename: Annotated[Texts, option(metavar="OLD=NEW", help="Rename an input, output or level. Repeatable.")] = None,
-    unit: Annotated[Texts, option(metavar="NAME=UNIT", help="Correct a unit. No number is converted.")] = None,
+    rename: Annotated[Texts, option(metavar="OLD=NEW", help="Rename an input, output, vector or level.")] = None,
+    unit: Annotated[
+        Texts,
+        option(metavar="NAME=UNIT", help="Correct the unit of an input, output or vector. No number is converted."),
+    ] = None,
     cost: Annotated[Texts, option(metavar="LEVEL=COST", help="Correct the cost of one run at a level.")] = None,
     remove_level: Annotated[str | None, option(metavar="LEVEL", help="Remove a level that has no results.")] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take back the last change.")] = False,
@@ -50,10 +54,10 @@ def command(
     levels = {
         old: new for old, new in renames.items() if old not in variables and old in [e.name for e in study.fidelities]
     }
-    names = {old: new for old, new in renames.items() if old not in levels}
+    names = renamed_components({old: new for old, new in renames.items() if old not in levels}, variables)
     # A unit or a cost may be given under the name that this same command gives.
-    former = {new: old for old, new in renames.items() if new not in renames}
-    units = {former.get(name, name): text for name, text in units.items()}
+    former = {new: old for old, new in (renames | names).items() if new not in renames | names}
+    units = by_component({former.get(name, name): text for name, text in units.items()}, variables)
     costs = {former.get(name, name): _cost(text) for name, text in pairs(cost, "--cost", "fine=30").items()}
 
     def change(latest: Project) -> Project:

@@ -18,10 +18,12 @@ Results = Annotated[
     typer.Option(
         "--results",
         metavar="PATTERN",
-        help="The command's result files, in each run's folder; by default all that can be read. May be repeated.",
+        help="The command's result files, in each run's folder; by default all that can be read. Repeatable.",
     ),
 ]
-Jobs = Annotated[int, typer.Option("--jobs", "-j", min=1, help="How many runs go at once on this machine.")]
+Jobs = Annotated[
+    int, typer.Option("--jobs", "-j", min=1, metavar="N", help="How many runs go at once on this machine.")
+]
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="End any run that takes longer.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Send the runs to this Dask scheduler, as tcp://host:8786.")

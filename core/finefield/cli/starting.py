@@ -19,7 +19,8 @@ Ranges = Annotated[
     typer.Option("--range", "--bound", metavar="NAME=LOW:HIGH", help="An input's range. A new project needs them all."),
 ]
 Costs = Annotated[
-    list[float] | None, typer.Option("--cost", help="For a new project: a run's cost at each level, cheapest first.")
+    list[float] | None,
+    typer.Option("--cost", metavar="COST", help="For a new project: a run's cost at each level, cheapest first."),
 ]
 Units = Annotated[
     list[str] | None, typer.Option("--unit", metavar="NAME=UNIT", help="For a new project: an input's unit.")

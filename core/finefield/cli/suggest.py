@@ -8,35 +8,47 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from finefield.cli.common import AsJson, Method, ProjectFile, Seed, chosen_emulator
+from finefield.cli.common import AsJson, Method, ProjectFile, Seed, chosen_emulator, in_digits
 from finefield.cli.outputs import check_table
+from finefield.cli.reading import titled
 from finefield.cli.saving import Writes
 from finefield.cli.starting import Costs, Kinds, Ranges, Rules, Units, keep_started, open_or_start
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from finefield.advice import Advice, StackingStep
+    from finefield.study import Study
 
 
 def command(
     project: ProjectFile,
-    n: Annotated[int | None, typer.Option("--n", "-n", help="How many designs; by default 4.")] = None,
-    criterion: Annotated[str | None, typer.Option(help="alc (the default), almc, ald or alm.")] = None,
-    budget: Annotated[float | None, typer.Option(help="The most that these runs may cost.")] = None,
-    outputs: Annotated[list[str] | None, typer.Option("--output", help="Which to learn; by default all.")] = None,
+    n: Annotated[int | None, typer.Option("--n", "-n", metavar="N", help="How many designs; by default 4.")] = None,
+    criterion: Annotated[str | None, typer.Option(metavar="NAME", help="alc (the default), almc, ald or alm.")] = None,
+    budget: Annotated[float | None, typer.Option(metavar="COST", help="The most that these runs may cost.")] = None,
+    outputs: Annotated[
+        list[str] | None,
+        typer.Option("--output", metavar="OUTPUT", help="An output or vector to learn; by default all."),
+    ] = None,
     ranges: Ranges = None,
     costs: Costs = None,
     units: Units = None,
     kinds: Kinds = None,
     rules: Rules = None,
-    tolerance: Annotated[float | None, typer.Option(help="Plan a stacking design to this error.")] = None,
-    norm: Annotated[str, typer.Option(help="How the tolerance is measured: l2 or max.")] = "l2",
-    refinement: Annotated[float, typer.Option(help="How many times finer each level's mesh is.")] = 2.0,
+    tolerance: Annotated[
+        float | None, typer.Option(metavar="ERROR", help="Plan a stacking design to this error.")
+    ] = None,
+    norm: Annotated[str, typer.Option(metavar="NORM", help="How the tolerance is measured: l2 or max.")] = "l2",
+    refinement: Annotated[
+        float, typer.Option(metavar="RATIO", help="How many times finer each level's mesh is.")
+    ] = 2.0,
     add_level: Annotated[
         float | None, typer.Option(metavar="COST", help="Add a finer level if the stacking design needs one.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="Write a run sheet: .csv, .xlsx or COMSOL sweeps (.txt).")
+        Path | None,
+        typer.Option("--out", "-o", metavar="FILE", help="Write a run sheet: .csv, .xlsx or COMSOL sweeps (.txt)."),
     ] = None,
     method: Method = None,
     seed: Seed = 0,
@@ -44,7 +56,7 @@ def command(
 ) -> None:
     """Say which runs to make next. With --range and --cost, start a project from nothing."""
     from finefield.advice import DEFAULT_CRITERION, phase, stacking_step, suggest
-    from finefield.io.export import write_tables
+    from finefield.io.export import with_components, write_tables
     from finefield.io.project import update
 
     opened, bounds = open_or_start(project, ranges, costs, units, kinds, rules)
@@ -53,6 +65,7 @@ def command(
         if (add_level, norm, refinement) != (None, "l2", 2.0):
             raise FinefieldError("--norm, --refinement and --add-level are for stacking designs. Give --tolerance too.")
         source: Any = study
+        outputs = outputs and with_components(study, outputs)
         if phase(study) == "learning" and (opened.emulators or method):
             # Costs and failed designs can change without putting the emulator out of date.
             source = replace(chosen_emulator(opened, method), study=study)
@@ -83,12 +96,29 @@ def command(
             write_tables(tables, advice.units)
             files = list(tables)
     data = {"summary": advice.summary, "cost": advice.cost, "table": advice.table, "sheet": advice.sheet}
-    shown = [f"Wrote {advice.tally}, to {', '.join(map(str, files))}." if files else advice.table] if advice else []
+    shown = (
+        [f"Wrote {advice.tally}, to {', '.join(map(str, files))}." if files else _for_reading(advice, study)]
+        if advice
+        else []
+    )
     writes.emit(as_json, data | extra | {"files": files}, *lines, *shown)
 
 
 _STACKING = ("done", "counts", "finer_mesh", "order", "emulation_bound", "mesh_bound", "single_level_cheaper")
 _ADD_LEVEL = "The project lacks that level: ask again with --add-level and the cost of a run there."
+
+
+def _for_reading(advice: Advice, study: Study) -> pd.DataFrame:
+    """With the inputs' units, and the names of all the levels at which to run each design."""
+    rows = advice.suggestions
+    table = in_digits(advice.table[list(advice.input_names)], study)
+    table.columns = [titled(each.name, each.unit) for each in study.inputs]
+    details = {
+        "Run at": [", ".join(advice.level_names[level] for level in row.levels) for row in rows],
+        "Cost": [row.cost for row in rows],
+        "Why": [row.reason for row in rows],
+    }
+    return table.assign(**{title + "_" * (title in table): cells for title, cells in details.items()})
 
 
 def _stacking_lines(step: StackingStep) -> list[str]:

@@ -13,15 +13,25 @@ def command(
     project: ProjectFile,
     methods: Annotated[
         list[str] | None,
-        typer.Option("--method", "-m", help="Repeat it to compare several. By default those trained, or else auto."),
+        typer.Option(
+            "--method",
+            "-m",
+            metavar="METHOD",
+            help="Repeat it to compare several. By default those trained, or else auto.",
+        ),
     ] = None,
     test: Annotated[bool, typer.Option("--test", help="Score on the test runs instead of cross-validating.")] = False,
-    folds: Annotated[int, typer.Option(min=2, help="How many groups to hold out in turn.")] = 5,
+    folds: Annotated[int, typer.Option(min=2, metavar="N", help="How many groups to hold out in turn.")] = 5,
     kernel: Annotated[
-        str | None, typer.Option(help="For the methods that take one. By default each as trained.")
+        str | None, typer.Option(metavar="KERNEL", help="For the methods that take one. By default each as trained.")
     ] = None,
     learning: Annotated[bool, typer.Option("--learning", help="Also give the error with fewer runs.")] = False,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Worker processes; by default one a core.")] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Print every component and summary, each with its verdict.")
+    ] = False,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Worker processes; by default one a core.")
+    ] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -29,6 +39,8 @@ def command(
     from finefield.analysis.holdout import setups_for
     from finefield.analysis.learning import learning_steps
     from finefield.analysis.validation import validate_steps
+    from finefield.cli.scores import learning_for_reading, main_outputs, scores_for_reading
+    from finefield.exports.validations import with_validation
     from finefield.io.project import read, update
 
     saved = read(project)
@@ -41,13 +53,14 @@ def command(
         raise FinefieldError(f"Accuracy cannot be judged. {validation.entries[0].failure}")
     writes = Writes()
     with writes.attempt("The validation was not saved in the project."):
-        update(project, lambda latest: latest.with_result("validation", on, validation, study))
+        update(project, lambda latest: with_validation(latest, validation, study))
     verdicts = {output: {"judged": each.judged, "text": each.text} for output, each in validation.verdicts.items()}
     data = {"on": on, "table": validation.table, "verdicts": verdicts}
-    shown = [validation.table, *(f"\n{verdict}" for verdict in validation.verdicts.values())]
+    outputs = list(validation.outputs) if everything else main_outputs(validation, study)
+    shown = scores_for_reading(validation, outputs, everything)
     if learning:
         curves = follow(learning_steps(study, setups, seed=seed, jobs=jobs), "Learning curves").state
         assert curves is not None
         data["learning"] = curves.table
-        shown += ["", curves.table]
+        shown += learning_for_reading(curves.table, outputs)
     writes.emit(as_json, data, *shown)

@@ -13,6 +13,8 @@ from finefield.errors import FinefieldError
 from finefield.quantities import Estimator, quote
 from finefield.study.designs import swept_values
 
+Validations = Validation | Sequence[Validation] | None  # newest first
+
 _ESTIMATES = (
     "An estimate leaves out one fine run at a time, but keeps the settings that were learned with it, so it can be "
     "many times too small."
@@ -20,21 +22,26 @@ _ESTIMATES = (
 
 
 def account(
-    emulator: Emulator, estimators: Mapping[str, Estimator], fields: Sequence[str], validation: Validation | None
+    emulator: Emulator, estimators: Mapping[str, Estimator], fields: Sequence[str], validation: Validations
 ) -> tuple[str, ...]:
     """Sentences. They name no run and no file."""
     study = emulator.study
     lines = [f"Trained by Finefield {version('finefield')}: {emulator.signature}."]
     lines += [f"Designs must keep the rule {rule}." for rule in study.rules]
-    validated = {} if validation is None else dict(_validated(emulator, validation))
+    given = validation if isinstance(validation, Sequence) else [] if validation is None else [validation]
+    validated: dict[str, tuple[Validation, str]] = {}
+    for one in given:
+        for name, sentence in _validated(emulator, one):
+            validated.setdefault(name, (one, sentence))
     outputs = [own for name in fields for own in study.vectors.get(name, {"": name}).values()]
     # A validation scores outputs, and the summaries of a moving one, such as max(S). It knows no other quantity.
     spelt = {text: name for name in validated for text in (name, quote(name))}
     read = [k for each in estimators.values() for k in (spelt.get(each.quantity.expression), *each.quantity.outputs)]
     scored = [validated[name] for name in validated if name in (*outputs, *read)]
-    if validation is not None and scored:
-        lines += [f"It was validated on {validation.scored_on}.", *scored]
-    else:
+    for one in given:
+        if sentences := [sentence for source, sentence in scored if source is one]:
+            lines += [f"It was validated on {one.scored_on}.", *sentences]
+    if not scored:
         lines.append("Its accuracy is not validated.")
     estimates = [
         _estimate(name, each.quantity.unit, each.leave_one_out.truth, each.leave_one_out.errors)

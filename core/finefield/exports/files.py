@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from finefield.analysis.scoreboard import Validation
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
+from finefield.exports.account import Validations
 from finefield.exports.model import Exported
 from finefield.exports.whole import Quantities, exported
 
@@ -35,7 +35,7 @@ def export(
     quantities: Quantities = None,
     fields: Sequence[str] | str = (),
     *,
-    validation: Validation | None = None,
+    validation: Validations = None,
 ) -> list[Path]:
     """Write an emulator as a file that predicts without Finefield. See docs/exporting.md.
 
@@ -55,6 +55,7 @@ def export(
         Outputs to give at every point. Each comes with NAME_points, and a series with NAME_times.
     validation
         From `ff.validate`, for the file to state its figures. Without one it has only estimates of its errors.
+        Of several, newest first, each output takes the first that could judge it.
 
     Returns
     -------

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from finefield.analysis.scoreboard import Validation
 from finefield.emulators import Emulator, OutputPrediction, traced_folds
 from finefield.errors import FinefieldError
-from finefield.exports.account import account
+from finefield.exports.account import Validations, account
 from finefield.exports.model import Constant, Exported, ExportedInput, ExportedResult
 from finefield.numerics.graphs import Tracer, traced
 from finefield.quantities import Estimate, Estimator, estimator, named_quantities, quote, usual_quantities
@@ -30,7 +29,7 @@ def exported(
     emulator: Emulator,
     quantities: Quantities = None,
     fields: Sequence[str] | str = (),
-    validation: Validation | None = None,
+    validation: Validations = None,
 ) -> Exported:
     """What every back end is given. The arguments are those of `export`."""
     if not isinstance(emulator, Emulator):

@@ -1,5 +1,6 @@
 """A study and its files as tables, for people to check before they train."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from finefield.digits import digits_for, shown
 from finefield.io.formats import PointData
 from finefield.io.importing.files import Files, Group
 from finefield.io.importing.recipe import Recipe
-from finefield.study import Level, Standing, Study
+from finefield.study import Field, Level, Standing, Study
 from finefield.study.kinds import described
+from finefield.study.vectors import is_tensor
 
 WHY, MISFIT, NO_MORPH = "Why not used", "Misfit (%)", "Why not morphed"
 
@@ -103,16 +105,61 @@ def run_table(study: Study) -> pd.DataFrame:
     ]
     if any(run.source for run in runs):
         columns.append(("Source", [run.source for run in runs]))
-    for each in study.output_types:
-        fields = [(own := run.outputs.get(each.name)) and own.valid() for run in runs]
-        name = f"max({each.name})" if any(own and own.mesh for own in fields) else each.name
-        columns.append((_titled(name, each.unit), [own.ends[1] if own else np.nan for own in fields]))
+    columns += _extremes(study)
     if not all(standing.used for standing in study.standings):
         columns.append((WHY, list(map(_why, study.standings))))
     table: dict[str, Any] = {}
     for name, values in columns:
         table[name + "_" * (name in table)] = values
     return pd.DataFrame(table, pd.RangeIndex(1, len(runs) + 1, name="No."))
+
+
+def _extremes(study: Study) -> list[tuple[str, Any]]:
+    """A column for each output, but one for a whole vector field: its greatest magnitude."""
+    fields = {
+        each.name: [(own := run.outputs.get(each.name)) and own.valid() for run in study.runs]
+        for each in study.output_types
+    }
+    columns, wholes = {}, dict[str, str]()
+    for name, parts in study.vectors.items():
+        by_run = list(zip(*(fields[own] for own in parts.values()), strict=True))
+        if not is_tensor(parts) and all(map(_on_one_mesh, by_run)):
+            wholes |= dict.fromkeys(parts.values(), name)
+            columns[name] = [_greatest_norm(own) for own in by_run]
+    found = {}
+    for each in study.output_types:
+        if each.name in wholes:
+            title, values = f"max(norm({wholes[each.name]}))", columns[wholes[each.name]]
+        else:
+            ends = np.reshape([own.ends if own else (np.nan, np.nan) for own in fields[each.name]], (-1, 2))
+            end = _telling_end(ends)
+            spread = any(own and own.mesh for own in fields[each.name])
+            title, values = f"{('min', 'max')[end]}({each.name})" if spread else each.name, ends[:, end].tolist()
+        found[wholes.get(each.name, each.name)] = _titled(title, each.unit), values
+    return list(found.values())
+
+
+def _on_one_mesh(components: Sequence[Field | None]) -> bool:
+    """Or else absent altogether, as from a run that failed."""
+    meshes = {own and own.mesh and own.mesh.digest for own in components}
+    return not any(components) or (len(meshes) == 1 and None not in meshes)
+
+
+def _greatest_norm(components: Sequence[Field | None]) -> float:
+    if not (given := [own for own in components if own]) or given[0].mesh is None:
+        return np.nan
+    norm = np.hypot.reduce([own.values for own in given], dtype=float)
+    return float(np.fmax.reduce(norm[given[0].mesh.present], initial=np.nan))
+
+
+def _telling_end(ends: np.ndarray) -> int:
+    """Of the runs' (least, greatest): the end of larger size, unless only the other one differs between runs."""
+    ends = ends[np.isfinite(ends).all(axis=1)]
+    if not len(ends):
+        return 1
+    sizes, varies = np.median(np.abs(ends), axis=0), np.ptp(ends, axis=0) > 0
+    # The ends of a symmetric field differ by the mesh's noise, which should not decide.
+    return int(varies[1] if varies[0] != varies[1] else sizes[0] <= 1.05 * sizes[1])
 
 
 def _why(standing: Standing) -> str:

@@ -1,0 +1,31 @@
+"""Keeping and finding the validations that an export may quote."""
+
+from finefield.analysis.scoreboard import Validation, data_mark
+from finefield.emulators import Emulator
+from finefield.io.project import Project
+from finefield.study import Study
+
+_KIND = "validation"
+
+
+def with_validation(project: Project, validation: Validation, study: Study) -> Project:
+    """Save it as the latest of its kind. An earlier one stays while it alone scores some method on the same runs."""
+    scored, kept = list(validation.setups.values()), dict[str, Validation]()
+    for name, saved in reversed(project.saved(_KIND).items()):
+        if (earlier := saved.value).on == validation.on:
+            project = project.without_result(_KIND, name)
+            own = [setup for setup in earlier.setups.values() if setup not in scored]
+            if own and earlier.fingerprint == validation.fingerprint:
+                kept[f"{earlier.on}, earlier {len(kept) + 1}"] = earlier
+                scored += own
+    for name, each in [*reversed(kept.items()), (validation.on, validation)]:
+        project = project.with_result(_KIND, name, each, study)
+    return project
+
+
+def validations_of(project: Project, emulator: Emulator) -> list[Validation]:
+    """Those that scored this very emulator on the project's present runs, newest first."""
+    # The project's study may have been given test runs since.
+    study = emulator.study if project.study is None or project.out_of_date(emulator) else project.study
+    found = (saved.value for saved in reversed(project.saved(_KIND).values()))
+    return [each for each in found if each.is_of(emulator) and each.fingerprint == data_mark(study, each.on)]
