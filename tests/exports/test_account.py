@@ -48,9 +48,9 @@ def test_each_output_quotes_the_newest_validation_that_judged_it(tmp_path, capsy
     emulator = ff.fit(study.with_test(few, {"a": np.sin(4 * few), "b": few**3}), "fine-only")
     ff.save(emulator, project := str(tmp_path / "p.h5"))
     other = ["--folds", "2", "--kernel", "matern32"]
-    for options in ["--folds", "2"], other, other, ["--test"]:
+    for options in ["--folds", "2"], ["--test"], other, other:
         assert main(["validate", project, "--jobs", "1", *options]) == 0
-    assert len(read(project).saved("validation")) == 3
+    assert [each.value.on for each in read(project).saved("validation").values()] == ["folds", "test", "folds"]
     assert main(["export", project, "-o", str(tmp_path / "p.py")]) == 0
     assert "validated on 6 fine runs, held out in 2 folds.\na was missed" in capsys.readouterr().out
 

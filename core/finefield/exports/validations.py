@@ -1,8 +1,10 @@
 """Keeping and finding the validations that an export may quote."""
 
+from dataclasses import replace
+
 from finefield.analysis.scoreboard import Validation, data_mark
 from finefield.emulators import Emulator
-from finefield.io.project import Project
+from finefield.io.project import Project, SavedResult
 from finefield.study import Study
 
 _KIND = "validation"
@@ -10,17 +12,15 @@ _KIND = "validation"
 
 def with_validation(project: Project, validation: Validation, study: Study) -> Project:
     """Save it as the latest of its kind. An earlier one stays while it alone scores some method on the same runs."""
-    scored, kept = list(validation.setups.values()), dict[str, Validation]()
+    scored, kept = list(validation.setups.values()), dict[str, SavedResult]()
     for name, saved in reversed(project.saved(_KIND).items()):
-        if (earlier := saved.value).on == validation.on:
-            project = project.without_result(_KIND, name)
-            own = [setup for setup in earlier.setups.values() if setup not in scored]
-            if own and earlier.fingerprint == validation.fingerprint:
-                kept[f"{earlier.on}, earlier {len(kept) + 1}"] = earlier
-                scored += own
-    for name, each in [*reversed(kept.items()), (validation.on, validation)]:
-        project = project.with_result(_KIND, name, each, study)
-    return project
+        if (earlier := saved.value).on != validation.on:
+            kept[name] = saved
+        elif earlier.fingerprint == validation.fingerprint and any(s not in scored for s in earlier.setups.values()):
+            kept[f"{earlier.on}, earlier {len(kept) + 1}"] = saved
+            scored += earlier.setups.values()
+    project = replace(project, results=project.results | {_KIND: dict(reversed(kept.items()))})
+    return project.with_result(_KIND, validation.on, validation, study)
 
 
 def validations_of(project: Project, emulator: Emulator) -> list[Validation]:
