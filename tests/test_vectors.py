@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import finefield as ff
+from finefield.advice import stacking_step
+from finefield.advice.choice import chosen_outputs
 from finefield.errors import FinefieldError
 
 X = np.linspace(0, 1, 9)
@@ -18,6 +20,11 @@ def test_a_vector_is_given_and_predicted_whole():
     study = ff.Study.from_arrays([A], {"U": [flow(A)]}, {"U": [X]}, units={"U": "m/s"})
     assert study.vectors == {"U": {"x": "U_x", "y": "U_y"}}
     assert study.units == {"U_x": "m/s", "U_y": "m/s"}
+    assert study.renamed({"U": "V"}).with_units({"V": "mm/s"}).units == {"V_x": "mm/s", "V_y": "mm/s"}
+    assert study.with_noise({"U": [0.1]}).noise("U_y").deviation == 0.1
+    assert chosen_outputs(study, "U") == ["U_x", "U_y"]
+    with pytest.raises(FinefieldError, match="Name one of 'U_x'"):
+        stacking_step(study, tolerance=0.1, output="U")
     new = np.array([1.1, 1.5, 1.9])
     assert np.array_equal(study.with_test(new, {"U": flow(new)}).test.values["U_y"], flow(new)[..., 1])
     prediction = ff.fit(study).predict(new)

@@ -12,6 +12,7 @@ from finefield import changes, runners
 from finefield.changes.matching import keyed
 from finefield.cli import main
 from finefield.io.project import Project, read, update
+from finefield.io.validations import validations_of
 from finefield.quantities import Quantity
 from tests.importing.layouts import (
     DESIGNS,
@@ -103,13 +104,16 @@ def test_a_failed_run_is_replaced_by_its_result(swept):
 def test_corrections_keep_the_emulator_and_later_files_may_use_the_old_names(swept):
     swept("fit", "s.h5", "--method", "sc")
     swept("define", "s.h5", "Peak=max(F) + 0 * a")
-    before = ff.load("s.h5").predict([1.5, 2.5])["F"].mean
+    swept("validate", "s.h5", "--folds", 2, "--jobs", 1)
+    before, scores = ff.load("s.h5").predict([1.5, 2.5])["F"].mean, read("s.h5").result("validation", "folds").table
     renames = ("--rename", "F=T", "--rename", "a=flow", "--rename", "fine=LES")
     report = swept("runs", "s.h5", *renames, "--unit", "T=mK", "--cost", "LES=280")
     assert report["levels"]["LES"] == {"used": 9, "cost": 280} and not report["out_of_date"]
     emulator = ff.load("s.h5")
     np.testing.assert_array_equal(emulator.predict({"flow": 1.5, "b": 2.5})["T"].mean, before)
     assert emulator.study.units == {"T": "mK"} and Quantity.of("Peak", emulator.study).outputs == ("T",)
+    (validation,) = validations_of(read("s.h5"), emulator)
+    assert validation.table.equals(scores.assign(output="T", unit="mK"))
     swept("import", "s.h5", "more/fine.txt", "--add", files={"more/fine.txt": sweep("fine", EXTRA)})
     np.testing.assert_allclose(study().levels[1].values["T"][-1:], field("fine", EXTRA))
 

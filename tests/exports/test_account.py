@@ -10,8 +10,8 @@ from finefield.cli import main
 from finefield.digits import shown
 from finefield.exports import exported
 from finefield.exports.names import identifiers
-from finefield.exports.validations import validations_of
 from finefield.io.project import read
+from finefield.io.validations import validations_of
 from tests.exports import runners
 
 

@@ -12,6 +12,7 @@ from finefield.advice.pivoting import pivot
 from finefield.advice.plans import FEWEST_RUNS, counts_for, nested_plan
 from finefield.advice.region import Bounds, Region
 from finefield.advice.suggestions import Advice
+from finefield.components import components
 from finefield.emulators import Emulator, fit
 from finefield.errors import FinefieldError
 from finefield.limits import MAX_RUNS
@@ -122,7 +123,8 @@ def chosen_outputs(study: Study, outputs: Sequence[str] | str | None) -> list[st
     """
     having = [level for level in study.levels if len(level) > 1]
     names, volumes = [], set()
-    for name in [outputs] if isinstance(outputs, str) else outputs or (having[-1] if having else study).outputs:
+    asked = [outputs] if isinstance(outputs, str) else outputs or (having[-1] if having else study).outputs
+    for name in (own for each in asked for own in components(each, study.outputs)):
         levels = study.levels_with(name)  # refuses an unknown name
         if not study.moves(name) or f"volume({name})" not in study.targets:
             names.append(name)

@@ -150,7 +150,7 @@ def _check(study: Study, tolerance: float, output: str | None, norm: str, refine
         raise FinefieldError(f"Each mesh must be finer than the last: give a refinement above 1, not {refinement}.")
     if norm not in NORMS:
         raise FinefieldError(f"There is no norm '{norm}'. Choose from {', '.join(NORMS)}.")
-    if output is None and len(study.outputs) > 1:
+    if (output is None and len(study.outputs) > 1) or output in study.vectors:
         raise FinefieldError(f"A tolerance is for one output. Name one of {listing(study.outputs)}.")
     if study.outputs:
         chosen_outputs(study, output)

@@ -117,7 +117,7 @@ def _accuracy(evidence: Evidence) -> str:
 def _shape(evidence: Evidence) -> str:
     if not np.isfinite(gaps := 100 * evidence.scores.gaps).any():
         return ""
-    count = evidence.withheld
+    count, gaps = evidence.withheld, gaps.clip(min=0.001)  # a smaller gap is round-off
     left = f" Not scored: {count} run{'s' * (count != 1)} among those that could not be morphed, with no field."
     return (
         f"The predicted outline was within {_figure(float(np.median(gaps)))}% of the part's size in the median run, "

@@ -1,4 +1,4 @@
-"""Keeping a project's emulators, its ledger of runs and its recipe in step with a corrected study."""
+"""Keeping a project's emulators, validations, ledger of runs and recipe in step with a corrected study."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -7,6 +7,7 @@ from dataclasses import replace
 from finefield.changes.matching import level_map
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
+from finefield.io import validations
 from finefield.io.importing import Recipe
 from finefield.io.project import Project
 from finefield.runners.ledger import Ledger, Ticket
@@ -36,7 +37,17 @@ def relabelled(project: Project, new: Study, names: Mapping[str, str]) -> Projec
         project = _ledger(ledger, names, level_map(old, new)).into(project)
     if text := project.result(RECIPE, "data"):
         project = project.with_result(RECIPE, "data", _recipe(Recipe.from_json(text), old, new, names).to_json())
+    if len(old.fidelities) == len(new.fidelities):
+        project = validations.following(project, new, _with_summaries(names, old))
     return replace(project, emulators=emulators).with_study(new)
+
+
+def _with_summaries(names: Mapping[str, str], study: Study) -> dict[str, str]:
+    """As {old: new}, with `max(T)` and the like for each renamed output `T`."""
+    renames = dict(names)
+    for output in set(names) & set(study.outputs):
+        renames |= dict(zip(summary_names(output), summary_names(names[output]), strict=True))
+    return renames
 
 
 def _emulator(emulator: Emulator, old: Study, new: Study, names: Mapping[str, str]) -> Emulator:
@@ -52,8 +63,7 @@ def _emulator(emulator: Emulator, old: Study, new: Study, names: Mapping[str, st
     ):
         return emulator
     study = study.renamed(renames, titles).with_units(units).with_costs(costs)
-    for output in set(renames) & set(emulator.study.outputs):
-        renames |= dict(zip(summary_names(output), summary_names(renames[output]), strict=True))
+    renames = _with_summaries(renames, emulator.study)
     models = {renames.get(name, name): model for name, model in emulator.models.items()}
     shapes = {renames.get(name, name): model for name, model in emulator.shapes.items()}
     times = {renames.get(name, name): model for name, model in emulator.times.items()}

@@ -28,8 +28,8 @@ def command(
     import pandas as pd
 
     from finefield import exports
-    from finefield.exports.validations import validations_of
     from finefield.io.project import read
+    from finefield.io.validations import validations_of
 
     emulator = chosen_emulator(stored := read(project), method)
     validation = validations_of(stored, emulator)

@@ -10,7 +10,7 @@ import typer
 
 from finefield.cli.asking import settled
 from finefield.cli.common import AsJson, Encoding, ProjectFile, emit, follow, option, pair
-from finefield.cli.components import by_component, component_name, components
+from finefield.components import by_component, component_name, components
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:

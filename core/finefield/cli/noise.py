@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from finefield.cli.common import AsJson, ProjectFile, emit, option, pairs
-from finefield.cli.components import by_component
+from finefield.components import by_component
 
 
 def command(

@@ -82,7 +82,6 @@ def command(
     from finefield import runners
     from finefield.advice import DEFAULT_CRITERION
     from finefield.cli.designs import listed_runs
-    from finefield.io.export import with_components
 
     aims: dict[str, object] = {"--error": error, "--tolerance": tolerance, "--next": count, "--designs": designs}
     aims |= {"--confirm": confirm, "--refine": refine}
@@ -98,7 +97,6 @@ def command(
     study, bounds = _prepare(project, runner, ranges, costs or [], units, kinds, rules)
     if bounds and not (asked and asked[0] in ("--budget", "--error", "--next")):
         raise FinefieldError("Only --budget, --error and --next can keep to other ranges. Leave out --range.")
-    outputs = with_components(study, outputs) if outputs and tolerance is None else outputs
     choice: dict[str, Any] = {"criterion": criterion or DEFAULT_CRITERION, "outputs": outputs, "bounds": bounds or None}
     result = _optimization(project, optimization) if confirm is not None or refine is not None else None
     works = [runners.retry_failed(project, runner)] if retry_failed else []

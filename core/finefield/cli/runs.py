@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from finefield.cli.common import AsJson, ProjectFile, emit, follow, option, pairs
-from finefield.cli.components import by_component, renamed_components
+from finefield.components import by_component, renamed_components
 from finefield.errors import FinefieldError
 
 if TYPE_CHECKING:

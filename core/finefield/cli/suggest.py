@@ -56,7 +56,7 @@ def command(
 ) -> None:
     """Say which runs to make next. With --range and --cost, start a project from nothing."""
     from finefield.advice import DEFAULT_CRITERION, phase, stacking_step, suggest
-    from finefield.io.export import with_components, write_tables
+    from finefield.io.export import write_tables
     from finefield.io.project import update
 
     opened, bounds = open_or_start(project, ranges, costs, units, kinds, rules)
@@ -65,7 +65,6 @@ def command(
         if (add_level, norm, refinement) != (None, "l2", 2.0):
             raise FinefieldError("--norm, --refinement and --add-level are for stacking designs. Give --tolerance too.")
         source: Any = study
-        outputs = outputs and with_components(study, outputs)
         if phase(study) == "learning" and (opened.emulators or method):
             # Costs and failed designs can change without putting the emulator out of date.
             source = replace(chosen_emulator(opened, method), study=study)

@@ -40,8 +40,8 @@ def command(
     from finefield.analysis.learning import learning_steps
     from finefield.analysis.validation import validate_steps
     from finefield.cli.scores import learning_for_reading, main_outputs, scores_for_reading
-    from finefield.exports.validations import with_validation
     from finefield.io.project import read, update
+    from finefield.io.validations import with_validation
 
     saved = read(project)
     study, on = saved.need_study(), "test" if test else "folds"

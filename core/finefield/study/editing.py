@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
+from finefield.components import by_component, renamed_components
 from finefield.errors import FinefieldError
 from finefield.study import building, choices, merging, rules, views
 from finefield.study.arrays import listing
@@ -69,6 +70,7 @@ def _in_unit(item: Any, unit: str) -> Any:
 
 
 def renamed(study: "Study", names: Mapping[str, str] | None, levels: Sequence[str] | None) -> "Study":
+    names = renamed_components(names, _all_names(study)) if isinstance(names, Mapping) else names
     new = {name: name for name in _all_names(study)} | building.keyed(names, _all_names(study), "names")
     _check_distinct(list(new.values()), "input or output")
     titles = [each.name for each in study.fidelities] if levels is None else list(levels)
@@ -138,6 +140,7 @@ def with_words(study: "Study", words: Mapping[str, Iterable[str]]) -> "Study":
 
 
 def with_units(study: "Study", units: Mapping[str, str]) -> "Study":
+    units = by_component(units, _all_names(study)) if isinstance(units, Mapping) else units
     units = {name: str(unit or "") for name, unit in building.keyed(units, _all_names(study), "units").items()}
     return replace(
         study,

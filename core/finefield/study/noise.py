@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from finefield.components import by_component
 from finefield.digits import shown
 from finefield.errors import FinefieldError
 from finefield.study import building
@@ -67,7 +68,9 @@ def described(study: "StudyContents") -> Iterator[str]:
 
 def with_noise(study: "Study", given: Mapping[str, Any] | None) -> "Study":
     fidelities, names = list(study.fidelities), [each.name for each in study.fidelities]
-    for output, entry in building.keyed(given, [each.name for each in study.output_types], "noise").items():
+    outputs = [each.name for each in study.output_types]
+    given = by_component(given, outputs) if isinstance(given, Mapping) else given
+    for output, entry in building.keyed(given, outputs, "noise").items():
         for name, value in _by_level(entry, names, output).items():
             index = names.index(name)
             own = {key: each for key, each in fidelities[index].noise.items() if key != output}

@@ -364,7 +364,7 @@ class Study(StudyContents):
         Parameters
         ----------
         names
-            For some inputs and outputs, as {old: new}.
+            For some inputs, outputs and vectors, as {old: new}.
         levels
             A name for every level, cheapest first.
 
@@ -387,7 +387,7 @@ class Study(StudyContents):
         Parameters
         ----------
         units
-            By input or output name.
+            By the name of an input, an output or a vector.
 
         Returns
         -------

@@ -1,5 +1,6 @@
-"""Keeping and finding the validations that an export may quote."""
+"""Keeping a project's validations, and finding those that a report or an export may quote."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from finefield.analysis.scoreboard import Validation, data_mark
@@ -28,4 +29,27 @@ def validations_of(project: Project, emulator: Emulator) -> list[Validation]:
     # The project's study may have been given test runs since.
     study = emulator.study if project.study is None or project.out_of_date(emulator) else project.study
     found = (saved.value for saved in reversed(project.saved(_KIND).values()))
-    return [each for each in found if each.is_of(emulator) and each.fingerprint == data_mark(study, each.on)]
+    current = (each for each in found if each.is_of(emulator) and each.fingerprint == data_mark(study, each.on))
+    return [each.relabelled(study) for each in current]
+
+
+def following(project: Project, new: Study, names: Mapping[str, str]) -> Project:
+    """With the validations that hold for the project's study made those of `new`, which differs only in its labels.
+
+    `names` has each renamed input, output and summary, as {old: new}.
+    """
+    old, kept = project.need_study(), project.saved(_KIND)
+    for key, saved in kept.items():
+        was = saved.value
+        if was.fingerprint == data_mark(old, was.on) != (mark := data_mark(new, was.on)):
+            now = {name: names.get(name, name) for name in (*was.outputs, *was.swept)}
+            validation = replace(
+                was,
+                fingerprint=mark,
+                units={now[name]: new.unit(now[name]) for name in was.outputs},
+                variation={now[name]: value for name, value in was.variation.items()},
+                entries=tuple(replace(each, output=now[each.output]) for each in was.entries),
+                swept=tuple(now[name] for name in was.swept),
+            )
+            kept[key] = replace(saved, value=validation, fingerprint=new.fingerprint)
+    return replace(project, results=project.results | {_KIND: kept}) if kept else project
