@@ -38,7 +38,6 @@ TEXT = [
 NUMBERED = ["fluent", "abaqus", "abaqus-rpt", "workbench"]  # their single digits are left out while a heading says to
 UNCHECKED = ["npy", "matlab", "hdf5", "gmsh", "parquet"]  # raw numbers with no checksum, so any byte may be right
 DOUBLE = struct.pack("<d", 0.5)
-SURPLUS = "HDF5 and VTK read as many values as they expect, and do not notice that more follow"
 RESULT = re.compile(rb"(?<![\d.])3[01]\d(?:[.,]\d+)?")  # every file's results are temperatures from 300 to 319
 
 
@@ -130,8 +129,6 @@ def check_damage(kind, at, lost, scrap):
         assert kind not in TEXT or "cannot be read as" not in str(error)
         return
     assert contents.tables or contents.point_data or contents.arrays
-    if kind == "vtu-text" or (kind == "hdf5" and len(damaged) > len(content)):
-        return  # see the test of a surplus, below
     excused = spelt(damaged, at, at + len(scrap)) | (set(range(10)) if kind in NUMBERED else set())
     overwritten = int(kind in UNCHECKED and len(damaged) == len(content))
     (columns, rows), (true_columns, true_rows) = columns_and_rows(contents), undamaged(kind)
@@ -165,12 +162,22 @@ def test_damage_gives_our_error_or_values_that_the_file_held(kind):
         ("probes", b"308)", b"308)9"),
         ("npy", DOUBLE, b"\r" + DOUBLE),
         ("gmsh", b"\n$EndNodes", b"\0\n$EndNodes"),
-        pytest.param("hdf5", b"\xc0r@", b"\r\xc0r@", marks=pytest.mark.xfail(strict=True, reason=SURPLUS)),
-        pytest.param("vtu-text", b"3.050", b"3.0\n50", marks=pytest.mark.xfail(strict=True, reason=SURPLUS)),
+        ("hdf5", b"\xc0r@", b"\r\xc0r@"),
+        ("vtu-text", b"3.050", b"3.0\n50"),
+        ("vtu-text", b"3.050", b"3.0-50"),
     ],
 )
 def test_a_stray_mark_or_a_surplus_that_would_change_numbers_is_refused(kind, old, new):
     assert read_or_refused(every_file()[kind].replace(old, new, 1), kind) is None
+
+
+@pytest.mark.parametrize("options", [{}, {"userblock_size": 1024}, {"libver": "latest", "userblock_size": 512}])
+def test_padding_after_an_hdf5_file_is_told_from_bytes_within_it(options):
+    content = hdf5(lambda file: file.create_dataset("T", data=[0.5, 2, 0]), **options)
+    for padding in (b"", b"\n", bytes(100), b"?" * (-len(content) % 512)):
+        assert parse(content + padding).arrays["T"].tolist() == [0.5, 2, 0]
+    with pytest.raises(FinefieldError, match=f"where its header says {len(content):,}"):
+        parse(content.replace(DOUBLE, b"\0" + DOUBLE))
 
 
 @pytest.mark.parametrize("kind", ["comsol-spreadsheet", "comsol-grid", "comsol-sectionwise", "openfoam-raw", "tecplot"])

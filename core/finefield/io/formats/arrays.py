@@ -10,6 +10,7 @@ import numpy as np
 
 from finefield.io.formats import records
 from finefield.io.formats.contents import Column, Contents, Table
+from finefield.io.formats.hdf5_size import check_length
 from finefield.io.formats.lines import AGAIN
 from finefield.io.formats.source import MAX_FILES, Source
 from finefield.stored import FORMAT
@@ -224,6 +225,7 @@ def read_hdf5(source: Source) -> Contents:
                 "this is Octave's own kind of HDF5, which Finefield does not read. Save it with save -v7."
             )
         walk("", file, 0)
+        check_length(source, stream)
     return found.contents("matlab" if matlab else "hdf5")
 
 

@@ -25,6 +25,7 @@ from finefield.io.formats import (
 from finefield.io.formats.contents import TITLE, Contents, Table
 from finefield.io.formats.delimited import read_table
 from finefield.io.formats.excel import read_excel
+from finefield.io.formats.hdf5_size import HDF5
 from finefield.io.formats.isolated import read_isolated
 from finefield.io.formats.lines import NAME_ENCODING, NUMBER, Lines, encoding_of, lines_of, plain_text, text_of
 from finefield.io.formats.parquet import read_parquet
@@ -36,7 +37,6 @@ _CHANGED_SWEEP = (
     "this may be a COMSOL sweep file that a spreadsheet has changed. "
     "Give the original or, if it is a table, add a header row."
 )
-_HDF5 = b"\x89HDF\r\n\x1a\n"
 _SIGNED: list[tuple[re.Pattern[str], Callable[[Lines], Contents]]] = [
     (comsol.SIGNATURE, comsol.read_comsol),
     (abaqus.SIGNATURE, abaqus.read_report),
@@ -76,7 +76,7 @@ def _recognise(source: Source) -> Contents:
         return arrays.read_numpy(source)
     if kind := meshes.mesh_format(source, head):
         return meshes.read_mesh(source, kind)
-    if any(head.startswith(_HDF5, offset) for offset in (0, 512, 1024, 2048)):
+    if any(head.startswith(HDF5, offset) for offset in (0, 512, 1024, 2048)):
         return read_isolated(arrays.read_hdf5, source)
     if re.match(rb"MATLAB \d\.\d MAT-file", head):
         return read_isolated(arrays.read_matlab, source)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from finefield.io.formats.hdf5_size import HDF5
 from finefield.io.formats.meshes import containers
 from finefield.io.formats.meshes.datasets import Converter, complaints
 from finefield.io.formats.meshes.plan import MeshFormat, ReadingPlan, TimeStep
@@ -17,13 +18,13 @@ _ADF_SOLUTION = re.compile(rb"(?s)NoDe(.{32})FlowSolution_t")
 
 
 def _recognises(source: Source, head: bytes) -> bool:
-    if head.startswith(containers.HDF5):
+    if head.startswith(HDF5):
         return b"HDF5 MotherNode" in head
     return head[4:24] == b"ADF Database Version"
 
 
 def _plan(source: Source, upload: Upload) -> ReadingPlan:
-    if source.head(8) != containers.HDF5 and (link := _ADF_LINK.search(source.head(source.size))):
+    if source.head(8) != HDF5 and (link := _ADF_LINK.search(source.head(source.size))):
         raise containers.linked(source, link[1].decode(errors="replace").strip())
     return ReadingPlan({"main.cgns": source}, _read)
 

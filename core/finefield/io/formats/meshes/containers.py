@@ -3,13 +3,12 @@
 from pathlib import Path
 
 from finefield.errors import FinefieldError
+from finefield.io.formats.hdf5_size import check_length
 from finefield.io.formats.source import Source
-
-HDF5 = b"\x89HDF\r\n\x1a\n"
 
 
 def check_hdf5(source: Source, copy: Path) -> None:
-    """Refuse a file that would unpack past the limit, or that reaches into another file."""
+    """Refuse a file that would unpack past the limit, reaches into another file, or is longer than it says."""
     import h5py
 
     size = 0
@@ -26,6 +25,8 @@ def check_hdf5(source: Source, copy: Path) -> None:
         if name := file.visititems_links(outside):
             raise linked(source, name)
     source.check_unpacked(size)
+    with copy.open("rb") as stream:
+        check_length(source, stream)
 
 
 def linked(source: Source, name: str) -> FinefieldError:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from finefield.io.formats.hdf5_size import HDF5
 from finefield.io.formats.meshes import containers
 from finefield.io.formats.meshes.datasets import Converter, complaints
 from finefield.io.formats.meshes.plan import MeshFormat, ReadingPlan, TimeStep
@@ -20,7 +21,7 @@ _NEEDED = (*_LISTS, "vals_glo_var")
 
 
 def _recognises(source: Source, head: bytes) -> bool:
-    return head.startswith((b"CDF", containers.HDF5)) and b"floating_point_word_size" in head
+    return head.startswith((b"CDF", HDF5)) and b"floating_point_word_size" in head
 
 
 def _pieces(source: Source) -> list[str]:

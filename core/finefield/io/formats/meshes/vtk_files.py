@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from finefield.io.formats.hdf5_size import HDF5
 from finefield.io.formats.lines import AGAIN
-from finefield.io.formats.meshes import containers
+from finefield.io.formats.meshes import containers, vtk_text
 from finefield.io.formats.meshes.datasets import Converter, complaints, joined
 from finefield.io.formats.meshes.plan import MeshFormat, ReadingPlan, TimeStep
 from finefield.io.formats.meshes.upload import Upload
@@ -50,7 +51,7 @@ def _kind(source: Source, head: bytes) -> str:
         return "legacy"
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"file-series-version"' in head:
         return "series"
-    return "hdf" if head.startswith(containers.HDF5) and b"VTKHDF" in head else ""
+    return "hdf" if head.startswith(HDF5) and b"VTKHDF" in head else ""
 
 
 def _entries(source: Source, kind: str) -> list[tuple[str, str, float | None]]:
@@ -61,14 +62,7 @@ def _entries(source: Source, kind: str) -> list[tuple[str, str, float | None]]:
         text = source.head(source.size)
         if kind == "series":
             return [(str(each["name"]), "", float(each["time"])) for each in json.loads(text)["files"]]
-        return list(
-            _named(
-                ElementTree.fromstring(
-                    text.partition(b"<AppendedData")[0] + b"</VTKFile>" * (b"<AppendedData" in text)
-                ),
-                "",
-            )
-        )
+        return list(_named(vtk_text.parsed(text), ""))
 
 
 def _named(element: ElementTree.Element, part: str) -> Iterator[tuple[str, str, float | None]]:
@@ -125,7 +119,7 @@ def is_by_foam(source: Source) -> bool:
 def _declared_points(source: Source) -> int:
     """The points that the headers promise, after checking the memory that their arrays would take."""
     head = source.head(2**16)
-    if head.startswith(containers.HDF5):
+    if head.startswith(HDF5):
         return 0
     if _LEGACY.match(head):
         counts = re.findall(rb"(?im)^\s*POINTS\s+(\d+)|^\s*DIMENSIONS\s+(\d+)\s+(\d+)\s+(\d+)", head)
@@ -189,6 +183,9 @@ def _steps(converter: Converter, leaf: _Leaf, folder: Path, named: bool) -> Iter
     try:
         if leaf.kind == "legacy":
             _read_to_the_end(reader, folder / leaf.path)
+        elif leaf.kind != "hdf":
+            for path in filter(Path.is_file, (folder / leaf.path).parent.rglob("*")):  # with its pieces
+                vtk_text.check_counts(path.read_bytes())
         for step in converter.steps(reader, timed=leaf.kind == "hdf"):
             yield replace(step, blocks=[replace(block, name=joined(leaf.part, block.name)) for block in step.blocks])
     except ValueError as error:
