@@ -10,7 +10,7 @@ import finefield as ff
 from finefield.cli import main
 from finefield.io.formats import read, sources_in
 from finefield.io.formats.meshes import gather
-from finefield.io.importing import Recipe
+from finefield.io.importing import Recipe, propose, read_files
 from finefield.quantities import Quantity
 from tests.formats.meshes import WRITTEN, assert_linear, field, read_one, size, times
 from tests.formats.programs import foam_values, printed_displacements
@@ -286,3 +286,74 @@ def test_a_file_names_only_files_that_came_with_it(folder, name, inner, copy, tm
     (run / name).write_text((run / name).read_text().replace(inner, "../other"))
     with pytest.raises(ff.FinefieldError, match=r"names '\.\./other'"):
         read(run / name)
+
+
+def solver_log(residuals, criteria=True):
+    """In simpleFoam's words, with one residual for every field in each iteration."""
+    head = "SIMPLE: convergence criteria\n    field p\t tolerance 1e-05\n\n" * criteria
+    solves = "".join(f"Solving for {name}, Initial residual = {{0:g}}, Final residual = 0\n" for name in ("Ux", "p"))
+    return head + "".join(f"\nTime = {n}\n\n{solves.format(each)}" for n, each in enumerate(residuals, 1)) + "\nEnd\n"
+
+
+FALLING = 0.9 ** np.arange(57)
+CONVERGED = solver_log(0.81 ** np.arange(57)) + "SIMPLE solution converged in 57 iterations\n"
+
+
+@pytest.mark.parametrize(
+    ("case", "lost", "log", "doubt"),
+    [
+        ("steady", [], "", ""),
+        ("steady", [], CONVERGED, ""),
+        ("steady", [], solver_log(FALLING, criteria=False), ""),
+        ("steady", [], solver_log(FALLING), "converge: at iteration 57, the residual of p is 0.0027"),
+        ("steady", ["57"], CONVERGED, "converge: at iteration 50"),
+        ("steady", [], solver_log(np.r_[FALLING[:40] ** 3, FALLING[:17][::-1]], False), "U has grown"),
+        ("steady", [], solver_log(np.full(57, 0.7), False), "every residual is still 0.7"),
+        ("steady", ["57"], "", "results are at 50, and its endTime is 2000$"),
+        ("steady", ["57", "postProcessing"], "", "no log shows that it had converged"),
+        ("text", [], "", ""),
+        ("text", ["0.02"], "", "stopped early: its last results are at 0.01"),
+    ],
+)
+def test_how_a_solve_ended_is_read_from_its_case(case, lost, log, doubt, copy):
+    case = copy(f"openfoam/{case}")
+    for name in lost:
+        shutil.rmtree(case / name)
+    if log:
+        (case / "log.simpleFoam").write_text(log)
+    (found,) = set(gather(sources_in(case)).doubts.values())
+    assert re.search(doubt or "^$", found)
+
+
+def test_an_unconverged_run_is_set_aside_and_most_runs_are_asked_about(sweep, tmp_path_factory):
+    for folder in [*sweep.glob("*/postProcessing"), *sweep.glob("*/[25][50]")]:
+        shutil.rmtree(folder)
+    (sweep / "lid=2/log.simpleFoam").write_text(solver_log(FALLING))
+    study = ff.import_study(sweep)
+    assert study.levels[0].inputs.ravel().tolist() == [1, 3] and "did not converge" in study.standings[1].reason
+    assert len(study.restore(1).levels[0]) == 3
+
+    (sweep / "lid=3/log.simpleFoam").write_text(solver_log(FALLING))
+    files = read_files(sweep)
+    assert [each.argument for each in propose(files).open] == ["failed=['unsolved']"]
+    assert len(propose(files, Recipe.from_json(propose(files).recipe.to_json())).answered().levels[0]) == 1
+    study = propose(files, Recipe().answering(failed="none")).answered()
+    later = shutil.copytree(sweep / "lid=3", tmp_path_factory.mktemp("later") / "lid=4")
+    assert len(ff.add_runs(study, later, level=0).levels[0]) == 4
+
+
+def test_an_export_whose_times_count_its_steps_is_asked_about(written, tmp_path):
+    assert not any(item.counted for group in read_files(written / "openfoam/vtk").groups for item in group.items)
+    for lid in (1, 2):
+        series = shutil.copytree(written / "openfoam/vtk", tmp_path / f"lid={lid}/VTK") / "text.vtm.series"
+        series.write_text(series.read_text().replace("0.01", "2").replace("0.02", "4"))
+    files = read_files(sorted(tmp_path.iterdir()))
+    assert [each.option for each in propose(files).open] == ["--repeats replace"]
+    assert propose(files, Recipe().answering(repeats="time")).answered().mesh("p").times.tolist() == [0, 2, 4]
+    studies = [propose(files).accepted(), propose(files, Recipe(times="last")).answered()]
+    studies.append(propose(files, study=studies[0], level=0).answered(studies[0]))
+    for lid in (1, 2):
+        shutil.copytree(written / "openfoam/steady/system", tmp_path / f"lid={lid}/system")
+    last = foam_values(written / "openfoam/text/0.02/p")[:, 0]
+    for study in (*studies, ff.import_study(tmp_path)):
+        np.testing.assert_allclose([run.outputs["p"].values for run in study.runs], [last] * 2, atol=1e-5)

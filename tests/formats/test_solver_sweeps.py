@@ -52,7 +52,10 @@ def test_an_openfoam_sweep_with_its_inputs_in_the_folders_names(tmp_path):
     for level, cells, count in (("coarse", 8, None), ("fine", 16, FINE_RUNS)):
         for lid, nu in designs[:count]:
             solved(tmp_path / f"sweep/{level}/lid={lid}_nu={nu}", cells, lid, nu)
+    cavity(short := tmp_path / "sweep/coarse/lid=1_nu=0.007", (8, 8), steady=True, control="endTime 25;")
+    run(short, "simpleFoam")
     study = imported(tmp_path / "sweep", *ignoring("U_y", "U_z"))
+    assert [each.reason[:36] for each in study.standings if not each.used] == ["it did not converge: at iteration 25"]
     assert (list(study.input_names), study.unit("U_x"), len(study.mesh("p"))) == (["lid", "nu"], "m/s", 256)
     assert error_percent(study, "U_x") < 3
 

@@ -141,6 +141,8 @@ def _recorded(run: Run, placed: bool) -> Standing:
         return Standing(run.status, run.reason, by_user=True)
     if run.status == "failed":
         return Standing("failed", run.reason or "it is marked as failed")
+    if run.status == "done" and run.reason:  # what its own files showed, such as a log
+        return Standing("set aside", run.reason)
     return _USED if placed else Standing("failed", "an input has no value")
 
 

@@ -100,3 +100,5 @@ class Contents:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)  # of the arrays that state one
     notes: tuple[str, ...] = ()  # whole sentences on what was left out or assumed
+    doubt: str = ""  # what shows that the solve did not end well, as "it diverged: ..."
+    counted: bool = False  # its times are the numbers of its steps, and so may be iterations

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from finefield.errors import FinefieldError
-from finefield.io.importing import failures, repeats
+from finefield.io.importing import doubts, failures, iterations, repeats
 from finefield.io.importing.gathering import Gathered
 from finefield.io.importing.joining import FoundRun, Time
 from finefield.io.importing.recipe import Recipe
@@ -30,8 +30,10 @@ def _settled(gathered: Gathered, recipe: Recipe, study: Study | None) -> tuple[l
     """Copies of the runs, with the answers applied."""
     runs = [replace(run, outputs=dict(run.outputs)) for run in gathered.runs]
     runs = failures.marked(runs, recipe.answers.failed, study)
+    runs, waivers = doubts.settled(runs, recipe.answers.failed == (), study)
+    times = "last" if iterations.are_steady(runs, study, recipe) else recipe.times
     runs = repeats.resolved(runs, recipe.answers.repeats, gathered.names, study)
-    return runs, [*gathered.notes, *settle_times(runs, recipe.times)]
+    return runs, [*gathered.notes, *waivers, *settle_times(runs, times)]
 
 
 def _new_study(gathered: Gathered, recipe: Recipe) -> Study:

@@ -98,6 +98,7 @@ class Cutter:
         """What the file's name says about everything in it."""
         level = self.part.level or ""
         base = Solution(self.item.label, self.item.label, self.levels.get(level, level))
+        base = replace(base, doubt=self.item.doubt, counted=self.item.counted)
         for slot in group.slots:
             role, text = self.part.columns[slot.name], slot.texts[group.items.index(self.item)]
             if role == "key":

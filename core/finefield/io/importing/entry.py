@@ -15,7 +15,7 @@ def import_study(
     *,
     inputs: Sequence[str] | None = None,
     levels: Sequence[str | float] | None = None,
-    failed: Sequence[float] | None = None,
+    failed: Sequence[float | str] | None = None,
     repeats: Repeats | None = None,
     encoding: str = "",
 ) -> Study:
@@ -67,7 +67,7 @@ def add_runs(
     *,
     inputs: Sequence[str] | None = None,
     levels: Sequence[str | float] | None = None,
-    failed: Sequence[float] | None = None,
+    failed: Sequence[float | str] | None = None,
     repeats: Repeats | None = None,
     encoding: str = "",
 ) -> Study:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from finefield.digits import exact
+from finefield.digits import counted, exact
+from finefield.io.importing import doubts
 from finefield.io.importing.joining import FoundRun
-from finefield.io.importing.questions import Question
+from finefield.io.importing.questions import UNSOLVED, Question
 from finefield.study import Study
 from finefield.study.arrays import listing
 
@@ -15,19 +16,23 @@ from finefield.study.arrays import listing
 _CODES = (-1.0, -9.0, -99.0, 99.0, 999.0)
 
 
-def ask(runs: Sequence[FoundRun], study: Study | None, answer: Sequence[float] | None) -> Question | None:
+def ask(runs: Sequence[FoundRun], study: Study | None, answer: Sequence[float | str] | None) -> Question | None:
     options = {}
     for code, found in sorted(_suspects(runs, study).items()):
         names = list({run.name: None for own in found.values() for run in own})
         options[f"{code:g}"] = f"{listing(list(found), 2)} of {listing(names, 3)}"
+    text = f"Does {' or '.join(options)} mean that a run failed?" * bool(options)
+    given = [repr(float(code)).removesuffix(".0") for code in answer or () if code != UNSOLVED]
+    if usual := doubts.usual(runs, study):
+        options[UNSOLVED] = f"{counted(len(usual), 'run')}, such as '{usual[0].name}', since {usual[0].doubt}"
+        text += " Most runs of a level did not finish or converge. Are they unsolved, and to be set aside?"
+        given += [UNSOLVED] * bool(answer)
     if not options:
         return None
-    text = f"Does {' or '.join(options)} mean that a run failed?"
-    given = tuple(options) if answer is None else tuple(repr(float(code)).removesuffix(".0") for code in answer)
-    return Question("failed", text, options, given, answer is None)
+    return Question("failed", text.strip(), options, tuple(options if answer is None else given), answer is None)
 
 
-def marked(runs: Sequence[FoundRun], codes: Sequence[float] | None, study: Study | None) -> list[FoundRun]:
+def marked(runs: Sequence[FoundRun], codes: Sequence[float | str] | None, study: Study | None) -> list[FoundRun]:
     """The runs, those being failed in which an output has no value but one of the codes.
 
     If the user has said that there are none, the runs that were asked about are kept, however odd they look.
@@ -57,7 +62,7 @@ def _suspects(runs: Sequence[FoundRun], study: Study | None) -> dict[float, dict
     return suspects
 
 
-def _code(run: FoundRun, output: str, codes: Sequence[float]) -> float | None:
+def _code(run: FoundRun, output: str, codes: Sequence[float | str]) -> float | None:
     arrays = [each.array for each in run.outputs[output].values()]
     first = float(arrays[0][0])
     return first if first in codes and all((array == first).all() for array in arrays) else None

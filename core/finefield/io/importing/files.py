@@ -41,6 +41,8 @@ class Item:
     data: Table | PointData | np.ndarray
     unit: str = ""
     of_a_run: bool = False  # the file is named for one run
+    doubt: str = ""  # these two are the file's: see `Contents`
+    counted: bool = False
 
     @property
     def path(self) -> str:
@@ -240,6 +242,7 @@ def _items(contents: Contents, one_per_run: bool) -> list[Item]:
     parts: list[Table | PointData] = [*contents.tables, *contents.point_data]
     parts = [resolution.with_mesh_counts(_marked(part)) if isinstance(part, Table) else part for part in parts]
     items = [Item(contents.source, part.name if len(parts) > 1 else "", contents.format, part) for part in parts]
+    items = [replace(item, doubt=contents.doubt, counted=contents.counted) for item in items]
     if not one_per_run:
         items = [each for item in items for each in _by_level(item)]
     if contents.arrays and one_per_run:

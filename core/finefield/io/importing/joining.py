@@ -33,6 +33,8 @@ class FoundRun:
     reason: str = ""  # for either
     kept: bool = False  # whatever the study's screening makes of it
     incidental: bool = False
+    doubt: str = ""  # what shows that the solve did not end well
+    counted: bool = False  # its times may be iterations
 
 
 class Unrelated(FinefieldError):
@@ -224,6 +226,8 @@ def join(solutions: Sequence[Solution], longer: Collection[str] = ()) -> list[Fo
             runs.append(run)
         run.failed |= each.failed
         run.incidental |= each.incidental
+        run.counted |= each.counted
+        run.doubt = run.doubt or each.doubt
         for name, values in each.outputs.items():
             run.outputs.setdefault(name, {})[each.time] = values
     return runs

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from finefield.errors import FinefieldError
 from finefield.io.formats import Table
-from finefield.io.importing import failures, labels, levels, repeats, settings, uses, words
+from finefield.io.importing import failures, iterations, labels, levels, repeats, settings, uses, words
 from finefield.io.importing.assembly import assemble, further_runs
 from finefield.io.importing.files import Files, Group
 from finefield.io.importing.gathering import Gathered, gather
@@ -70,7 +70,9 @@ def _about_results(gathered: Gathered, recipe: Recipe, study: Study | None) -> I
         codes = replace(codes, answer=tuple({"999"} & set(codes.answer)), open=False) if first and codes.open else codes
         recipe = _with_answers(recipe, [codes])
         yield codes
-    if again := repeats.ask(failures.marked(gathered.runs, recipe.answers.failed, study), study, answer):
+    if steps := iterations.ask(gathered.runs, study, recipe):
+        yield steps
+    elif again := repeats.ask(failures.marked(gathered.runs, recipe.answers.failed, study), study, answer):
         yield again
     elif study is not None:
         clashes = repeats.clashes(further_runs(gathered, recipe, study)[1], study)

@@ -4,12 +4,13 @@ import csv
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Final, Literal
 
 from finefield.errors import FinefieldError
 
 Topic = Literal["inputs", "levels", "failed", "repeats"]
 NONE = "none"  # the answer that no value means failure
+UNSOLVED: Final = "unsolved"  # the answer that runs which did not finish or converge are set aside
 ONE = "one"  # the answer that all the runs are at one level
 
 
@@ -38,7 +39,7 @@ class Question:
     @property
     def argument(self) -> str:
         if self.topic == "failed":
-            return f"failed=[{', '.join(self.answer)}]"
+            return f"failed=[{', '.join(repr(word) if word == UNSOLVED else word for word in self.answer)}]"
         return f"{self.topic}={self.answer[0] if self.topic == 'repeats' else list(self.answer)!r}"
 
     @property
@@ -46,6 +47,8 @@ class Question:
         """How the answer is typed."""
         if self.topic == "levels" and not self.subjects:
             return f"Name them cheapest first, with + between any that are one level, or answer {ONE} if they all are."
+        if self.topic == "failed" and UNSOLVED in self.options:
+            return f"Give those that mean failure, or {NONE} to use the runs as they are."
         return f"Give the values that do, or {NONE}." if self.topic == "failed" else ""
 
     @property

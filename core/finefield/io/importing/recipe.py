@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from finefield.errors import FinefieldError
-from finefield.io.importing.questions import NONE, Topic, words_of
+from finefield.io.importing.questions import NONE, UNSOLVED, Topic, words_of
 
 Role = Literal["input", "coordinate", "field", "scalar", "time", "key", "level", "weight", "status", "ignored"]
 Use = Literal[
@@ -93,7 +93,7 @@ class Answers:
 
     inputs: tuple[str, ...] | None = None
     levels: tuple[str, ...] | None = None
-    failed: tuple[float, ...] | None = None
+    failed: tuple[float | Literal["unsolved"], ...] | None = None
     repeats: Repeats | None = None
 
     def giving(self, topic: Topic, answer: Any) -> "Answers":
@@ -105,7 +105,8 @@ class Answers:
                 raise FinefieldError(f"'{value}' is no answer for repeats. Give {', '.join(get_args(Repeats))}.")
         elif topic == "failed":
             try:
-                value = tuple(float(word.replace("−", "-")) for word in said if word.lower() not in (NONE, "no", "n"))
+                codes = [word for word in map(str.lower, said) if word not in (NONE, "no", "n")]
+                value = tuple(word if word == UNSOLVED else float(word.replace("−", "-")) for word in codes)
             except ValueError:
                 raise FinefieldError(f"Give the values that mean failure as numbers, such as -1, or {NONE}.") from None
         return replace(self, **{topic: value})

@@ -38,7 +38,7 @@ def recorded(study: Study, runs: Sequence[FoundRun], names: Names) -> tuple[Stud
             design,
             results[run],
             "failed" if run.failed else "replaced" if run.replaced else "kept" if run.kept else "done",
-            run.reason,
+            run.reason or run.doubt * (not run.failed and not run.kept),
             run.source,
             run.level == TEST,
             run.incidental,

@@ -44,3 +44,5 @@ class Solution:
     row: int | None = None  # its place in a table or array that has a row for each run
     failed: bool = False
     incidental: bool = False  # if it has no result, that is no fault of its design
+    doubt: str = ""  # these two are its file's: see `Contents`
+    counted: bool = False

@@ -86,9 +86,17 @@ def _times(files: Mapping[str, Source]) -> set[float]:
     return {float(field[1]) for name in files if (field := _FIELD.fullmatch(name))}
 
 
+def written_times(case: Source, upload: Upload) -> list[float]:
+    return sorted({time for files in _results(case, upload).values() for time in _times(files)})
+
+
+def dictionary(source: Source | None) -> bytes:
+    """Without its comments."""
+    return re.sub(rb"(?s)//[^\n]*|/\*.*?\*/", b"", source.head(2**16)) if source else b""
+
+
 def _setting(case: Source, upload: Upload, name: str, pattern: bytes) -> str:
-    source = upload.find(case, name)
-    found = source and re.search(pattern, re.sub(rb"(?s)//[^\n]*|/\*.*?\*/", b"", source.head(2**16)))
+    found = re.search(pattern, dictionary(upload.find(case, name)))
     return found[1].decode(errors="replace") if found else ""
 
 
@@ -107,20 +115,30 @@ def _solver(case: Source, upload: Upload) -> str:
 
 
 def unfinished(case: Source, upload: Upload) -> Source | None:
-    """The solver's log, if the case holds some and none has its last word. That of the usual name outranks others."""
+    """The solver's log, if the case holds some and none has its last word."""
+    found = logs(case, upload)
+    return None if not found or any(map(has_ended, found)) else found[-1]
+
+
+def logs(case: Source, upload: Upload) -> list[Source]:
+    """The solver's. That of the usual name outranks others."""
     if not (solver := _solver(case, upload)):
-        return None
+        return []
     named = re.compile(rb"(?m)^Exec\s*: (?:\S*/)?%b(?!.*-postProcess)\s" % solver.encode())
     files = upload.around(case, "*log*", "*.out")
-    logs = [each for name, each in files.items() if _LOG.fullmatch(name) and named.search(each.head(4096))]
-    logs = [files[name]] if (name := f"log.{solver}") in files else logs
-    return None if not logs or any(map(_has_ended, logs)) else logs[-1]
+    if (usual := f"log.{solver}") in files:
+        return [files[usual]]
+    return [each for name, each in files.items() if _LOG.fullmatch(name) and named.search(each.head(4096))]
 
 
-def _has_ended(log: Source) -> bool:
-    with log.open() as stream:
-        stream.seek(max(0, log.size - 2**16))
-        return bool(re.search(rb"(?m)^End\s*$", stream.read()))
+def has_ended(log: Source) -> bool:
+    return bool(re.search(rb"(?m)^End\s*$", tail(log)))
+
+
+def tail(source: Source) -> bytes:
+    with source.open() as stream:
+        stream.seek(max(0, source.size - 2**16))
+        return stream.read()
 
 
 def _names(case: Source, upload: Upload) -> list[str]:
@@ -131,7 +149,7 @@ def _plan(case: Source, upload: Upload) -> ReadingPlan:
     if log := unfinished(case, upload):
         raise case.error(
             f"the solver did not finish: {log.path.name} lacks the line 'End'. Run the case again, or leave it out. "
-            "If you stopped it on purpose, rename the log."
+            "If you stopped it on purpose, move the log out of the case."
         )
     pieces = _results(case, upload)
     if not pieces:
@@ -154,7 +172,7 @@ def _plan(case: Source, upload: Upload) -> ReadingPlan:
             field = _FIELD.fullmatch(name)
             if field and float(field[1]) not in times:
                 continue
-            text = _text(source)
+            text = text_of(source)
             head = text[:4096]
             if field and b"FoamFile" in head and b"}" in head.partition(b"FoamFile")[2] and not _CLASS.search(head):
                 continue  # fluxes on faces, and dictionaries
@@ -174,7 +192,7 @@ def _plan(case: Source, upload: Upload) -> ReadingPlan:
     return ReadingPlan(files, partial(_read, fields, units, unreal, steady))
 
 
-def _text(source: Source) -> bytes:
+def text_of(source: Source) -> bytes:
     source.check_size()
     with source.damage("an OpenFOAM file"), source.open() as stream:
         text = (gzip.GzipFile(fileobj=stream) if source.name.endswith(".gz") else stream).read(

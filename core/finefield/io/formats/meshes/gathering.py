@@ -1,6 +1,7 @@
 """Sorting an upload into what is read, what is read through another file, and what holds no results."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -8,13 +9,15 @@ from pathlib import PurePosixPath
 
 from finefield.errors import FinefieldError
 from finefield.io.formats.contents import Contents
-from finefield.io.formats.meshes import foam, foam_legacy
+from finefield.io.formats.meshes import foam, foam_legacy, foam_outcome
 from finefield.io.formats.meshes.reading import Bundle, mesh_format
 from finefield.io.formats.meshes.upload import Upload
-from finefield.io.formats.meshes.vtk_files import VTK
+from finefield.io.formats.meshes.vtk_files import VTK, is_by_foam
 from finefield.io.formats.postprocessing import HISTORIES
 from finefield.io.formats.source import Source
 from finefield.study.arrays import listing
+
+_STEP = re.compile(r"(?<![^/])data/(?P<ensight>\d{8})/[^/]+$|_(?P<vtk>\d+)(?:\.vtk|/internal\.vtu)$")
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,9 @@ class Gathered:
     passed_over: list[str]  # what solvers leave beside their results
     unsolved: list[str]  # case folders without fields
     samples: set[str]  # files in which OpenFOAM sampled the fields of a case that is read whole
-    iterated: set[str]  # files in the postProcessing folders of steady cases
+    iterated: set[str]  # the histories and exported fields of steady cases
+    steps: dict[str, set[int]]  # the step numbers of OpenFOAM's exports, unless their case is known to be transient
+    doubts: dict[str, str]  # for the files of cases that did not end well, why
     homes: set[str]  # the folders of runs
 
     @property
@@ -59,7 +64,12 @@ class Gathered:
 
     def converged(self, contents: Contents) -> Contents:
         """What a steady case calls time counts its iterations, and only the last is a result."""
-        if contents.source not in self.iterated or contents.format not in HISTORIES:
+        times = {time for data in contents.point_data for each in data.parameters for time in each.values.tolist()}
+        counted = bool(times) and times <= self.steps.get(contents.source, set())
+        contents = replace(contents, doubt=self.doubts.get(contents.source, ""))
+        if contents.source not in self.iterated:
+            return replace(contents, counted=counted)
+        if contents.format not in HISTORIES and not (times and contents.source in self.steps):
             return contents
         data = tuple(
             replace(each, parameters=(), fields=tuple(replace(f, values=f.values[-1:]) for f in each.fields))
@@ -105,14 +115,36 @@ def gather(given: Sequence[Source]) -> Gathered:
             clutter.add(name)
         within |= members[name]
     kept = [each for name, each in sources.items() if name not in within and name not in clutter]
+    steps = {name: own for name in members if (own := _foam_steps(members[name], sources))}
+    doubts: dict[str, str] = {}
+    for case in cases:
+        inside = {name: each.name for name, each in upload.beside(case).items()}
+        exports = [name for name in steps if name.startswith(case.name.removesuffix("case.foam"))]
+        if foam.is_steady(case, upload):
+            iterated.update(exports)
+        elif upload.find(case, "system/fvSchemes"):
+            steps = {name: own for name, own in steps.items() if name not in exports}
+        with suppress(FinefieldError), case.damage("an OpenFOAM case"):
+            processed = {full for name, full in inside.items() if name.startswith("postProcessing/")}
+            doubts |= dict.fromkeys((case.name, *processed, *exports), foam_outcome.doubt(case, upload))
     return Gathered(
         [_bundled(each, upload, members[each.name]) if members.get(each.name) else each for each in kept],
         [each.name for each in given if each.name in clutter and each.name not in within],
         unsolved,
         samples,
         iterated,
+        steps,
+        doubts,
         {posixpath.dirname(name) for name in (*members, *(case.name for case in cases))},
     )
+
+
+def _foam_steps(members: frozenset[str], sources: dict[str, Source]) -> set[int]:
+    """foamToVTK and foamToEnsight name their files by the solver's count of steps."""
+    found = {name: step for name in members if name in sources and (step := _STEP.search(name))}
+    if found and (name := min(found)) and (found[name]["ensight"] or is_by_foam(sources[name])):
+        return {int(step["ensight"] or step["vtk"]) for step in found.values()}
+    return set()
 
 
 def _found(source: Source, names: Iterable[str], upload: Upload) -> set[str]:
