@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from finefield.digits import shown
-from finefield.study import regions
+from finefield.study import regions, truncation
 from finefield.study.record import Field
 from finefield.study.timing import ends_of, history, is_transient, steps_of
 
@@ -18,9 +18,12 @@ def cut_short(runs: Sequence[Mapping[str, Field]], output: str, designs: np.ndar
     """The runs that lack a part of an output's region or of its time, and what each lacks."""
     meshes = [run[output].mesh for run in runs]
     series = any(mesh and mesh.clock for mesh in meshes)
-    across = regions.cut_short([mesh and mesh.space for mesh in meshes], designs) if series else {}
+    spaces = [mesh and mesh.space for mesh in meshes]
+    across = regions.cut_short(spaces, designs) if series else {}
     clocks = [mesh and mesh.clock and mesh.clock.unmasked for mesh in meshes] if series else meshes
     early = regions.cut_short(clocks, designs)
+    if series or not any(map(is_transient, meshes)):
+        across = truncation.cut_short(spaces, designs) | (across if series else early)
     if not all(map(is_transient, meshes)):
         return early | across
     ends = np.array([ends_of(mesh) for mesh in meshes if mesh])

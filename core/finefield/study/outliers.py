@@ -8,7 +8,9 @@ _WILD = np.log(300)
 _ALIKE = np.log(5)  # two levels' results at one design
 _STEEP = np.log(3)
 _FEWEST = 5  # runs, to judge by without another level
-_NOTHING = 1e-300
+_NOTHING, _ROUND_OFF = 1e-300, 1e-12
+_NO_UNIT = 1e10  # times: beyond this a result has diverged, or vanished
+OTHER_LENGTH = 20  # times; an inch is 25.4 mm
 
 
 def sizes_of(ends: np.ndarray) -> np.ndarray:
@@ -57,6 +59,31 @@ def outliers(designs: np.ndarray, ends: np.ndarray, twins: np.ndarray) -> dict[i
         if not _led_up_to(u[around] - u[row], np.sign(miss) * (sizes[around] - sizes[row]), contradicted):
             found[int(order[row])] = 0.0 if zero else float(np.exp(min(miss, 700)))
     return found
+
+
+def out_of_scale(sizes: np.ndarray, others: np.ndarray, far: float) -> np.ndarray:
+    """Whether each size is `far` times beyond the others, and much further than they spread on that side."""
+    if (middle := np.median(others)) < _ROUND_OFF:
+        return np.zeros(len(sizes), bool)
+    with np.errstate(all="ignore"):
+        gaps = np.array([sizes / others.max(), others.min() / sizes])
+        spreads = np.array([[others.max() / middle], [middle / others.min()]])
+        return ((gaps > np.maximum(far, spreads**3)) & (gaps < _NO_UNIT)).any(axis=0)
+
+
+def within_reach(designs: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether each design is near enough to the others for their results to say what is likely there."""
+    low, high = others.min(axis=0), others.max(axis=0)
+    return (np.maximum(low - designs, designs - high) <= (high - low) / 2).all(axis=1)
+
+
+def other_lengths(sides: np.ndarray, designs: np.ndarray) -> dict[int, float]:
+    """The few runs whose region's longest side is out of scale, as in another unit, each with the factor."""
+    usual = (sides < OTHER_LENGTH * (middle := np.median(sides))) & (sides > middle / OTHER_LENGTH)
+    if usual.all() or usual.sum() < max(3, len(sides) / 2):
+        return {}
+    odd = out_of_scale(sides, sides[usual], OTHER_LENGTH) & within_reach(designs, designs[usual])
+    return {int(row): float(sides[row] / middle) for row in np.flatnonzero(odd)}
 
 
 def _in_the_tail(size: float, nearest: np.ndarray, others: np.ndarray) -> bool:

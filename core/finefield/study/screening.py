@@ -14,6 +14,7 @@ from finefield.study.codes import failure_codes, may_hold_code
 from finefield.study.inputs import InputSpace
 from finefield.study.mesh import Mesh
 from finefield.study.record import Field, Run
+from finefield.study.timing import is_transient
 
 Fields = dict[str, Field]
 Ends = dict[str, tuple[list[int], np.ndarray]]  # by output: a level's runs in use, and their least and greatest values
@@ -208,9 +209,21 @@ def _cut_short(found: Screened, runs: Sequence[Run], numbers: list[int], output:
     meshes = [found.fields[number][output].mesh for number in numbers]
     if len(set(map(id, meshes))) > 1:
         designs = np.array([runs[number].design for number in numbers])
-        for row, what in endings.cut_short([found.fields[number] for number in numbers], output, designs).items():
+        odd = endings.cut_short([found.fields[number] for number in numbers], output, designs)
+        for row, what in (_other_lengths(meshes, designs) | odd).items():
             if runs[numbers[row]].status != "kept":
                 found.leave_out(numbers[row], Standing("set aside", f"'{output}' {what}"))
+
+
+def _other_lengths(meshes: Sequence[Mesh | None], designs: np.ndarray) -> dict[int, str]:
+    spaces = [mesh.space for mesh in meshes if mesh and mesh.located and (mesh.clock or not is_transient(mesh))]
+    if len(spaces) < len(meshes):
+        return {}
+    factors = outliers.other_lengths(np.array([np.ptp(each.bounds, axis=0).max() for each in spaces]), designs)
+    return {
+        row: f"covers a region {float(f'{factor:.2g}'):,g} times as long as the other runs', as if in another unit"
+        for row, factor in factors.items()
+    }
 
 
 def _outliers(

@@ -35,6 +35,7 @@ class FoundRun:
     incidental: bool = False
     doubt: str = ""  # what shows that the solve did not end well
     counted: bool = False  # its times may be iterations
+    sources: set[str] = field(default_factory=set)  # all the files with its results
 
 
 class Unrelated(FinefieldError):
@@ -226,6 +227,7 @@ def join(solutions: Sequence[Solution], longer: Collection[str] = ()) -> list[Fo
             runs.append(run)
         run.failed |= each.failed
         run.incidental |= each.incidental
+        run.sources.add(each.source)
         run.counted |= each.counted
         run.doubt = run.doubt or each.doubt
         for name, values in each.outputs.items():

@@ -1,6 +1,7 @@
 """One name and one unit for each thing, whatever each file calls it."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ class Names:
         self._names = {(each.kind, each.found): each.name.strip() or each.found for each in recipe.variables}
         self._units: dict[tuple[Kind, str], str] = {}
         self._stated = {(e.kind, e.found): e.file_unit for e in recipe.variables if e.file_unit is not None}
+        self._sources: dict[tuple[Kind, str, bool], set[str]] = defaultdict(set)  # by whether they state the unit
         self._complex_part = recipe.complex_part
         self.converted: dict[str, None] = {}  # sentences, each once
         self.locations: dict[str, Literal["nodes", "cells", ""]] = {}  # by output, where the files say
@@ -38,6 +40,16 @@ class Names:
 
     def unit(self, kind: Kind, name: str) -> str:
         return self._units.get((kind, name), "")
+
+    def omits(self, kind: Kind, name: str, sources: Collection[str]) -> bool:
+        """Whether a run from these files came with no unit for something. One file may give that for all runs."""
+        stating, bare = (self._sources.get((kind, name, each), set()) for each in (True, False))
+        return bool(bare) and (not stating or (stating.isdisjoint(sources) and not bare.isdisjoint(sources)))
+
+    @property
+    def taken_on_trust(self) -> set[tuple[Kind, str]]:
+        """What has a unit, though some file states none."""
+        return {(kind, name) for kind, name, stated in self._sources if not stated and self.unit(kind, name)}
 
     def derived(self, name: str, output: str) -> str:
         """`name`, which is a mode of `output`, and so has its unit and location."""
@@ -80,6 +92,7 @@ class Names:
         if np.iscomplexobj(values):
             values = self._real(values, f"{source}: '{found}'")
         name, unit = self.name(kind, found), self._stated.get((kind, found), unit)
+        self._sources[kind, name, bool(unit)].add(source)
         target = self._units[kind, name] = self.unit(kind, name) or unit
         factor = 1.0 if kind != "axis" and unit in self._wrong.get(name, ()) else units.factor(unit, target)
         if factor == 1:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from finefield.errors import FinefieldError
+from finefield.io.importing import unstated
 from finefield.io.importing.joining import FoundRun, called
 from finefield.io.importing.names import Names
 from finefield.io.importing.recipe import TEST
@@ -46,7 +47,8 @@ def recorded(study: Study, runs: Sequence[FoundRun], names: Names) -> tuple[Stud
         for own in groups
         for run, design in zip(own, freeze(_designs(own, study.input_names)), strict=True)
     ]
-    return replace(study, output_types=tuple(types.values())).with_words(names.words), records
+    typed = replace(study, output_types=tuple(types.values())).with_words(names.words)
+    return typed, unstated.checked(records, [run for own in groups for run in own], study, typed, names)
 
 
 def _kinds(study: Study, level: int) -> list[Run]:
