@@ -86,6 +86,13 @@ def test_a_file_cut_among_its_rows_gives_only_values_that_it_held(kind):
             assert all(own[:-1] == full[: len(own) - 1] for own, full in zip(columns, whole, strict=True))
 
 
+def test_a_table_of_fixed_decimals_is_refused_if_it_ends_within_a_number():
+    text = "x,T\n" + "\n".join(f"{row},{300 + row / 7:.6f}" for row in range(12))
+    assert numbers(parse(text))[1][-1] == 301.571429
+    with pytest.raises(FinefieldError, match="the last number looks cut off"):
+        parse(text[:-8])
+
+
 @pytest.mark.parametrize("kind", ["excel", "npz", "npy", "parquet", "hdf5"])
 def test_a_binary_file_that_is_cut_short_is_refused(kind):
     content = every_file()[kind]

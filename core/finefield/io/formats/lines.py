@@ -17,6 +17,7 @@ from finefield.io.formats.source import EXPORT_LESS, Source
 
 REAL = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eEdD][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
 NUMBER = re.compile(rf"{REAL}(?:(?:(?=[-+]){REAL})?[ij])?")
+_FORMATTED = 8  # numbers with as many decimals, for that to be no chance
 AGAIN = "If the file was cut short or edited, export it again."
 NOT_TEXT = "there are bytes here that are not text. Export the results as CSV or VTU, or name the file's encoding."
 
@@ -138,14 +139,14 @@ class Lines:
     def check_ending(self, typed: bool = False) -> None:
         """A file cut within its last number passes every count, though 1.25E-7 may have become 1.2.
 
-        In a file that may have been `typed`, only a column of exponents shows how long a number should be.
+        In a file that may have been `typed`, only exponents or padded decimals show how long a number should be.
         """
         if not self.unended or not self._last or self.peek():
             return
         if self._last[-1].count("(") > self._last[-1].count(")"):
             raise self.error(f"the last row is not whole. {AGAIN}")
         ends = [re.split(r"[\s,;|:]", line[-80:].strip())[-1].lstrip("+-") for line in self._last if line.strip()]
-        if len(ends) > 2 and (not typed or all(re.fullmatch(r"\d\.\d+[eE][-+]\d+", end) for end in ends[1:-1])):
+        if len(ends) > 2 and (not typed or _are_formatted(ends[1:-1])):
             lengths = {len(end) for end in ends[:-1] if NUMBER.fullmatch(end.rstrip(")"))} or {0}
             if (
                 NUMBER.match(ends[-1])
@@ -255,6 +256,14 @@ def quick_numbers(lines: list[str], delimiter: str | None) -> np.ndarray | None:
         return np.loadtxt(lines, complex, delimiter=delimiter, comments=None, ndmin=2)
     except ValueError:
         return None
+
+
+def _are_formatted(numbers: list[str]) -> bool:
+    """Whether a program wrote them all to one length: with exponents, or with a fixed count of decimals."""
+    if all(re.fullmatch(r"\d\.\d+[eE][-+]\d+", each) for each in numbers):
+        return True
+    decimals = {len(found[1]) if (found := re.fullmatch(r"\d+\.(\d+)", each)) else 0 for each in numbers}
+    return len(numbers) >= _FORMATTED and len(decimals) == 1 and min(decimals) >= 4
 
 
 def extended(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
