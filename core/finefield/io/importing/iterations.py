@@ -46,4 +46,4 @@ def _counted(runs: Sequence[FoundRun]) -> list[FoundRun]:
 def _as_in(study: Study | None, runs: Sequence[FoundRun]) -> Repeats | None:
     known = (run.outputs.get(name) for run in study.runs for name in runs[0].outputs) if study else ()
     field = next(filter(None, known), None)
-    return field and ("time" if is_transient(field.mesh) else "replace")
+    return None if field is None else "time" if is_transient(field.mesh) else "replace"

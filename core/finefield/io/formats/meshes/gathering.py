@@ -115,17 +115,16 @@ def gather(given: Sequence[Source]) -> Gathered:
             clutter.add(name)
         within |= members[name]
     kept = [each for name, each in sources.items() if name not in within and name not in clutter]
-    steps = {name: own for name in members if (own := _foam_steps(members[name], sources))}
+    steps = {name: numbers for name in members if (numbers := _foam_steps(members[name], sources))}
     doubts: dict[str, str] = {}
     for case in cases:
-        inside = {name: each.name for name, each in upload.beside(case).items()}
         exports = [name for name in steps if name.startswith(case.name.removesuffix("case.foam"))]
         if foam.is_steady(case, upload):
             iterated.update(exports)
         elif upload.find(case, "system/fvSchemes"):
             steps = {name: own for name, own in steps.items() if name not in exports}
         with suppress(FinefieldError), case.damage("an OpenFOAM case"):
-            processed = {full for name, full in inside.items() if name.startswith("postProcessing/")}
+            processed = {each.name for name, each in upload.beside(case).items() if name.startswith("postProcessing/")}
             doubts |= dict.fromkeys((case.name, *processed, *exports), foam_outcome.doubt(case, upload))
     return Gathered(
         [_bundled(each, upload, members[each.name]) if members.get(each.name) else each for each in kept],
