@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import finefield as ff
+from benchmarks import problems
 from finefield.analysis.calibration import calibrate
 from finefield.analysis.distributions import KINDS, Scatter, read_scatter, scattered, sobol_points
 from finefield.analysis.scatter import propagate, spread_map
@@ -148,6 +149,18 @@ def test_known_inputs_are_recovered_at_the_stated_rate_when_the_emulator_is_the_
     assert np.mean(inside) >= 0.8
     assert np.median(widths) < 0.3
     assert np.mean(warned) > 0.5
+
+
+def test_many_precise_sensors_do_not_make_the_intervals_too_narrow():
+    inside, rng = [], np.random.default_rng(0)
+    for study, designs, fields in problems.cases("layer", 40, 10, 2):
+        emulator, (low, high), places = ff.fit(study, "sc"), study.run_range, study.mesh("y").points[:, 0]
+        for run in np.flatnonzero(((low <= designs) & (designs <= high)).all(axis=1))[:6]:
+            measured = {f"at(y, x={places[i]})": (rng.normal(fields[run, i], 1e-5), 1e-5) for i in range(4, 200, 8)}
+            found, truth = calibrate(emulator, measured, samples=128), designs[run]
+            inside.append([(ends.low <= truth) & (truth <= ends.high) for ends in map(found.interval, (0.5, 0.95))])
+    half, most = np.mean(inside, axis=(0, 2))
+    assert 0.35 <= half <= 0.7 and most >= 0.85
 
 
 def test_calibration_says_when_nothing_fits_and_when_little_is_learnt(plate_emulator):

@@ -24,6 +24,7 @@ Measurements = Mapping[str, tuple[float, float]]
 MOST_MEASUREMENTS = 100
 # The emulator's errors are never taken to be wholly predictable from one another: few runs cannot show that.
 _INDEPENDENT = 0.05
+_UNSEEN = 0.5  # of their correlation: given over to patterns of error that the held-out runs hardly showed
 # The size of the emulator's error differs from design to design, so its tails are at least this heavy.
 _MOST_DOF = 4.0
 _UNEXPLAINED = 0.999
@@ -112,8 +113,12 @@ class _Evidence:
         return np.nan_to_num((miss**2 / total).sum(axis=1), nan=np.inf), np.log(total).sum(axis=-1)
 
     def log_likelihood(self, box: Box, particles: np.ndarray) -> np.ndarray:
-        """The last coordinate is how far the emulator's error is from its usual size, which gives Student tails."""
-        stretch = self.dof / chdtri(self.dof, 1 - particles[:, -1].clip(1e-4))
+        """The last coordinate is how far the emulator's error is from its usual size, which gives Student tails.
+
+        It is never below that size. The misfit shows only the part of the error that no change of inputs can mimic,
+        and a close fit is no sign that the other part, which misplaces the inputs, is small.
+        """
+        stretch = np.maximum(self.dof / chdtri(self.dof, 1 - particles[:, -1].clip(1e-4)), 1)
         x = box.designs(particles[:, :-1])
         return np.where(box.holds(x, rounded=False), -np.add(*self.misfit(x, stretch)) / 2, -np.inf)
 
@@ -128,11 +133,8 @@ class _Evidence:
         estimates = [each.estimate_from(x, latents) for each in self.estimators]
         drawn = {model: model.draw(latent, rng) for model, latent in latents.items()}
         errors = np.nan_to_num(self._predict(x, drawn) - np.column_stack([each.mean for each in estimates]))
-        errors /= np.maximum(np.linalg.norm(errors, axis=0), 1e-300)
-        correlation = (1 - _INDEPENDENT) * errors.T @ errors
-        np.fill_diagonal(correlation, 1)
         scale = np.sqrt([np.nanmean(each.scale**2) for each in estimates]) / self.noise
-        variances, directions = np.linalg.eigh(np.outer(scale, scale) * correlation)
+        variances, directions = np.linalg.eigh(np.outer(scale, scale) * _shrunk_correlation(errors))
         return replace(self, directions=directions, variances=variances.clip(min=0))
 
     def _latents(self, x: np.ndarray, variance: bool) -> Latents:
@@ -142,6 +144,22 @@ class _Evidence:
 
     def _predict(self, x: np.ndarray, latents: Latents) -> np.ndarray:
         return np.column_stack([each.mean_from(x, latents) for each in self.estimators])
+
+
+def _shrunk_correlation(errors: np.ndarray) -> np.ndarray:
+    """Between the columns of `errors` (draws, measurements), whose patterns come from a few held-out runs.
+
+    Such an estimate understates its weak patterns, which are those that a fit leans on. It is shrunk towards its own
+    matrix square root, which has the same patterns at more even sizes. The identity alone would not do: errors that
+    are independent average away over many sensors, and smooth ones do not.
+    """
+    errors = errors / np.maximum(np.linalg.norm(errors, axis=0), 1e-300)
+    _, sizes, patterns = np.linalg.svd(errors, full_matrices=False)
+    evened = np.sqrt(sizes)[:, None] * patterns * errors.any(axis=0)
+    evened /= np.maximum(np.linalg.norm(evened, axis=0), 1e-300)
+    correlation = (1 - _INDEPENDENT - _UNSEEN) * errors.T @ errors + _UNSEEN * evened.T @ evened
+    np.fill_diagonal(correlation, 1)
+    return correlation
 
 
 def calibrate(
