@@ -214,6 +214,40 @@ def test_runs_that_end_at_different_times():
     assert late.missing([[1.2], [1.8]]).tolist() == [True, False] and "end before that time" in late.why_missing
 
 
+def pulse(a, times):
+    """(designs, times): it peaks at a time of 8 a."""
+    return 300 + 60 * np.outer(1 / (8 * a), times) * np.exp(1 - np.outer(1 / (8 * a), times))
+
+
+def test_intervals_hold_what_happens_between_steps():
+    a, x = np.linspace(1, 2, 12), np.linspace(1.02, 1.98, 40)
+    steps, dense = np.linspace(0, 30, 16), np.linspace(0, 30, 3001)
+    fields = {"V": [pulse(a, steps)], "T": [np.multiply.outer(pulse(a, steps), [1, 0.5])]}
+    study = ff.Study.from_arrays([a], fields, {"T": [[0.0, 1]]}, times={"T": [steps], "V": [steps]})
+    emulator, exact = ff.fit(study, "fine-only"), pulse(x, dense)
+    for text, truth in {
+        "at(V, time=4.7)": exact[:, 470],
+        "at(T, x=0, time=4.7) - 2 * at(T, x=1, time=7)": exact[:, 470] - exact[:, 700],
+        "max(T)": 360 + 0 * x,
+        "argmax(V)": 8 * x,
+        "mean(V - at(V, time=3))": np.trapezoid(exact, dense) / 30 - exact[:, 300],
+        "first_time(max(T) >= 340)": dense[(exact >= 340).argmax(axis=1)] - 0.005,
+    }.items():
+        predicted = estimator(emulator, text)
+        (low, high), error = predicted.estimate(x).interval(), np.sqrt(np.mean((predicted.mean(x) - truth) ** 2))
+        assert np.mean((low <= truth) & (truth <= high)) >= 0.85, text
+        assert predicted.step_error == pytest.approx(error, rel=0.4), text
+    assert_traced(predicted, x[:, None])
+    assert (predicted.estimate(x, between_steps=False).std < predicted.estimate(x).std).all()
+    assert estimator(emulator, "max(T, time=4)").step_error < 1e-9
+
+
+def test_a_jump_over_a_short_step_is_not_taken_for_a_bend():
+    a, steps = np.linspace(1, 2, 4), np.array([0, 1, 2, 2.001, 3, 4])
+    study = ff.Study.from_arrays([a], {"V": [np.outer(a, steps > 2)]}, times={"V": [steps]})
+    assert estimator(ff.fit(study, "fine-only"), "at(V, time=1.5)").step_error < 0.2
+
+
 @pytest.mark.skipif(not (SHARED / "cases/time-series").exists(), reason="the shared cases are not here")
 def test_the_time_series_case_gives_its_answers():
     emulator = ff.fit(ff.import_study(SHARED / "cases/time-series"), "fine-only")

@@ -292,5 +292,6 @@ def test_a_transient_goes_from_its_files_to_an_optimum(tmp_path):
     nodes = {"coarse": (5, 3, 2), "fine": (7, 3, 3)}
     transient.write(tmp_path, 6, nodes, {"coarse": 14, "fine": 8})
     assert "6 values of 'time' as the steps" in describe(next(tmp_path.glob("fine/*/T.pvd"))).notes[-1]
-    _, peak = transient.solved_at(transient.optimum(ff.fit(ff.import_study(tmp_path)), 335), nodes["fine"], 6)
+    # Six steps miss the top of the pulse, so the design is checked with enough of them to show it.
+    _, peak = transient.solved_at(transient.optimum(ff.fit(ff.import_study(tmp_path)), 335), nodes["fine"], 600)
     assert 330 < peak < 335

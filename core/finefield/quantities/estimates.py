@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from finefield.errors import FinefieldError
-from finefield.quantities import tree
+from finefield.quantities import stepping, tree
 from finefield.quantities.gauge_choice import GaugeChoice, choose_gauge, held_out
 from finefield.quantities.gauges import Gauge, Latents
 from finefield.quantities.quantity import Quantity
@@ -102,10 +102,10 @@ class Estimator:
         x = self.emulator.study.designs(x)
         return self.mean_from(x, self.latents(x, variance=False))
 
-    def estimate(self, x: Any) -> Estimate:
-        """The quantity with its uncertainty."""
+    def estimate(self, x: Any, between_steps: bool = True) -> Estimate:
+        """The quantity with its uncertainty. Without the error `between_steps`, it is of what a run would give."""
         x = self.emulator.study.designs(x)
-        return self.estimate_from(x, self.latents(x))
+        return self.estimate_from(x, self.latents(x), between_steps)
 
     def mean_from(self, x: np.ndarray, latents: Latents) -> np.ndarray:
         """`mean`, for callers that share each model's prediction among several quantities."""
@@ -148,7 +148,7 @@ class Estimator:
         unmorphed = any(each.withholds for each in self.choices.values())
         return "its place is outside the part" + ", or the runs nearby could not be morphed" * unmorphed
 
-    def estimate_from(self, x: np.ndarray, latents: Latents) -> Estimate:
+    def estimate_from(self, x: np.ndarray, latents: Latents, between_steps: bool = True) -> Estimate:
         """`estimate`, likewise."""
         mean, deviation = self._moments(x, latents)
         positive = [leaf for leaf, gauge in self.gauges.items() if gauge.floor >= 0]
@@ -156,7 +156,10 @@ class Estimator:
         ceiling, leave_one_out = np.inf, self.leave_one_out
         if isinstance(root := self.quantity.root, tree.Reduction):
             floor, ceiling = max(floor, self.gauges[root].floor), self.gauges[root].ceiling
-        return Estimate(mean, leave_one_out.factor * deviation, leave_one_out.dof, floor, self._logarithmic, ceiling)
+        scale = leave_one_out.factor * deviation
+        if between_steps and self.step_error:
+            scale = np.sqrt(scale**2 + (self.step_error * mean if self._logarithmic else self.step_error) ** 2)
+        return Estimate(mean, scale, leave_one_out.dof, floor, self._logarithmic, ceiling)
 
     def narrowed(self, x: Any) -> "Estimator":
         """An estimator whose `min` and `max` read only the points that are, or may be, extreme at the designs `x`.
@@ -183,13 +186,36 @@ class Estimator:
             return LeaveOneOut(1.0, np.inf, np.empty(0), np.empty(0))
         x, left_out = held_out(self.models, self.emulator.study)
         held = {gauge.model: gauge.model.held_out for gauge in self.gauges.values()}
-        own = {leaf: each.truth[self.emulator.study.space.match(x, each.x)] for leaf, each in self.choices.items()}
-        truth = tree.evaluate(self.quantity.root, x, own)
+        truth = tree.evaluate(self.quantity.root, x, self._in_runs(x))
         mean, deviation = self._moments(x, {model: runs.predicted for model, runs in left_out.items()})
         usable = np.isfinite(truth - mean) & (deviation > 0)
         scores = (mean * np.log(truth / mean) if self._logarithmic else truth - mean)[usable] / deviation[usable]
         factor = max(1, np.sqrt((scores @ scores + _PRIOR_RUNS) / (len(scores) + _PRIOR_RUNS)))
         return LeaveOneOut(float(factor), min(model.dof for model in held), truth, truth - mean)
+
+    @cached_property
+    def step_error(self) -> float:
+        """The root-mean-square error, over the fine runs, of reading histories as straight between their steps.
+
+        It is relative if the quantity's other errors are.
+        """
+        if self.whole is not None:
+            return self.whole.step_error
+        if not self.gauges:
+            return 0.0
+        x = held_out(self.models, self.emulator.study)[0]
+        own, shifts = self._in_runs(x), stepping.shifts(list(self.gauges), self.emulator.study, x)
+        # One reduction that cannot be read between its steps must not hide the error of the rest.
+        moved = {leaf: own[leaf] + shift for leaf, shift in shifts.items() if np.isfinite(shift).any()}
+        straight, curved = (tree.evaluate(self.quantity.root, x, each) for each in (own, own | moved))
+        with np.errstate(all="ignore"):
+            errors = curved / straight - 1 if self._logarithmic else curved - straight
+        errors = errors[np.isfinite(errors)]
+        return float(np.sqrt(errors @ errors / max(len(errors), 1)))
+
+    def _in_runs(self, x: np.ndarray) -> dict[tree.Reduction, np.ndarray]:
+        """Each reduction's true values in some of the held-out runs."""
+        return {leaf: each.truth[self.emulator.study.space.match(x, each.x)] for leaf, each in self.choices.items()}
 
     @property
     def _logarithmic(self) -> bool:

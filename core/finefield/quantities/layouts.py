@@ -72,6 +72,7 @@ class Meshes:
     cut: bool = False  # an extreme may lie on a box's face
     stretched: Collection[str] = ()  # the outputs whose times differ from the mesh's at each design
     reshaped: Collection[str] = ()  # and those whose coordinates do
+    pieces: int = 1  # into which each step is cut. With more than one, a history is curved between its steps
 
     def __getitem__(self, output: str) -> Mesh:
         if (mesh := self.of[output]) is None:
@@ -106,6 +107,9 @@ class ReductionLayout:
         kind, moving_times, moving_axes = reduction.kind, None, tuple[Tap, ...]()
         if times is None and reduction.clock:
             times = regions.steps(reduction, clock := meshes.clock(reduction.clock))
+            if meshes.pieces > 1:
+                starts = times[:-1, None] + np.outer(np.diff(times), np.arange(meshes.pieces) / meshes.pieces)
+                times = np.append(starts, times[-1])
             if reduction.clock in meshes.stretched:
                 if np.isfinite(reduction.span or ()).any():
                     raise FinefieldError("Its time is another share of each duration.")
@@ -166,7 +170,8 @@ class ReductionLayout:
             raise FinefieldError("Its fields end at different times.")
         if not clock.contains(self.times).all():
             raise FinefieldError(f"'{output}' does not last as long as '{first}'. Give a window of time.")
-        return SparseGather.of(clock.interpolation(self.times))
+        straight = clock.interpolation(self.times)
+        return SparseGather.of(straight + _bends(clock, self.times) if meshes.pieces > 1 else straight)
 
     def _tap(self, term: FieldValue, meshes: Meshes, matrix: sparse.csr_array) -> Tap:
         output, first, mesh = term.output, self.reduction.output, meshes[term.output]
@@ -188,6 +193,27 @@ class ReductionLayout:
                 )
             matrix = own.interpolation(self.places)
         return Tap(output, along, SparseGather.of(matrix), len(own))
+
+
+def _bends(clock: Mesh, times: np.ndarray) -> sparse.csr_array:
+    """(times, steps): what a curve adds to a history's straight line between two steps.
+
+    It is the mean of two parabolas, through a third step before and after. That is at least half a step away, or a
+    jump or round-off over a very short step would pass for a sharp bend.
+    """
+    steps = np.unique(clock.unmasked.points[:, 0])
+    start = (np.searchsorted(steps, times, side="right") - 1).clip(0, max(len(steps) - 2, 0))
+    low, high = steps[start], steps[(end := np.minimum(start + 1, len(steps) - 1))]
+    half, times = (high - low) / 2, times.clip(low, high)
+    thirds = np.array([np.searchsorted(steps, low - half, side="right") - 1, np.searchsorted(steps, high + half)])
+    known = (thirds >= 0) & (thirds < len(steps)) & (half > 0)
+    side, row = np.nonzero(known)
+    third, low, high = steps[thirds[side, row]], low[row], high[row]
+    bow = (times[row] - low) * (times[row] - high) / known.sum(axis=0)[row]
+    # The second divided difference of the three steps.
+    weights = bow / [(low - high) * (low - third), (high - low) * (high - third), (third - low) * (third - high)]
+    entries = np.tile(row, 3), np.concatenate([start[row], end[row], thirds[side, row]])
+    return sparse.csr_array((weights.ravel(), entries), (len(times), len(steps))) @ clock.interpolation(steps)
 
 
 def _sampled(

@@ -89,7 +89,7 @@ class Quantity:
                 )
             elif leaf.body is not None:
                 given = {name: self._on_finest(name, len(x), fields) for name in leaf.outputs}
-                readings[leaf] = _worked_out(layout(leaf, self.study), x, given)
+                readings[leaf] = worked_out(layout(leaf, self.study), x, given)
             elif leaf.kind == "duration":
                 readings[leaf] = np.full(len(x), Field(weights, self.study.mesh(leaf.output)).summary(leaf.kind))
             else:
@@ -138,7 +138,7 @@ class Quantity:
         own = _own_layout(leaf, tuple(run.outputs[name].mesh for name in leaf.outputs), moves)
         if not isinstance(own, ReductionLayout):
             return own
-        return float(_worked_out(own, run.design[None], {n: run.outputs[n].values[None] for n in leaf.outputs})[0])
+        return float(worked_out(own, run.design[None], {n: run.outputs[n].values[None] for n in leaf.outputs})[0])
 
     def on(self, emulator: "Emulator") -> "Estimator":
         """This quantity as the emulator predicts it."""
@@ -173,7 +173,8 @@ def _own_layout(leaf: tree.Reduction, meshes: tuple[Mesh | None, ...], moves: bo
         return 0.0 if own and moves and leaf.kind in SUMS else np.nan
 
 
-def _worked_out(laid_out: ReductionLayout, x: np.ndarray, fields: Mapping[str, np.ndarray]) -> np.ndarray:
+def worked_out(laid_out: ReductionLayout, x: np.ndarray, fields: Mapping[str, np.ndarray]) -> np.ndarray:
+    """(n,) from whole fields (n, d) on the layout's meshes."""
     return reduced(laid_out, x, lambda tap: (fields[tap.output][:, tap.points].astype(float), None))[0]
 
 

@@ -1,0 +1,85 @@
+"""The error of taking a history to be straight between its steps. Held-out runs share it, so cannot show it."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from finefield.errors import FinefieldError
+from finefield.quantities import tree
+from finefield.quantities.layouts import Meshes, ReductionLayout
+from finefield.quantities.quantity import levels_with, worked_out
+from finefield.quantities.reductions import own_mesh
+from finefield.quantities.tree import FieldValue, Node, Reduction
+from finefield.study import Mesh, Run, Study
+from finefield.study.timing import is_transient
+
+_PIECES = 4  # of each step: straight lines between them keep a sixteenth of the error
+_LARGE = 500_000  # values in a run, beyond which a step is only halved
+_VALUES, _FEWEST_RUNS = 5_000_000, 4  # to be read in all: the error's size needs only a sample of large runs
+
+
+def shifts(leaves: list[Reduction], study: Study, x: np.ndarray) -> dict[Reduction, np.ndarray]:
+    """(n,) for each reduction that reads a history: its change in the fine runs at `x`, if their steps are joined by
+    curves in place of straight lines. NaN in the runs that are not read."""
+    timed = {leaf: history for leaf in leaves if (history := _over_time(leaf, study)) is not None}
+    if not timed:
+        return {}
+    size = max(len(own_mesh(study, leaf.output)) for leaf in timed)
+    count, pieces = min(len(x), max(_VALUES // size, _FEWEST_RUNS)), _PIECES if size <= _LARGE else 2
+    chosen = np.random.default_rng(0).permutation(len(x))[:count]
+    found = {leaf: np.full(len(x), np.nan) for leaf in timed}
+    for leaf, history in timed.items():
+        for level in (study.levels[index] for index in reversed(levels_with(leaf, study))):
+            if (rows := study.space.match(x[chosen], level.inputs)).max(initial=-1) >= 0 and len(level) > 1:
+                for place, row in zip(chosen[rows >= 0], rows[rows >= 0], strict=True):
+                    found[leaf][place] = _shift(history, level.repeats[row][0], pieces, study.moves(leaf.output))
+                break
+    return found
+
+
+def _over_time(leaf: Reduction, study: Study) -> Reduction | None:
+    """With a clock, which a reduction of plain curves lacks, and with a body. None if it reads no history."""
+    if leaf.kind in ("value", "volume", "duration"):
+        return None
+    body = tree.replaced(leaf.integrand, lambda term: _within(term, study))
+    if leaf.clock:
+        return replace(leaf, body=body)
+    if leaf.part or not is_transient(own_mesh(study, leaf.output)):
+        return None if body == leaf.integrand and not _has_clock(body) else replace(leaf, body=body)
+    body = tree.replaced(body, lambda term: replace(term, history=True) if isinstance(term, FieldValue) else term)
+    span = leaf.box[0][1:] if leaf.box else None
+    return replace(leaf, body=body, box=(), span=span, spatial=False, clock=leaf.output)
+
+
+def _within(term: tree.Leaf, study: Study) -> Node:
+    return (isinstance(term, Reduction) and _over_time(term, study)) or term
+
+
+def _has_clock(body: Node) -> bool:
+    return any(isinstance(term, Reduction) and term.clock for term in tree.leaves(body, within=True))
+
+
+def _shift(leaf: Reduction, run: Run, pieces: int, moves: bool) -> float:
+    if not all(name in run.outputs for name in leaf.outputs):
+        return np.nan
+    if (layouts := _layouts(leaf, tuple(run.outputs[name].mesh for name in leaf.outputs), pieces, moves)) is None:
+        return np.nan
+    fields = {name: run.outputs[name].values[None] for name in leaf.outputs}
+    straight, curved = (float(worked_out(each, run.design[None], fields)[0]) for each in layouts)
+    times = layouts[0].times
+    if len(times) > 1 and (leaf.kind == "first_time" or (leaf.axis and leaf.axis not in layouts[0].axes)):
+        # A time may leap to another peak, in a run that happens to graze a level. That says nothing of other designs.
+        return float(np.clip(curved - straight, -(longest := np.diff(times).max()), longest))
+    return curved - straight
+
+
+@lru_cache(2)
+def _layouts(
+    leaf: Reduction, meshes: tuple[Mesh | None, ...], pieces: int, moves: bool
+) -> tuple[ReductionLayout, ReductionLayout] | None:
+    straight = Meshes(dict(zip(leaf.outputs, meshes, strict=True)), cut=moves)
+    try:
+        return ReductionLayout.of(leaf, straight), ReductionLayout.of(leaf, replace(straight, pieces=pieces))
+    except FinefieldError:  # the run does not reach its place or time
+        return None
