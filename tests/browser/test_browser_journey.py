@@ -17,7 +17,8 @@ def press(tab, label):
 
 def upload_and_train(dashboard, paths):
     tab = dashboard.open()
-    tab.get_by_test_id("stMain").locator("input[type=file]").first.set_input_files(paths)
+    # By its key, since the box for further runs may be drawn first.
+    tab.locator("[class*=st-key-study-upload] input[type=file]").set_input_files(paths)
     press(tab, "Use this study")
     expect(tab.get_by_role("heading", name="Your study")).to_be_visible()
     dashboard.goto(tab, "Train")
