@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,11 @@ from finefield.study import Study
 from finefield.ui import entry
 from finefield.ui.data.questions import Form
 from finefield.ui.data.tray import Tray
+from finefield.ui.data.units import fellows
 
 _ANY_LEVEL = "any"
+_MOST_ROWS = 60
+_SPACE = ("x", "y", "z")
 _ENCODINGS = {
     "": "Automatic",
     "utf-8": "UTF-8",
@@ -50,18 +54,21 @@ class Corrections:
     def recipe(self) -> Recipe:
         return self.draft.recipe
 
-    def _editor(self, name: str, table: pd.DataFrame, editable: Mapping[str, Any], change: _Change) -> None:
+    def _editor(self, name: str, table: pd.DataFrame, editable: Mapping[str, Any], *changes: _Change) -> None:
         # A key that follows the contents stops an edit from being applied again to other rows.
         key = f"{self.tray.key}.{name}.{hashlib.sha256(table.to_csv().encode()).hexdigest()[:12]}"
 
         def save() -> None:
             chosen = self.chosen
-            for row, cells in st.session_state[key]["edited_rows"].items():
+            for change, (row, cells) in product(changes, st.session_state[key]["edited_rows"].items()):
                 chosen = change(chosen, int(row), table.iloc[int(row)].to_dict() | cells)
             self.tray.choose(chosen)
 
         fixed = [column for column in table if column not in editable]
-        entry.editor(table, key, hide_index=True, disabled=fixed, column_config=editable, on_change=save)
+        # Each edit draws the table afresh, which would scroll it back to its first row.
+        height = "content" if len(table) <= _MOST_ROWS else "auto"
+        options = {"hide_index": True, "height": height, "placeholder": ""}
+        entry.editor(table, key, disabled=fixed, column_config=editable, on_change=save, **options)
 
     def files_table(self) -> None:
         table = overview.file_table(self.files, self.recipe)
@@ -150,11 +157,19 @@ class Corrections:
                     chosen = chosen.with_variable(replace(twin, unit=new.unit))
             return chosen.with_variable(new)
 
+        def share(chosen: Recipe, row: int, cells: Mapping[str, Any]) -> Recipe:
+            if tuple(cells[column] or "" for column in ("Unit", "Convert to")) != rows[row][3:]:
+                for other in _sharing_unit(rows, row):
+                    chosen = change(chosen, other, {**cells, "Name": rows[other][2]})
+            return chosen
+
         table = pd.DataFrame(rows, columns=["Kind", "In the files", "Name", "Unit", "Convert to"])
-        self._editor("names", table, {"Name": {}, "Unit": {}, "Convert to": {}}, change)
+        # Sharing comes first, so that where several rows are pasted, each keeps what it was given.
+        self._editor("names", table, {"Name": {}, "Unit": {}, "Convert to": {}}, share, change)
         st.caption(
             "Give two rows one name to pair them across levels. **Unit** says what the files' numbers are in, and "
-            "changes none of them. **Convert to** does."
+            "changes none of them. **Convert to** does. One unit serves all of a vector's or tensor's components, and "
+            "x, y and z where they have none."
         )
 
     def levels_table(self) -> None:
@@ -188,7 +203,7 @@ class Corrections:
         if any(isinstance(array, np.ndarray) and np.iscomplexobj(array) for array in arrays):
             parts = {"magnitude": "Magnitude", "real": "Real part", "imaginary": "Imaginary part"}
             self._radio("The values are complex. Which part do you want?", "complex_part", parts)
-        if any(part.having("time") for part in self.recipe.parts):
+        if any(map(_has_steps, self.files.groups, self.recipe.parts)):
             self._radio("Times or frequencies", "times", {"axis": "Keep all, as an axis", "last": "Keep the last"})
 
     def _answer(self, topic: Topic, answer: Sequence[str]) -> None:
@@ -238,6 +253,24 @@ class Corrections:
             )
             st.button("Undo my corrections", f"{key}.undo", on_click=self.tray.choose, args=(Recipe(),))
         st.file_uploader("Use a saved recipe", "json", key=key, on_change=load)
+
+
+def _sharing_unit(rows: Sequence[tuple[str, ...]], row: int) -> list[int]:
+    """The other rows of the table of names that take a unit typed in `row`. One with its own unit keeps that."""
+    kind, _, name, *units = rows[row]
+    alike = {place: each[2] for place, each in enumerate(rows) if each[0] == kind and list(each[3:]) == units}
+    names = fellows(name, (each[2] for each in rows if each[0] == kind)) if kind == "output" else []
+    if kind == "axis" and name in _SPACE and not any(units):
+        names = [axis for axis in _SPACE if axis != name]
+    return [place for place, each in alike.items() if each in names]
+
+
+def _has_steps(group: Group, part: FileChoices) -> bool:
+    """Whether there are times to choose among. A static solver stamps its one result with a time too."""
+    names = part.having("time")
+    columns = [column.values for item in group.items for column in item.columns if column.name in names]
+    in_names = any(slot.name in names for slot in group.slots)
+    return in_names or any((values != columns[0].flat[:1]).any() for values in columns)
 
 
 def _names_output(part: FileChoices) -> bool:

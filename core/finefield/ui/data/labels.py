@@ -11,6 +11,7 @@ from finefield.digits import exact
 from finefield.study import Study
 from finefield.ui import entry
 from finefield.ui.data.changing import attempt
+from finefield.ui.data.units import fellows
 from finefield.ui.widgets import md
 
 
@@ -44,7 +45,14 @@ def names(study: Study) -> None:
             return {name: text for name, text in now.items() if text != shown[name]}
 
         same = partial(zip, strict=True)
-        new = typed("name", dict(same(units, units))), typed("unit", units), typed("level", dict(same(levels, levels)))
+        given = typed("unit", units)
+        shared = {
+            other: unit
+            for name, unit in given.items()
+            for other in fellows(name, study.outputs)
+            if units[other] == units[name]
+        }
+        new = typed("name", dict(same(units, units))), shared | given, typed("level", dict(same(levels, levels)))
         attempt(lambda project: changes.correct(project, *new))
 
     with st.form(key, border=False):
@@ -59,7 +67,8 @@ def names(study: Study) -> None:
             for name in levels:
                 st.text_input(md(f"Name of the level {name}"), name, 100, f"{key}.level.{name}", width=240)
         st.caption(
-            "No number is converted, and the emulators are kept. Files and simulators may go on using the old names."
+            "No number is converted, and the emulators are kept. Files and simulators may go on using the old names. "
+            "One unit serves all of a vector's or tensor's components."
         )
         st.form_submit_button("Save the names and units", on_click=save)
 

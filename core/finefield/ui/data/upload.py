@@ -24,11 +24,21 @@ from finefield.ui import state, workspace
 from finefield.ui.data import changing, runs, summary
 from finefield.ui.data.reading import ImportPreview, read, show
 from finefield.ui.data.tray import Tray
+from finefield.ui.scripts import script
 from finefield.ui.widgets import md
 
 _AUTOMATIC = "Work it out"
 _APART, _MORE = "A new project", "More runs for this project's study"
 _INSTEAD = "This project's study, in place of what it has"
+# Saving folds the preview away, which would leave the window part-way down the study, past the link to Train.
+_TO_THE_TOP = """
+const rise = ({ target }) =>
+  target.closest?.(".st-key-save-study button")?.closest('[data-testid="stMain"]')?.scrollTo(0, 0);
+export default () => {
+  document.addEventListener("click", rise);
+  return () => document.removeEventListener("click", rise);
+};
+"""
 
 
 def new_study_panel() -> None:
@@ -74,7 +84,8 @@ def _offer(tray: Tray, project: Project, study: Study, recipe: Recipe) -> None:
         where = st.radio("Save them as", options, key=f"study.where.{hash(losses)}")
     elif not losses.drops:
         changing.warn(losses)
-    with st.container(horizontal=True, vertical_alignment="center"):
+    script(_TO_THE_TOP, "to_the_top", "study.top")
+    with st.container(horizontal=True, vertical_alignment="center", key="save-study"):
         if where == _APART:
             st.button("Use this study", type="primary", on_click=_save_apart, args=(tray, study, recipe))
             st.caption("It opens as a new project, and this one is kept.")
