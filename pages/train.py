@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from finefield.emulators import KERNEL_TITLES, METHODS, Emulator
+from finefield.report.ranking import ranked_outputs
 from finefield.ui import entry, jobs, state, training, widgets
 from finefield.ui.widgets import md
 
@@ -13,7 +14,7 @@ KERNELS = {"Each method's own": None} | {title[0].upper() + title[1:]: name for 
 
 def choose() -> None:
     with entry.checked(), st.container(border=True):
-        methods = st.multiselect(
+        methods = entry.several(
             "Methods",
             list(METHODS),
             key=state.kept("train.methods", [training.DEFAULT]),
@@ -66,7 +67,9 @@ def describe(method: str, emulator: Emulator) -> None:
 st.title("Train")
 study = widgets.need_results()
 runs = ", ".join(f"{len(level)} {level.name}" for level in study.levels)
-st.caption(md(f"An emulator learns to predict {', '.join(study.outputs)} at any design, from your runs: {runs}."))
+wholes = {name: whole for whole, own in study.vectors.items() for name in own.values()}
+outputs = dict.fromkeys(wholes.get(name, name) for name in ranked_outputs(study, study.outputs))
+st.caption(md(f"An emulator learns to predict {', '.join(outputs)} at any design, from your runs: {runs}."))
 
 busy = jobs.running(training.JOB)
 with widgets.guard():

@@ -22,8 +22,11 @@ export class PartMap extends MapPlot {
   /** `sheet` is {x, y, axes, stretched}, where `axes` are the numbers of the two among the part's. */
   arrange(sheet, zoom, scale) {
     const [x, y] = rangesOf(sheet, zoom);
+    const toScale = x.unit === y.unit && !sheet.stretched;
+    const [wide, tall] = rangesOf(sheet, null).map(({ range: [low, high] }) => high - low);
+    this.element.style.setProperty("--aspect", toScale ? tall / wide : "");
     this.layOut(x, y, scale);
-    if (x.unit === y.unit && !sheet.stretched) {
+    if (toScale) {
       this.layOut(...this.toScale(x, y), scale);
       this.layOut(...this.toScale(x, y), scale); // the first may have changed the labels' width
     }

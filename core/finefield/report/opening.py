@@ -11,7 +11,9 @@ from finefield.analysis.sweep import middle
 from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.examples import example_of
-from finefield.quantities import Quantity, named_quantities, usual_quantities
+from finefield.optimization import Problem
+from finefield.quantities import Quantity, named_quantities
+from finefield.report.ranking import ranked_outputs, ranked_quantities
 from finefield.report.scene import drawn_fields, drawn_vectors, undrawn
 from finefield.study import Input, Study
 from finefield.study.choices import code_of, word_of
@@ -33,7 +35,7 @@ class Opening:
         """The viewer's state, in which a design is a list of input values."""
         study, pinned = emulator.study, self.pinned or {}
         fields, vectors = [*drawn_fields(emulator), *undrawn(emulator)], drawn_vectors(emulator)
-        first = next(iter(fields), None)
+        first = next(iter([*ranked_outputs(study, drawn_fields(emulator)), *fields]), None)
         first = next((name for name, own in vectors.items() if first in own.values()), first)
         return {
             "design": _listed(study, self.design or {}),
@@ -58,9 +60,16 @@ def suggested(study: Study) -> list[str]:
     """The named quantities, then the usual ones, the first of them followed by what an example's last preset seeks."""
     example, named = example_of(study), named_quantities(study)
     sought = [text for preset in example.presets[-1:] for text in preset.maximize] if example else []
-    first, *others = (text for text in usual_quantities(study) if text not in named)
+    first, *others = (text for text in ranked_quantities(study) if text not in named)
     sought = [each.text for each in readable(study, sought) if each.outputs]
     return list(dict.fromkeys([*named, first, *sought, *others]))
+
+
+def posed(study: Study, problem: Problem) -> list[Quantity]:
+    """The results that a problem seeks or limits; none if the study can no longer give them."""
+    with suppress(FinefieldError):
+        return [each for each in problem.read(study)[0].values() if each.outputs]
+    return []
 
 
 def readable(study: Study, texts: Sequence[str]) -> list[Quantity]:

@@ -12,6 +12,7 @@ from finefield.plots.pixels import drawing
 from finefield.report.designs import design_graph
 from finefield.report.nodes import nodes
 from finefield.report.parts import CELL_BYTES, is_part, part
+from finefield.report.ranking import ranked_outputs
 from finefield.report.shapes import ShapeExtent, displacements, portable_shape, shape_of
 from finefield.report.values import SCALAR, SentMesh, described, gathered
 from finefield.study import Mesh, Study
@@ -39,7 +40,7 @@ def scene(emulator: Emulator, small: bool = False) -> dict[str, Any]:
         )
     regions = _regions(emulator)
     outputs = {name: described(emulator, name, regions.get(name, SCALAR), small) for name in models}
-    listed = {name: [each] for name, each in outputs.items()}
+    listed = {name: [outputs[name]] for name in ranked_outputs(study, outputs)}
     for name, components in drawn_vectors(emulator).items():
         first, *others = components.values()
         listed[first] = gathered(emulator, name, components, regions[first], outputs)

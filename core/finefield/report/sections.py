@@ -20,6 +20,7 @@ from finefield.plots.sweep import curve_figure
 from finefield.plots.validation import calibration_figure, leaderboard_figure
 from finefield.report.markup import Markup, chart, table, tag, warning
 from finefield.report.opening import Opening
+from finefield.report.ranking import ranked_outputs
 from finefield.report.readings import reading
 from finefield.runners import confirmed
 from finefield.study import Input, Level, Study
@@ -121,7 +122,7 @@ def validation(project: Project, emulator: Emulator) -> Iterator[Markup]:
         return
     own = "" if saved else " The project has no validation of this emulator, so this one was made for the report."
     yield tag("p", f"Scored on {found.scored_on}.{own}", class_="faint")
-    for output in found.outputs:
+    for output in ranked_outputs(study, found.outputs):
         verdict, unit = found.verdict(output, emulator.method), found.units[output]
         yield tag("h3", f"{output} ({unit})" if unit else output)
         yield tag("p", verdict.text) if verdict.judged else warning(verdict.text)

@@ -85,11 +85,16 @@ def value_of(each: Input, key: str, default: float) -> float:
     return st.selectbox(title, list(each.labels), key=key, format_func=each.labels.__getitem__)
 
 
+def several(label: str, options: Sequence[str], **more: Any) -> list[str]:
+    """`st.multiselect`, in which Enter takes the first match and not all of them, and no choice is out of sight."""
+    return st.multiselect(label, options, select_all=False, filter_mode="contains", wrap=True, **more)
+
+
 def among(each: Input, key: str) -> tuple[str, ...]:
     """Some of a choice's values, by name. None stands for all that have runs."""
     options = list(each.labels.values())
     st.session_state[key] = [label for label in st.session_state[state.kept(key, [])] if label in options]
-    return tuple(st.multiselect(md(each.name), options, key=key, placeholder="All that have runs"))
+    return tuple(several(md(each.name), options, key=key, placeholder="All that have runs"))
 
 
 def interval(label: str, keys: Sequence[str], ends: tuple[float, float], unit: str = "") -> tuple[float, float]:

@@ -14,9 +14,11 @@ from finefield import exports
 from finefield.analysis.scoreboard import Validation
 from finefield.emulators import Emulator
 from finefield.exports.names import identifiers
+from finefield.optimization.result import KIND
 from finefield.progress import Progress
 from finefield.quantities import named_quantities
-from finefield.report.opening import readable, suggested
+from finefield.report.opening import posed, readable, suggested
+from finefield.report.ranking import ranked_outputs
 from finefield.study import Study
 from finefield.ui import entry, jobs, state, widgets, workspace
 from finefield.ui.markdown import md
@@ -66,9 +68,8 @@ class ExportedFile:
 def choose(emulator: Emulator) -> Choice:
     study = emulator.study
     st.markdown(":small[Quantities]")
-    texts = state.left(
-        _QUANTITIES, named_quantities(study) or state.memo(study, "suggested", lambda: suggested(study))[:2]
-    )
+    texts = state.left(_QUANTITIES)
+    texts = _usual(study) if texts is None else texts
     chosen = state.memo(study, (_QUANTITIES, *texts), lambda: readable(study, texts))
     quantity_picker(study, chosen, _QUANTITIES, "export.builder")
     fields = _fields(study)
@@ -89,15 +90,22 @@ def choose(emulator: Emulator) -> Choice:
     return Choice(emulator, {each.text: each.expression for each in chosen}, fields, stem + suffix, validation)
 
 
+def _usual(study: Study) -> list[str]:
+    """The named quantities, and those of the latest optimisation. Failing both, the first two that are suggested."""
+    latest = list(state.project().saved(KIND).values())[-1:]
+    sought = [each.text for saved in latest for each in posed(study, saved.value.problem)]
+    return list(dict.fromkeys([*named_quantities(study), *sought])) or suggested(study)[:2]
+
+
 def _fields(study: Study) -> list[str]:
-    names = [*study.vectors, *(name for name in study.outputs if not study.is_scalar(name))]
+    names = [*study.vectors, *(name for name in ranked_outputs(study, study.outputs) if not study.is_scalar(name))]
     left = st.session_state[state.kept(_FIELDS, [])]
     if (usable := [name for name in left if name in names]) != left:
         st.session_state[_FIELDS] = usable
     if not names:
         return []
     tip = "A field is given at every point of its mesh, which makes the file larger."
-    return st.multiselect("Fields", names, key=_FIELDS, placeholder="None: only the quantities", help=tip)
+    return entry.several("Fields", names, key=_FIELDS, placeholder="None: only the quantities", help=tip)
 
 
 def start(choice: Choice) -> None:

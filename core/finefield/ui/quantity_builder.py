@@ -12,9 +12,9 @@ import streamlit as st
 
 from finefield.digits import beside, exact, shown, span
 from finefield.errors import FinefieldError
-from finefield.quantities import Constraint, Quantity, quote, usual_quantities
-from finefield.quantities.naming import magnitudes
+from finefield.quantities import Constraint, Quantity, quote
 from finefield.quantities.parsing import limit_signs
+from finefield.report.ranking import ranked_outputs, ranked_quantities
 from finefield.study import Study
 from finefield.ui import entry, state, widgets
 from finefield.ui.quantity_menus import menus
@@ -44,10 +44,12 @@ def unit_of(study: Study, text: str) -> str:
 
 def offered(study: Study) -> list[str]:
     """What a menu of quantities lists."""
-    fields = [name for name in study.outputs if not study.is_scalar(name)]
-    others = [f"{kind}({quote(name)})" for name in fields for kind in ("std", "integral")]
-    others = [*(f"{kind}({whole})" for whole in magnitudes(study) for kind in ("max", "mean")), *others]
-    return [*usual_quantities(study), *others, *(quote(each.name) for each in study.inputs if not each.is_choice)]
+    others = [f"{kind}({quote(name)})" for name in _fields(study) for kind in ("std", "integral")]
+    return [*ranked_quantities(study), *others, *(quote(each.name) for each in study.inputs if not each.is_choice)]
+
+
+def _fields(study: Study) -> list[str]:
+    return ranked_outputs(study, (name for name in study.outputs if not study.is_scalar(name)))
 
 
 def first_offered(study: Study, key: str) -> str:
@@ -132,7 +134,7 @@ def _choose(study: Study, key: str, default: str | None, label: str) -> str:
     st.menu_button("Choose", options, key=menu, format_func=md, on_click=lambda: session.update({key: session[menu]}))
     with st.popover("Edit"):
         _naming(study, key, text)
-        if fields := [name for name in study.outputs if not study.is_scalar(name)]:
+        if fields := _fields(study):
             with widgets.guard():
                 _menus(study, fields, key)
     return text

@@ -5,7 +5,7 @@ import streamlit as st
 from finefield.quantities import Quantity
 from finefield.report.opening import readable, suggested
 from finefield.study import Study
-from finefield.ui import state
+from finefield.ui import entry, state
 from finefield.ui.markdown import md
 from finefield.ui.quantity_builder import quantity_builder
 
@@ -23,7 +23,7 @@ def quantity_picker(study: Study, chosen: list[Quantity], key: str, builder: str
 
     with st.container(horizontal=True, vertical_alignment="center"):
         options = list(dict.fromkeys([*state.memo(study, "suggested", lambda: suggested(study)), *texts]))
-        st.multiselect("Quantities", options, key=key, label_visibility="collapsed", placeholder="Choose quantities")
+        entry.several("Quantities", options, key=key, label_visibility="collapsed", placeholder="Choose quantities")
         with st.popover("Build another", icon=":material/function:"), st.container(width=620):
             quantity_builder(study, builder)
             st.button("Add it", type="primary", on_click=add)

@@ -10,6 +10,7 @@ from plotly.graph_objects import Figure
 from finefield.digits import column_digits
 from finefield.emulators import Emulator
 from finefield.io.project import SavedResult
+from finefield.report.ranking import ranked_outputs
 from finefield.study import Study
 from finefield.study.arrays import listing
 from finefield.ui import jobs, state, training
@@ -101,8 +102,16 @@ def out_of_date(item: SavedResult | Emulator, what: str = "This result") -> bool
     return stale
 
 
-def field_picker(study: Study, key: str, names: Sequence[str], label: str = "Field") -> str:
-    """Choose one of `names`, which are outputs of the study or their summaries."""
+def field_picker(study: Study, key: str, names: Sequence[str], label: str = "Field", about: Iterable[str] = ()) -> str:
+    """Choose one of `names`, which are outputs of the study or their summaries.
+
+    It opens on the main one, and turns to one of those that the page is `about` whenever they change.
+    """
+    names, about = ranked_outputs(study, names), set(about)
+    wanted = [name for name in names if name in about]
+    if wanted and st.session_state[state.kept(f"{key}.about", [])] != wanted:
+        st.session_state[f"{key}.about"] = wanted
+        st.session_state[state.kept(key, wanted[0])] = wanted[0]
     if st.session_state[state.kept(key, names[0])] not in names:
         st.session_state[key] = names[0]
     shown = {name: f"{name} ({unit})" if (unit := study.unit(name)) else name for name in names}

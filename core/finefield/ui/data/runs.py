@@ -13,6 +13,7 @@ from finefield.io.importing import overview
 from finefield.plots.fields import field_figure
 from finefield.report.comparison import Panel
 from finefield.report.parts import is_part
+from finefield.report.ranking import ranked_outputs
 from finefield.study import Run, Standing, Study
 from finefield.ui import state, widgets
 from finefield.ui.data import changing
@@ -38,7 +39,7 @@ def show(study: Study, key: str, saved: bool = False) -> None:
     choose(place)
     _table(study, places, place, choose, key)
     run, standing = study.runs[place], study.standings[place]
-    fields = [name for name, own in run.outputs.items() if own.mesh is not None]
+    fields = ranked_outputs(study, (name for name, own in run.outputs.items() if own.mesh is not None))
     labels = {each: f"{each + 1}: {study.runs[each].name} ({study.level_name(study.runs[each])})" for each in places}
     box = f"{key}.run.{hash(tuple(labels.values()))}"
     st.session_state[box] = place

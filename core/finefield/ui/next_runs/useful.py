@@ -9,6 +9,7 @@ from finefield.advice import CRITERIA, DEFAULT_CRITERION, MAX_BATCH, Advice, cri
 from finefield.advice.plans import counts_for
 from finefield.emulators import Emulator
 from finefield.plots.advice import criterion_figure
+from finefield.report.ranking import ranked_outputs, solve_times
 from finefield.study import Study
 from finefield.study.domain import Domain
 from finefield.ui import entry, state, widgets
@@ -58,7 +59,14 @@ def choices(study: Study) -> dict[str, Any]:
         format_func=lambda name: f"{_AIMS[name]} ({name})",
         help=f"If in doubt, keep the first.\n\n{meanings}",
     )
-    names = which.multiselect("Outputs to learn", study.outputs, key=outputs, placeholder="All")
+    # A solve time is mostly noise, which would draw runs to itself.
+    timings = solve_times(study)
+    finest = [study, *(level for level in study.levels if len(level) > 1)][-1]
+    usual = [name for name in finest.outputs if name not in timings] if timings else []
+    with which:
+        every = f"All but {', '.join(timings)}" if usual else "All"
+        options = ranked_outputs(study, study.outputs)
+        names = entry.several("Outputs to learn", options, key=outputs, placeholder=every) or usual
     return {"n": n, "budget": budget, "criterion": criterion, "outputs": tuple(names) or None}
 
 

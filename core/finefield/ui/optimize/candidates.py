@@ -10,6 +10,7 @@ from finefield.io.project import Project
 from finefield.optimization import OptimizationResult
 from finefield.plots.fields import field_figure
 from finefield.report.comparison import Panel
+from finefield.report.opening import posed
 from finefield.report.parts import is_part
 from finefield.report.scene import drawn_fields
 from finefield.study import Run, Study
@@ -39,7 +40,8 @@ def show(result: OptimizationResult, rows: list[int]) -> None:
     if emulator is None:
         st.caption("No emulator in the project takes these designs' inputs, so their fields cannot be predicted.")
     if fields:
-        output, maps = widgets.field_picker(study, "optimize.field", fields), []
+        about = [name for each in posed(study, result.problem) for name in each.outputs]
+        output, maps = widgets.field_picker(study, "optimize.field", fields, about=about), []
         if emulator is not None and output in predictable:
             _say_if_retrained(emulator, result)
             maps += _predicted(emulator, output, designs, names)

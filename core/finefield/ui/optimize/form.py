@@ -12,13 +12,14 @@ from finefield.errors import FinefieldError
 from finefield.examples import Preset, example_of
 from finefield.optimization import Problem
 from finefield.optimization.problem import EVALUATIONS, MAX_EVALUATIONS, MAX_OBJECTIVES, MAX_POPULATION, POPULATION
-from finefield.quantities import Constraint, usual_quantities
+from finefield.quantities import Constraint
 from finefield.quantities.quantity import check_order
+from finefield.report.ranking import ranked_quantities
 from finefield.study import Study
 from finefield.study.kinds import described
 from finefield.ui import entry, state, widgets
 from finefield.ui.analyse.tolerances import scatter_inputs
-from finefield.ui.quantity_builder import constraint_builder, constraint_parts, quantity_builder
+from finefield.ui.quantity_builder import constraint_builder, constraint_parts, first_offered, quantity_builder
 from finefield.ui.widgets import md
 
 _GOALS, _LIMITS = "optimize.goals", "optimize.limits"
@@ -114,13 +115,14 @@ def _goals(study: Study) -> list[tuple[str, str]]:
     numbers, goals = st.session_state[state.kept(_GOALS, [0])], []
     for position, number in enumerate(numbers, 1):
         with st.container(horizontal=True, gap="xsmall", wrap=False):
-            key = state.kept(f"{_GOALS}.{number}.sense", "Maximise")
+            peak = first_offered(study, f"{_GOALS}.{number}").startswith("max(")
+            key = state.kept(f"{_GOALS}.{number}.sense", "Minimise" if peak else "Maximise")
             sense = st.selectbox(f"Aim {position}", ["Maximise", "Minimise"], key=key, width=125)
             with st.container(gap="xxsmall"):
                 quantity = quantity_builder(study, f"{_GOALS}.{number}", label=f"Objective {position}")
             _remove_button(_GOALS, number, disabled=len(numbers) == 1)
         goals.append((sense, "" if quantity is None else quantity.text))
-    usual = usual_quantities(study)
+    usual = ranked_quantities(study)
     unused = next((text for text in usual if text not in [text for _, text in goals]), usual[0])
     st.button(
         "Add an objective",
@@ -143,7 +145,7 @@ def _limits(study: Study) -> list[tuple[Constraint, ...]]:
                 parts = constraint_builder(study, f"{_LIMITS}.{number}", label=f"Constraint {position}")
             _remove_button(_LIMITS, number)
         limits.append(parts)
-    usual = usual_quantities(study)
+    usual = ranked_quantities(study)
     first = {".quantity": next((text for text in usual if text.startswith("max(")), usual[0]), ".sign": "<="}
     st.button("Add a constraint", icon=":material/add:", on_click=_add, args=(_LIMITS, first | {".limit": None}))
     return limits

@@ -33,7 +33,7 @@ def runner_for(study: Study) -> Runner | None:
     if example is not None and not (runner and runner.simulator.title.partition(":")[0] == example.name):
         runner = replace(runner, simulator=BuiltIn(example.name), scheduler=None) if runner else Runner.of(example.name)
     if runner is None:
-        st.caption("To make runs from here, start Finefield with your solver: `finefield --simulator solver.py:run`.")
+        st.caption("To make runs from here, start with your solver: `finefield --simulator solver.py:simulate`.")
         return None
     try:
         runner.simulator.check(study)

@@ -44,7 +44,7 @@ def current(project: Project, study: Study) -> Validation | None:
     trained = list(dict.fromkeys([active.method, *project.emulators])) if active else [training.DEFAULT]
     _follow_latest(project)
     with st.container(border=True, horizontal=True, vertical_alignment="bottom"):
-        methods = st.multiselect(
+        methods = entry.several(
             "Methods to compare",
             list(METHODS),
             # Training another method starts the choice afresh, so that it is not left out unnoticed.
