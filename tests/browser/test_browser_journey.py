@@ -138,7 +138,7 @@ def test_a_newcomer_reaches_a_live_fuel_cell_in_one_click_and_leaves_no_file(das
     tab = dashboard.open()
     # A mistake that is found in a widget's callback must not leave the page blank.
     twice = [{"name": "a.csv", "mimeType": "text/csv", "buffer": b"a,b"}] * 2
-    tab.get_by_test_id("stMain").locator("input[type=file]").first.set_input_files(twice)
+    tab.locator("[class*=st-key-study-upload] input[type=file]").set_input_files(twice)
     expect(tab.get_by_test_id("stAlert")).to_contain_text("Several files are called")
     dashboard.settle(tab)
     press(tab, "Explore the example")

@@ -10,7 +10,7 @@ from tests.importing.layouts import csv
 def upload(dashboard, files):
     tab = dashboard.open("data", project=Project())
     payload = [{"name": name, "mimeType": "application/octet-stream", "buffer": data} for name, data in files.items()]
-    tab.locator("input[type=file]").first.set_input_files(payload)
+    tab.locator("[class*=st-key-study-upload] input[type=file]").set_input_files(payload)
     return tab
 
 

@@ -61,8 +61,8 @@ def choices(study: Study) -> dict[str, Any]:
     )
     # A solve time is mostly noise, which would draw runs to itself.
     timings = solve_times(study)
-    finest = [study, *(level for level in study.levels if len(level) > 1)][-1]
-    usual = [name for name in finest.outputs if name not in timings] if timings else []
+    finest = next((level.outputs for level in study.levels[::-1] if len(level) > 1), study.outputs)
+    usual = [name for name in finest if name not in timings] if timings else []
     with which:
         every = f"All but {', '.join(timings)}" if usual else "All"
         options = ranked_outputs(study, study.outputs)
