@@ -92,7 +92,8 @@ class Run:
     """One call of the solver.
 
     `status` is what was recorded of it: "done", "failed", or what the user chose: "set aside", "kept" whatever the
-    checks say, or "replaced" by a later run. Whether it is used is in `Study.standings`.
+    checks say, or "replaced" by a later run. One that is "done" but has a `reason`, such as that it did not converge,
+    is set aside by the checks. Whether it is used is in `Study.standings`.
     """
 
     name: str

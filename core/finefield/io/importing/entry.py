@@ -32,7 +32,8 @@ def import_study(
     levels
         The files, folders or values of a column that are levels, cheapest first, or ["one"].
     failed
-        The values that mean that a run failed, such as [-1], or [] if none does.
+        The values that mean that a run failed, such as [-1], or [] if none does. Add "unsolved" to set aside runs
+        that did not converge, when most of a level did not.
     repeats
         What different results for one design are: "repeat", "mode", "time" or "replace".
     encoding
