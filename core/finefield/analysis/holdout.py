@@ -217,7 +217,7 @@ def score_runs(
 
 def score_summary(emulator: Emulator, name: str, kind: str, output: str, runs: Level, rows: np.ndarray) -> RunScores:
     """Score a number such as `max(S)` as searches and exports predict it, which need not be by its own model."""
-    estimate = estimator(emulator, f"{kind}({quote(output)})").estimate(runs.inputs[rows])
+    estimate = estimator(emulator, f"{kind}({quote(output)})").estimate(runs.inputs[rows], between_steps=False)
     limits, moving = special.stdtrit(estimate.dof, (1 + np.array(CONFIDENCES)) / 2), np.ones(1, dtype=bool)
     each = zip(runs.values[name][rows], estimate.mean[:, None], estimate.std[:, None], strict=True)
     found = [scores.of_run(*run, estimate.dof, limits, moving, estimate.logarithmic) for run in each]

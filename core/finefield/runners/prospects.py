@@ -56,7 +56,7 @@ def _gains(scorer: Scorer, x: np.ndarray, standings: Standings, seed: int) -> tu
         return np.ones(len(x)), np.ones(len(x))
     known = standings.objectives[np.isfinite(standings.objectives).all(axis=1)]
     span = np.where(np.ptp(known, axis=0) > 0, np.ptp(known, axis=0), 1.0)
-    estimates = [scorer.estimators[text].estimate(x) for text in problem.objectives]
+    estimates = [scorer.estimators[text].estimate(x, between_steps=False) for text in problem.objectives]
     means = np.column_stack([each.mean for each in estimates]) * problem.signs
     scales = np.column_stack([each.scale for each in estimates])
     draws = special.ndtri(sobol_points(_DRAWS, len(estimates), seed).clip(1e-3, 1 - 1e-3))
@@ -73,7 +73,7 @@ def _chance_feasible(scorer: Scorer, x: np.ndarray) -> np.ndarray:
         return (scorer.score(x)[1] >= 0).all(axis=1).astype(float)
     chance = np.ones(len(x))
     for constraint in scorer.constraints:
-        estimate = scorer.estimators[constraint.quantity.text].estimate(x)
+        estimate = scorer.estimators[constraint.quantity.text].estimate(x, between_steps=False)
         below = estimate.chance_below(constraint.limit)
         chance *= np.nan_to_num(below if constraint.upper else 1 - below) * np.isfinite(estimate.mean)
     return chance
