@@ -171,12 +171,14 @@ def maps(browser: Browser, folder: Path) -> None:
             emulator = ff.fit(study, method)
             file.write_text(page("Viewer", live(emulator, Opening(quantities=[]))), "utf-8")
             tab.goto(file.as_uri(), timeout=300_000)
-            assert "Drawn from" not in tab.locator(".ff-field").inner_text(), "every point must be in use"
+            thinned = re.search(r"Drawn from ([\d,]+)", tab.locator(".ff-field").inner_text())
             trials = np.array([[dragged(tab, SECONDS, moving) for moving in (False, True)] for _ in range(REPEATS)])
             (empty, moving), cost = trials[:, :, 0].max(axis=0), trials[:, 1, 1].min()
-            rank = len(emulator.models["T"].vectors)
-            rows.append([name, method, rank, f"{empty:.0f}", f"{moving:.0f}", f"{moving / empty:.2f}", f"{cost:.0f}"])
-    header = ["Points", "Method", "Basis vectors", "Empty, frames/s", "Dragging, frames/s", "Ratio", "ms a frame"]
+            model = emulator.models["T"]
+            basis = f"{len(model.vectors)} vectors" if hasattr(model, "vectors") else "lined up"
+            basis += f", drawn from {thinned[1]} points" if thinned else ""
+            rows.append([name, method, basis, f"{empty:.0f}", f"{moving:.0f}", f"{moving / empty:.2f}", f"{cost:.0f}"])
+    header = ["Points", "Method", "Model", "Empty, frames/s", "Dragging, frames/s", "Ratio", "ms a frame"]
     table("Frame rate of a map", header, rows)
 
 

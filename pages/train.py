@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from finefield.emulators import KERNEL_TITLES, METHODS, Emulator
-from finefield.report.ranking import ranked_outputs
+from finefield.study.ranking import ranked_outputs
 from finefield.ui import entry, jobs, state, training, widgets
 from finefield.ui.widgets import md
 

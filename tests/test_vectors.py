@@ -55,3 +55,20 @@ def test_components_that_do_not_belong_together():
         ff.Study.from_arrays([A], fields | {"U": [flow(A)]})
     with pytest.raises(FinefieldError, match="same number of components at every level"):
         ff.Study.from_arrays([A, A], {"U": [flow(A), flow(A)[..., 0]]})
+
+
+def test_a_component_of_round_off_sets_no_run_aside_and_draws_no_runs():
+    noise = np.random.default_rng(0).normal(size=(6, 9, 1)) * 1e-17
+    noise[2] *= 1e3
+    study = ff.Study.from_arrays([A], {"U": [np.dstack([flow(A), noise])]}, {"U": [X]})
+    assert all(each.used for each in study.standings)
+    assert chosen_outputs(study, None) == ["U_x", "U_y"]
+    assert ff.validate(study, "fine-only", folds=2).outputs == ("U_x", "U_y")
+    real = ff.Study.from_arrays([A], {"U": [np.dstack([flow(A), noise * 1e11])]}, {"U": [X]})
+    assert real.standings[2].status == "set aside"
+
+
+def test_a_tensor_on_a_changing_shape_is_not_summarised_by_component():
+    points = [a * X for a in A]
+    study = ff.Study.from_arrays([A], {"S": [[np.outer(s, np.arange(1, 7)) for s in points]]}, {"S": [points]})
+    assert study.targets == study.outputs

@@ -8,11 +8,12 @@ import pytest
 import streamlit as st
 
 import finefield as ff
+from finefield.advice.choice import chosen_outputs
 from finefield.io.project import Project
 from finefield.report import Opening
-from finefield.report.ranking import ranked_outputs, ranked_quantities
+from finefield.report.ranking import ranked_quantities
+from finefield.study.ranking import ranked_outputs
 from finefield.ui import entry
-from finefield.ui.next_runs import useful
 from tests.pages.test_data_page import drop, press
 
 LENGTHS, SHARES = np.linspace(1, 2, 5), np.linspace(0, 1, 6)
@@ -39,7 +40,7 @@ def test_whole_fields_come_first_and_solve_times_last(names, outputs, quantities
     assert ranked_quantities(study)[:2] == quantities
 
 
-def test_each_page_opens_on_what_matters(open_page, monkeypatch):
+def test_each_page_opens_on_what_matters(open_page):
     emulator = ff.fit(study := rod("solve_time", "mass", "U_x", "U_y", "S", "T"), "fine-only")
     assert Opening().state(emulator)["field"] == "S"
     result = ff.optimize(emulator, minimize="mass", subject_to="mean(T) >= 1.5", population=10, evaluations=20)
@@ -57,11 +58,8 @@ def test_each_page_opens_on_what_matters(open_page, monkeypatch):
     assert (field.value, field.options) == ("T", ["S", "T", "U_x", "U_y"])
     assert field.select("S").run().selectbox("optimize.field").value == "S"
     assert open_page.goto(at, "export").multiselect("export.quantities").value == ["mass", "mean(T)"]
-
-    asked = []
-    monkeypatch.setattr(useful, "learn", lambda *given: asked.append(given[-1]["outputs"]) or st.stop())  # noqa: TID251
-    open_page.goto(at, "next_runs")
-    assert set(asked[0]) == set(study.outputs) - {"solve_time"}
+    learned = open_page.goto(at, "next_runs").multiselect[0]
+    assert learned.placeholder == "All but solve_time" and "solve_time" not in chosen_outputs(study, None)
 
 
 def test_a_unit_is_typed_once_for_a_tensor_and_a_static_result_has_no_times(open_page, monkeypatch):

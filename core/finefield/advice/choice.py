@@ -17,6 +17,7 @@ from finefield.emulators import Emulator, fit
 from finefield.errors import FinefieldError
 from finefield.limits import MAX_RUNS
 from finefield.study import Study
+from finefield.study.ranking import incidental
 
 MAX_BATCH = 256
 _USUAL_BATCH = 4
@@ -116,14 +117,15 @@ def check_request(criterion: str, seed: int) -> None:
 
 
 def chosen_outputs(study: Study, outputs: Sequence[str] | str | None) -> list[str]:
-    """What advice aims to learn: by default, the outputs that the finest runs have.
+    """What advice aims to learn: by default, the outputs that the finest runs have, but for solve times and round-off.
 
     One whose region moves is joined by its volume, and the extreme that varies more: the other is often no more than
     the mesh's noise about zero. Unless every run could be morphed, its mean stands for its field.
     """
     having = [level for level in study.levels if len(level) > 1]
     names, volumes = [], set()
-    asked = [outputs] if isinstance(outputs, str) else outputs or (having[-1] if having else study).outputs
+    every, left = (having[-1] if having else study).outputs, incidental(study)
+    asked = [outputs] if isinstance(outputs, str) else outputs or [name for name in every if name not in left] or every
     for name in (own for each in asked for own in components(each, study.outputs)):
         levels = study.levels_with(name)  # refuses an unknown name
         if not study.moves(name) or f"volume({name})" not in study.targets:

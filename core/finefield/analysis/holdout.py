@@ -15,6 +15,7 @@ from finefield.quantities import estimator, quote
 from finefield.stored import stored
 from finefield.study import Field, Level, Mesh, Study
 from finefield.study.arrays import listing
+from finefield.study.ranking import round_off
 
 BASELINE = "fine-only"
 # The stated chances at which intervals are checked.
@@ -124,8 +125,9 @@ def without(study: Study, held: np.ndarray) -> Study:
 
 
 def scored_outputs(study: Study, runs: Level) -> list[str]:
-    """The study's targets that these runs can score."""
-    return [name for name in study.targets if name in runs.values]
+    """The study's targets that these runs can score. Round-off cannot be predicted, and is not scored."""
+    noise = round_off(study)
+    return [name for name in study.targets if name in runs.values and name not in noise]
 
 
 def summaries_of_fields(study: Study, scored: Sequence[str]) -> Summaries:

@@ -9,6 +9,7 @@ from finefield.analysis import holdout
 from finefield.analysis.holdout import Methods, RunScores
 from finefield.analysis.parallel import run_all
 from finefield.analysis.scoreboard import Entry, Validation, data_mark, scored_runs, spends
+from finefield.digits import counted
 from finefield.emulators import Setup, together
 from finefield.errors import FinefieldError
 from finefield.progress import Progress, finish
@@ -85,7 +86,7 @@ def validate_steps(
     tasks = [(each, setups[method], rows, on, summaries) for each, method, rows in keys]
 
     found: dict[tuple[str, str], list[RunScores | str]] = {(name, method): [] for name in outputs for method in setups}
-    yield Progress(0, len(tasks), "Starting", None)
+    yield Progress(0, len(tasks), f"Making the first of {counted(len(tasks), 'fit')}", None)
     for done, ((_, method, _), results) in enumerate(zip(keys, run_all(_score, tasks, jobs), strict=True), 1):
         for output, result in results.items():
             found[output, method].append(result)

@@ -25,7 +25,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Group:
+class ArrayGroup:
     """Arrays by their paths inside a group, which is made again only when its mark changes."""
 
     mark: str
@@ -45,24 +45,26 @@ def tables(study: Study | None) -> dict[str, Rows]:
 
 def groups(
     study: Study | None, tables: Container[str], emulators: Mapping[str, Emulator], results: Mapping[str, Any]
-) -> dict[str, Group]:
+) -> dict[str, ArrayGroup]:
     found = {}
     for path, level in _levels(study):
         for output in level.outputs:
             if f"{path}/values/{_name(output)}" in tables and (mesh := level.meshes[output]) is not None:
                 places = _places(mesh)
-                found[f"{path}/meshes/{_name(output)}"] = Group(
+                found[f"{path}/meshes/{_name(output)}"] = ArrayGroup(
                     " ".join(map(parts.array_key, places.values())), places.items
                 )
         apart = [output for output in level.outputs if f"{path}/values/{_name(output)}" not in tables]
         for row, (run, *_) in enumerate(level.repeats if apart else ()):
-            found[f"{path}/runs/{row}"] = Group(parts.text_key(repr((run.digest, apart))), partial(_own, run, apart))
+            found[f"{path}/runs/{row}"] = ArrayGroup(
+                parts.text_key(repr((run.digest, apart))), partial(_own, run, apart)
+            )
     for method, emulator in emulators.items():
-        found[f"/emulators/{_name(method)}"] = Group(parts.part_of(emulator).key, partial(_bases, emulator))
+        found[f"/emulators/{_name(method)}"] = ArrayGroup(parts.part_of(emulator).key, partial(_bases, emulator))
     for kind, saved in results.items():
         for name, result in saved.items():
             part = parts.part_of(result)
-            found[f"/results/{_name(kind)}/{_name(name)}"] = Group(part.key, partial(_arrays_of, part))
+            found[f"/results/{_name(kind)}/{_name(name)}"] = ArrayGroup(part.key, partial(_arrays_of, part))
     return found
 
 

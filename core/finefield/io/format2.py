@@ -65,7 +65,7 @@ class ProjectContents:
     needs: Needs = field(default_factory=Needs)
     tables: dict[str, GrowingTable] = field(default_factory=dict)
     marks: dict[str, str] = field(default_factory=dict)
-    groups: dict[str, documented.Group] = field(default_factory=dict)  # known only if they are yet to be written
+    groups: dict[str, documented.ArrayGroup] = field(default_factory=dict)  # known only if they are yet to be written
 
     @classmethod
     def of(cls, values: dict[str, Any], old: "ProjectContents | None" = None) -> "ProjectContents":

@@ -21,7 +21,7 @@ from finefield.stored import stored
 from finefield.study import Run, Study
 
 if TYPE_CHECKING:
-    from finefield.analysis.scoreboard import Validation
+    pass
 
 PathLike = str | os.PathLike[str]
 
@@ -121,17 +121,6 @@ class Project:
     def result(self, kind: str, name: str, default: Any = None) -> Any:
         saved = self.saved(kind)
         return saved[name].value if name in saved else default
-
-    def validation_of(self, emulator: Emulator) -> Validation | None:
-        """The one that the Validate page last showed, of those that scored this very emulator on these runs."""
-        from finefield.analysis.scoreboard import data_mark
-
-        # The project's study may have been given test runs since.
-        study = emulator.study if self.study is None or self.out_of_date(emulator) else self.study
-        for found in (each.value for each in reversed(self.saved("validation").values())):
-            if found.is_of(emulator) and found.fingerprint == data_mark(study, found.on):
-                return found.relabelled(study)
-        return None
 
     def with_result(
         self, kind: str, name: str, value: Any, study: Study | None = None, made_from: dict[str, str] | None = None

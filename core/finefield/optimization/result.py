@@ -227,7 +227,8 @@ def _summary(scorer: Scorer, table: pd.DataFrame, units: dict[str, str]) -> str:
         return f"{len(table)} Pareto designs: in each, one objective can gain only if another loses."
     row = table.iloc[0]
     study = scorer.emulator.study
-    results = [text for text in scorer.problem.objectives if text not in study.input_names]
+    posed = dict.fromkeys([*scorer.problem.objectives, *(each.quantity.text for each in scorer.constraints)])
+    results = [text for text in posed if text not in study.input_names]
     values = ", ".join(f"{text} = {shown(row[text], units[text], _digits(row, text))}" for text in results)
     return f"The best design is {_design(study, row)}{f', where {values}' * bool(results)}."
 

@@ -13,11 +13,12 @@ from finefield.errors import FinefieldError
 from finefield.examples import example_of
 from finefield.optimization import Problem
 from finefield.quantities import Quantity, named_quantities
-from finefield.report.ranking import ranked_outputs, ranked_quantities
+from finefield.report.ranking import ranked_quantities
 from finefield.report.scene import drawn_fields, drawn_vectors, undrawn
 from finefield.study import Input, Study
 from finefield.study.choices import code_of, word_of
 from finefield.study.domain import Domain
+from finefield.study.ranking import ranked_outputs
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from finefield.plots.pixels import drawing
 from finefield.report.designs import design_graph
 from finefield.report.nodes import nodes
 from finefield.report.parts import CELL_BYTES, is_part, part
-from finefield.report.ranking import ranked_outputs
 from finefield.report.shapes import ShapeExtent, displacements, portable_shape, shape_of
 from finefield.report.values import SCALAR, SentMesh, described, gathered
 from finefield.study import Mesh, Study
 from finefield.study.domain import Domain
+from finefield.study.ranking import ranked_outputs
 from finefield.study.vectors import Components
 
 # Together these stay under the 200 MB that Streamlit lets one message be.

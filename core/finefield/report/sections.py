@@ -14,17 +14,18 @@ from finefield.emulators import Emulator
 from finefield.errors import FinefieldError
 from finefield.io.importing.overview import left_out
 from finefield.io.project import Project
+from finefield.io.validations import validations_of
 from finefield.optimization.result import KIND, OptimizationResult
 from finefield.plots.front import front_figure
 from finefield.plots.sweep import curve_figure
 from finefield.plots.validation import calibration_figure, leaderboard_figure
 from finefield.report.markup import Markup, chart, table, tag, warning
 from finefield.report.opening import Opening
-from finefield.report.ranking import ranked_outputs
 from finefield.report.readings import reading
 from finefield.runners import confirmed
 from finefield.study import Input, Level, Study
 from finefield.study.kinds import described
+from finefield.study.ranking import ranked_outputs
 
 # A study with no more runs than this is validated for its report, if it has not been already.
 MOST_TO_VALIDATE = 400
@@ -114,7 +115,7 @@ def validation(project: Project, emulator: Emulator) -> Iterator[Markup]:
     study = emulator.study
     if project.study is not None and not project.out_of_date(emulator):
         study = project.study  # which may have been given test runs since
-    saved = project.validation_of(emulator)
+    saved = next(iter(validations_of(project, emulator)), None)
     try:
         found = saved or _new_validation(project, emulator, study)
     except FinefieldError as error:

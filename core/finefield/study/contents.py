@@ -340,9 +340,10 @@ class StudyContents:
     def targets(self) -> tuple[str, ...]:
         """What is trained on and validated: each output that can be put on one mesh, and the summaries.
 
-        Those of a vector's components are seldom wanted beside its field, and are learned only when asked for.
+        Those of components are seldom wanted beside the whole field, and are learned only when asked for.
         """
         names, components = [], {each.name for each in self.output_types if each.component}
+        components |= {name for own in self.vectors.values() for name in own.values()}
         for output in self.outputs:
             names += [output] * (predicted := self.has_field(output))
             if not (predicted and output in components):

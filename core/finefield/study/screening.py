@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from finefield.study import endings, outliers
+from finefield.study import endings, outliers, vectors
 from finefield.study.codes import failure_codes, may_hold_code
 from finefield.study.inputs import InputSpace
 from finefield.study.mesh import Mesh
@@ -238,7 +238,9 @@ def _outliers(
         return designs_of([glances[number] for number in numbers], len(space.inputs))
 
     odd: dict[int, dict[str, float]] = {}
-    for output in outputs:
+    # Round-off differs by decades from run to run, and shows no fault.
+    noise = vectors.round_off({output: own for level in levels for output, (_, own) in level.items() if len(own)})
+    for output in (each for each in outputs if each not in noise):
         having = [level[output][0] for level in levels if output in level]
         ends = [level[output][1] for level in levels if output in level]
         sizes = list(map(outliers.sizes_of, ends))

@@ -11,6 +11,7 @@ from finefield.study.record import Output
 
 Components = dict[str, str]  # the output for each axis ("x"), or for each pair of axes ("xy")
 
+_ROUND_OFF = 1e-10
 _PAIRS = tuple(a + b for a in "xyz" for b in "xyz")
 # By their number, in VTK's order.
 _LABELS = {
@@ -43,6 +44,18 @@ def gathered(outputs: Iterable[Output], scalars: Collection[str], taken: Collect
         if len(own) > 1 and alike and name not in taken:
             order = _LABELS[6] if set(own) == set(_LABELS[6]) else sorted(own)
             found.setdefault(name, {label: own[label].name for label in order})
+    return found
+
+
+def round_off(ends: Mapping[str, np.ndarray]) -> set[str]:
+    """The components that are nothing beside their fellows, as a 2-D solve leaves `U_z`.
+
+    `ends` has each output's least and greatest values, as (runs, 2).
+    """
+    found = set()
+    for own in gathered((Output(name, location="nodes") for name in ends), (), ()).values():
+        sizes = {name: np.median(np.abs(ends[name]).max(axis=1)) for name in own.values()}
+        found |= {name for name, size in sizes.items() if size < _ROUND_OFF * max(sizes.values())}
     return found
 
 

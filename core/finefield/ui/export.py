@@ -14,12 +14,13 @@ from finefield import exports
 from finefield.analysis.scoreboard import Validation
 from finefield.emulators import Emulator
 from finefield.exports.names import identifiers
+from finefield.io.validations import validations_of
 from finefield.optimization.result import KIND
 from finefield.progress import Progress
 from finefield.quantities import named_quantities
 from finefield.report.opening import posed, readable, suggested
-from finefield.report.ranking import ranked_outputs
 from finefield.study import Study
+from finefield.study.ranking import ranked_outputs
 from finefield.ui import entry, jobs, state, widgets, workspace
 from finefield.ui.markdown import md
 from finefield.ui.provenance import Sources, changed, digests
@@ -44,7 +45,7 @@ class Choice:
     quantities: dict[str, str]  # each one's expression, by its name
     fields: list[str]
     file: str
-    validation: Validation | None
+    validations: list[Validation]
 
     @property
     def sources(self) -> Sources:
@@ -53,7 +54,7 @@ class Choice:
             "the quantities": list(self.quantities.items()),
             "the fields": self.fields,
             "the format or name": self.file,
-            "the validation": self.validation and (self.validation.fingerprint, self.validation.scored_on),
+            "the validation": [(each.fingerprint, each.scored_on) for each in self.validations],
         }
 
 
@@ -85,9 +86,9 @@ def choose(emulator: Emulator) -> Choice:
     tip = "The file's name, which is also that of the FMU's model or MATLAB's function, and starts every name in C."
     name = entry.text_box("Name", state.kept("export.name", usual), max_chars=50, width=320, help=tip)
     (stem,) = identifiers([name.strip() or usual])
-    if (validation := state.project().validation_of(emulator)) is None:
+    if not (validations := validations_of(state.project(), emulator)):
         st.caption("Validate this emulator first, and the file will state its measured accuracy.")
-    return Choice(emulator, {each.text: each.expression for each in chosen}, fields, stem + suffix, validation)
+    return Choice(emulator, {each.text: each.expression for each in chosen}, fields, stem + suffix, validations)
 
 
 def _usual(study: Study) -> list[str]:
@@ -115,7 +116,7 @@ def start(choice: Choice) -> None:
 
 def _building(choice: Choice) -> Iterator[Progress[ExportedFile | None]]:
     yield Progress(0, 2, "Collecting the model", None)
-    model = exports.exported(choice.emulator, list(choice.quantities), choice.fields, choice.validation)
+    model = exports.exported(choice.emulator, list(choice.quantities), choice.fields, choice.validations)
     yield Progress(1, 2, f"Writing {choice.file}", None)
     with TemporaryDirectory(prefix="finefield-") as folder:
         name, contents = _as_one(exports.write(model, Path(folder) / choice.file))

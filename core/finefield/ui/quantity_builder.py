@@ -14,8 +14,9 @@ from finefield.digits import beside, exact, shown, span
 from finefield.errors import FinefieldError
 from finefield.quantities import Constraint, Quantity, quote
 from finefield.quantities.parsing import limit_signs
-from finefield.report.ranking import ranked_outputs, ranked_quantities
+from finefield.report.ranking import ranked_quantities
 from finefield.study import Study
+from finefield.study.ranking import ranked_outputs
 from finefield.ui import entry, state, widgets
 from finefield.ui.quantity_menus import menus
 from finefield.ui.widgets import md

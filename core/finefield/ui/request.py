@@ -23,12 +23,16 @@ class Request:
     study: Study
     made_from: Sources
 
-    def start(self, steps: Iterable[Progress[Any]], label: str) -> None:
-        """Run `steps`, whose last state is the result, and redraw the page."""
+    def start(
+        self, steps: Iterable[Progress[Any]], label: str, keep: Callable[[Project, Any, Study], Project] | None = None
+    ) -> None:
+        """Run `steps`, whose last state is the result, and redraw the page. `keep` saves it in its own way."""
 
         def save(latest: Project, step: Progress[Any]) -> Project:
             if step.state is None:
                 return latest
+            if keep is not None:
+                return keep(latest, step.state, self.study)
             return latest.with_result(self.kind, self.name, step.state, self.study, digests(self.made_from))
 
         jobs.start(self.kind, steps, save, label, self._job_sources)

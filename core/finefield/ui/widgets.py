@@ -10,9 +10,9 @@ from plotly.graph_objects import Figure
 from finefield.digits import column_digits
 from finefield.emulators import Emulator
 from finefield.io.project import SavedResult
-from finefield.report.ranking import ranked_outputs
 from finefield.study import Study
 from finefield.study.arrays import listing
+from finefield.study.ranking import ranked_outputs
 from finefield.ui import jobs, state, training
 from finefield.ui.boundary import guard as guard
 from finefield.ui.downloads import download as download

@@ -12,6 +12,7 @@ from finefield.io.importing.files import Files, Group
 from finefield.io.importing.recipe import Recipe
 from finefield.study import Field, Level, Standing, Study
 from finefield.study.kinds import described
+from finefield.study.ranking import ranked_outputs
 from finefield.study.vectors import is_tensor
 
 WHY, MISFIT, NO_MORPH = "Why not used", "Misfit (%)", "Why not morphed"
@@ -127,7 +128,8 @@ def _extremes(study: Study) -> list[tuple[str, Any]]:
             wholes |= dict.fromkeys(parts.values(), name)
             columns[name] = [_greatest_norm(own) for own in by_run]
     found = {}
-    for each in study.output_types:
+    types = {each.name: each for each in study.output_types}
+    for each in map(types.__getitem__, ranked_outputs(study, types)):
         if each.name in wholes:
             title, values = f"max(norm({wholes[each.name]}))", columns[wholes[each.name]]
         else:

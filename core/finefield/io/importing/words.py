@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from finefield.io.export import sweep_name
 from finefield.io.importing.recipe import Role
+from finefield.study.ranking import names_solve_time
 
 RANKS = ("coarsest", "coarser", "coarse", "middle", "fine", "finer", "finest")
 _LEVELS = (
@@ -30,8 +31,6 @@ POINT_WORDS = frozenset(
 )
 _RESULT_WORDS = {"output", "result", "objective", "response", "error", "residual", "peak", "maximum", "minimum"}
 _RESULT_WORDS |= {"average", "lift", "drag", "stress", "efficiency", "loss", "iterations", "runtime", "cpu"}
-# How long the solver took. Other times, such as a `cure time`, may well be inputs.
-_TIMING = re.compile(r"^(solver?|solution|run|wall|clock|cpu|comput(e|ing|ation)|execution)time|^(elapsed|wallclock)")
 _FILLERS = frozenset({"train", "training", "data", "fi", "res"})
 
 _AXES = {"x", "y", "z", "r", "s", "position", "distance", "coordinate", "station", "arclength"}
@@ -145,7 +144,7 @@ def axis_name(name: str) -> str:
 
 
 def names_result(name: str) -> bool:
-    return not _RESULT_WORDS.isdisjoint(tokens(name)) or bool(_TIMING.search("".join(tokens(name))))
+    return not _RESULT_WORDS.isdisjoint(tokens(name)) or names_solve_time(name)
 
 
 def named_role(name: str) -> Role | None:

@@ -13,8 +13,8 @@ from finefield.io.importing import overview
 from finefield.plots.fields import field_figure
 from finefield.report.comparison import Panel
 from finefield.report.parts import is_part
-from finefield.report.ranking import ranked_outputs
 from finefield.study import Run, Standing, Study
+from finefield.study.ranking import ranked_outputs
 from finefield.ui import state, widgets
 from finefield.ui.data import changing
 from finefield.ui.field_view import choose_cut, choose_step, show_parts

@@ -9,9 +9,9 @@ from finefield.advice import CRITERIA, DEFAULT_CRITERION, MAX_BATCH, Advice, cri
 from finefield.advice.plans import counts_for
 from finefield.emulators import Emulator
 from finefield.plots.advice import criterion_figure
-from finefield.report.ranking import ranked_outputs, solve_times
 from finefield.study import Study
 from finefield.study.domain import Domain
+from finefield.study.ranking import incidental, ranked_outputs
 from finefield.ui import entry, state, widgets
 from finefield.ui.next_runs import sheet
 from finefield.ui.widgets import md
@@ -59,14 +59,11 @@ def choices(study: Study) -> dict[str, Any]:
         format_func=lambda name: f"{_AIMS[name]} ({name})",
         help=f"If in doubt, keep the first.\n\n{meanings}",
     )
-    # A solve time is mostly noise, which would draw runs to itself.
-    timings = solve_times(study)
-    finest = next((level.outputs for level in study.levels[::-1] if len(level) > 1), study.outputs)
-    usual = [name for name in finest if name not in timings] if timings else []
+    left = incidental(study)
     with which:
-        every = f"All but {', '.join(timings)}" if usual else "All"
+        every = f"All but {', '.join(left)}" if 0 < len(left) < len(study.outputs) else "All"
         options = ranked_outputs(study, study.outputs)
-        names = entry.several("Outputs to learn", options, key=outputs, placeholder=every) or usual
+        names = entry.several("Outputs to learn", options, key=outputs, placeholder=every)
     return {"n": n, "budget": budget, "criterion": criterion, "outputs": tuple(names) or None}
 
 

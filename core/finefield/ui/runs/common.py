@@ -52,7 +52,7 @@ def describe(runner: Runner) -> None:
 
 
 @dataclass(frozen=True)
-class Panel:
+class JobPanel:
     """A job that makes runs, and what the page asks of it. How it ended is shown only while that is still asked."""
 
     job: str
@@ -92,7 +92,7 @@ class Panel:
         draw()
 
 
-def failures(study: Study, runner: Runner | None, panel: Panel) -> None:
+def failures(study: Study, runner: Runner | None, panel: JobPanel) -> None:
     """The runs that gave no result, each with the end of its log."""
     records = Ledger.of(state.project()).records
     failed = tuple(record for record in records if record.status != "done" and record.ticket.suits(study))

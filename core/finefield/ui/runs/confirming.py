@@ -33,9 +33,9 @@ def confirm_panel(result: OptimizationResult, rows: list[int]) -> None:
     # Tabs would fall back to the first whenever a notice appears higher up the page.
     way = st.radio("Way", _WAYS, key=state.kept("runs.way", _WAYS[0]), horizontal=True, label_visibility="collapsed")
     if way == _WAYS[0]:
-        panel = common.Panel(common.CONFIRM, {"the designs": result.designs(rows).to_numpy()})
+        panel = common.JobPanel(common.CONFIRM, {"the designs": result.designs(rows).to_numpy()})
     else:
-        panel = common.Panel(common.REFINE, {"the problem": result.problem})
+        panel = common.JobPanel(common.REFINE, {"the problem": result.problem})
     with widgets.guard():
         if way == _WAYS[0]:
             _confirming(panel, result, rows, study, runner)
@@ -45,7 +45,7 @@ def confirm_panel(result: OptimizationResult, rows: list[int]) -> None:
 
 
 def _confirming(
-    panel: common.Panel, result: OptimizationResult, rows: list[int], study: Study, runner: Runner | None
+    panel: common.JobPanel, result: OptimizationResult, rows: list[int], study: Study, runner: Runner | None
 ) -> None:
     advice = to_confirm(result, study, rows)
     if not rows:
@@ -96,7 +96,7 @@ def _held(values: dict, text: str) -> str:
     return "yes" if held else "no"
 
 
-def _refining(panel: common.Panel, result: OptimizationResult, runner: Runner | None) -> None:
+def _refining(panel: common.JobPanel, result: OptimizationResult, runner: Runner | None) -> None:
     st.caption(
         "Each round optimises, runs the answer at every level and trains again. Only fine runs count as the best."
         + " By hand: confirm the optimum with a run sheet, train again and optimise again." * (runner is None)

@@ -38,7 +38,7 @@ def run_panel(
     study, handle = state.project().need_study(), state.handle()
     # A first plan has no output yet, and gains one as its loop runs.
     aim = {name: value for name, value in (stacking or {}).items() if value is not None}
-    panel = common.Panel(common.NEXT, {"the goal": stacking and stacking["tolerance"], **aim})
+    panel = common.JobPanel(common.NEXT, {"the goal": stacking and stacking["tolerance"], **aim})
     st.subheader("Run them here")
     if (runner := common.runner_for(study)) is not None:
         common.describe(runner)
@@ -84,7 +84,7 @@ def _budget(study: Study, on_show: float) -> float:
     return entry.number(label, "runs.budget", usual, least=0, name="Budget for a loop", width=260, help=tip)
 
 
-def _learning(panel: common.Panel, runner: Runner, budget: float, **options: Any) -> None:
+def _learning(panel: common.JobPanel, runner: Runner, budget: float, **options: Any) -> None:
     tip = "The RMS error, as a share of the variation from run to run."
     error = entry.optional(
         "Or stop at an error of", "runs.error", None, "%", least=0, placeholder="none", width=200, help=tip

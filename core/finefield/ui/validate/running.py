@@ -13,6 +13,7 @@ from finefield.digits import counted
 from finefield.emulators import METHODS, Setup
 from finefield.examples import example_of
 from finefield.io.project import Project
+from finefield.io.validations import with_validation
 from finefield.study import Study
 from finefield.ui import entry, jobs, state, training, widgets
 from finefield.ui.request import Request
@@ -64,7 +65,7 @@ def current(project: Project, study: Study) -> Validation | None:
     if methods and (asked or first_visit):
         seed = active.seed if active else 0
         setups = list(setups_for(methods, seed, trained=project.emulators).values())
-        request.start(validate_steps(study, setups, folds, seed, on=on), "Validating")
+        request.start(validate_steps(study, setups, folds, seed, on=on), "Validating", with_validation)
     if not request.watch(busy) and on not in state.project().saved(KIND):
         widgets.prompt("Press **Validate** to see how well each method predicts fine runs that it has not seen.")
     if (validation := request.result("The last validation", "Validate", _recorded)) is None:

@@ -21,7 +21,7 @@ _STEP = re.compile(r"(?<![^/])data/(?P<ensight>\d{8})/[^/]+$|_(?P<vtk>\d+)(?:\.v
 
 
 @dataclass(frozen=True)
-class Gathered:
+class SortedUpload:
     sources: list[Source]  # to read: a series or a case is one, and the files that it names are not among them
     passed_over: list[str]  # what solvers leave beside their results
     unsolved: list[str]  # case folders without fields
@@ -78,7 +78,7 @@ class Gathered:
         return replace(contents, point_data=data, notes=(*contents.notes, foam.LAST_ITERATION))
 
 
-def gather(given: Sequence[Source]) -> Gathered:
+def gather(given: Sequence[Source]) -> SortedUpload:
     upload, sources = Upload(given), {source.name: source for source in given}
     clutter, unsolved, samples, iterated = set[str](), [], set[str](), set[str]()
     cases = foam.cases(given)
@@ -126,7 +126,7 @@ def gather(given: Sequence[Source]) -> Gathered:
         with suppress(FinefieldError), case.damage("an OpenFOAM case"):
             processed = {each.name for name, each in upload.beside(case).items() if name.startswith("postProcessing/")}
             doubts |= dict.fromkeys((case.name, *processed, *exports), foam_outcome.doubt(case, upload))
-    return Gathered(
+    return SortedUpload(
         [_bundled(each, upload, members[each.name]) if members.get(each.name) else each for each in kept],
         [each.name for each in given if each.name in clutter and each.name not in within],
         unsolved,
