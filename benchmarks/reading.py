@@ -73,7 +73,7 @@ def main(megabytes: float = 250) -> None:
             sizes = f"{path.stat().st_size / 1e6:.0f} MB", f"{array / 1e6:.0f} MB"
             ratios = f"{ours / theirs:.2f}", f"{results[:, 0, 1].max() / array:.2f}"
             rows.append([name, *sizes, f"{ours:.2f} s", f"{theirs:.2f} s", *ratios])
-    header = ["Separator", "File", "Array", "Finefield", "pandas", "Time ratio (≤ 2)", "Peak memory / array (≤ 3)"]
+    header = ["Separator", "File", "Array", "Finefield", "pandas", "Time ratio", "Peak memory / array"]
     table("Reading a COMSOL export", header, rows)
 
 
