@@ -29,7 +29,7 @@ def study():
 
 def test_the_list_of_runs_gives_the_extreme_that_tells_runs_apart(study):
     table = run_table(study)
-    assert list(table)[-2:] == ["max(norm(U))", "max(stress)"]
+    assert list(table)[-2:] == ["max(stress)", "max(norm(U))"]
     assert table["max(norm(U))"].tolist() == pytest.approx(1.25 * LENGTHS**3)
     rise = np.outer(LENGTHS, S)
     table = run_table(beam(sag=0.01 * LENGTHS[:, None] - rise, cooled=400 - rise, heated=rise - 400))
