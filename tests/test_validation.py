@@ -139,6 +139,12 @@ def test_mistakes_are_explained(plate, options, words):
         ff.validate(plate, **options)
 
 
+def test_test_runs_that_cannot_be_scored_are_not_called_absent(curves):
+    study = curves.with_test({"x": [0.33]}, {"H": [0.0]})
+    with pytest.raises(ff.FinefieldError, match=r"None of the test runs can be scored.*'test 1' is set aside"):
+        ff.validate(study.set_aside(len(study.runs) - 1), on="test")
+
+
 def test_new_test_runs_make_a_validation_out_of_date(study):
     validation = ff.validate(study, "fine-only", on="test")
     changed = study.with_test(study.test.inputs, {"T": study.test.values["T"] + 1})

@@ -59,9 +59,16 @@ def scored_runs(study: Study, on: str) -> Level:
     if on not in ("folds", "test"):
         raise FinefieldError(f"Validation is on 'folds' or on 'test', not on {on!r}.")
     runs = study.levels[-1] if on == "folds" else study.test
-    if runs is None:
-        raise FinefieldError("This study has no test runs. Add some, or cross-validate instead.")
-    return runs
+    if runs is not None:
+        return runs
+    for run, standing in zip(study.runs, study.standings, strict=True):
+        if run.test and standing.status != "replaced":
+            why = f"{standing.status}: {standing.reason}" if standing.reason else standing.status
+            raise FinefieldError(
+                f"None of the test runs can be scored. The status of '{run.name}' is {why.rstrip('.')}. "
+                "Correct them, or cross-validate instead."
+            )
+    raise FinefieldError("This study has no test runs. Add some, or cross-validate instead.")
 
 
 def usual_scoring(study: Study) -> str:

@@ -136,11 +136,14 @@ def _fewer(texts: list[str], study: Study) -> list[str]:
 
 
 def _typed(study: Study, given: Sequence[str] | None) -> np.ndarray:
+    from finefield.quantities.reductions import suggestion
+
     design: dict[str, Any] = {}
     for name, value in pairs(given, "--at", f"{study.input_names[0]}=1.5").items():
         if name not in study.input_names:
             raise FinefieldError(
-                f"--at {name}={value}: give each of {', '.join(study.input_names)} once, as INPUT=VALUE."
+                f"--at {name}={value}: there is no input called '{name}'. {suggestion(name, study.input_names, repr)}"
+                f"The inputs are {', '.join(study.input_names)}."
             )
         try:
             design[name] = value if name in study.space.words else float(value)

@@ -1,7 +1,7 @@
 """What a call such as `max(rho * T, part=fin)` means in one study: whose points it is worked out on, where and when."""
 
 import difflib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -35,10 +35,10 @@ class Call:
     bare: Collection[str] = ()  # the inputs and scalars that the body names without back-quotes
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], written: Callable[[str], str] = quote) -> str:
     by_case = {other.casefold(): other for other in known}
     close = difflib.get_close_matches(name.casefold(), by_case, n=1)
-    return f"Did you mean {quote(by_case[close[0]])}? " if close else ""
+    return f"Did you mean {written(by_case[close[0]])}? " if close else ""
 
 
 def parts_of(study: Study, output: str) -> list[str]:
