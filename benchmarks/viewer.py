@@ -171,6 +171,9 @@ def maps(browser: Browser, folder: Path) -> None:
             emulator = ff.fit(study, method)
             file.write_text(page("Viewer", live(emulator, Opening(quantities=[]))), "utf-8")
             tab.goto(file.as_uri(), timeout=300_000)
+            if "For live sliders" in tab.inner_text("body"):
+                rows.append([name, method, "too large for the browser", "", "", "", ""])
+                continue
             thinned = re.search(r"Drawn from ([\d,]+)", tab.locator(".ff-field").inner_text())
             trials = np.array([[dragged(tab, SECONDS, moving) for moving in (False, True)] for _ in range(REPEATS)])
             (empty, moving), cost = trials[:, :, 0].max(axis=0), trials[:, 1, 1].min()

@@ -36,7 +36,7 @@ def scene(emulator: Emulator, small: bool = False) -> dict[str, Any]:
     if (size := sum(model.portable_bytes[0] for model in [*models.values(), *shapes])) > MODEL_BYTES:
         raise FinefieldError(
             f"This emulator takes {size / 1e6:,.0f} MB, and a browser is given {MODEL_BYTES / 1e6:.0f} MB at most. "
-            "For live sliders, train on fewer runs or fewer outputs."
+            "For live sliders, train on fewer runs or fewer outputs, or with a simpler method, such as feature-sc."
         )
     regions = _regions(emulator)
     outputs = {name: described(emulator, name, regions.get(name, SCALAR), small) for name in models}
