@@ -15,6 +15,7 @@ from finefield.emulators import FEWEST_TO_JUDGE, Emulator, Setup
 from finefield.errors import FinefieldError
 from finefield.stored import stored
 from finefield.study import Level, Mesh, Study
+from finefield.study.notes import why_unused
 
 _COLUMNS = [
     "output",
@@ -63,11 +64,8 @@ def scored_runs(study: Study, on: str) -> Level:
         return runs
     for run, standing in zip(study.runs, study.standings, strict=True):
         if run.test and standing.status != "replaced":
-            why = f"{standing.status}: {standing.reason}" if standing.reason else standing.status
-            raise FinefieldError(
-                f"None of the test runs can be scored. The status of '{run.name}' is {why.rstrip('.')}. "
-                "Correct them, or cross-validate instead."
-            )
+            why = why_unused(study, run, standing).text
+            raise FinefieldError(f"None of the test runs can be scored. {why} Correct them, or cross-validate instead.")
     raise FinefieldError("This study has no test runs. Add some, or cross-validate instead.")
 
 

@@ -14,6 +14,7 @@ from finefield.study.morphs import shape_of
 from finefield.study.noise import described
 from finefield.study.record import Note, Run
 from finefield.study.regions import pairing
+from finefield.study.screening import Standing
 from finefield.study.timing import Timed, is_transient, steps_of
 
 if TYPE_CHECKING:
@@ -23,21 +24,23 @@ _OUTPUTS = "\0"  # stands for "of" and their names, until all that share a note 
 _MOST = 6  # reasons in one note
 
 
+def why_unused(study: "StudyContents", run: Run, standing: Standing) -> Note:
+    file = f" ({run.source})" if run.source not in run.name else ""
+    where = f"Level '{study.level_name(run)}': '{run.name}'{file}"
+    if standing.status == "set aside":
+        why = f", since {standing.reason}" if standing.reason else ""
+        return Note("set aside", f"{where} is set aside{why}. Restore it if it is right.")
+    if standing.status == "replaced":
+        return Note("replaced", f"{where} was replaced by {standing.reason}. It can be restored.")
+    if standing.status == "not scored":
+        return Note("repeated", f"{where} is not scored, since {standing.reason}.")
+    return Note(standing.status, f"{where} is left out, since {standing.reason}.")
+
+
 def findings(study: "StudyContents") -> Iterator[Note]:
     for run, standing in zip(study.runs, study.standings, strict=True):
-        if standing.used:
-            continue
-        file = f" ({run.source})" if run.source not in run.name else ""
-        where = f"Level '{study.level_name(run)}': '{run.name}'{file}"
-        if standing.status == "set aside":
-            why = f", since {standing.reason}" if standing.reason else ""
-            yield Note("set aside", f"{where} is set aside{why}. Restore it if it is right.")
-        elif standing.status == "replaced":
-            yield Note("replaced", f"{where} was replaced by {standing.reason}. It can be restored.")
-        elif standing.status == "not scored":
-            yield Note("repeated", f"{where} is not scored, since {standing.reason}.")
-        else:
-            yield Note(standing.status, f"{where} is left out, since {standing.reason}.")
+        if not standing.used:
+            yield why_unused(study, run, standing)
     filled = [level for level in study.levels if len(level)]
     outputs = [each.name for each in study.output_types if filled]
     for output in outputs:
