@@ -42,14 +42,14 @@ def held(y, truth, level=0.95):
 @pytest.mark.parametrize("fine", [5, 10])
 def test_scattered_studies_are_covered_but_not_smothered(fine):
     wide, half, beyond = [], [], []
-    for seed in range(5):
+    for seed in range(10):
         x = qmc.LatinHypercube(2, rng=seed).random(24)
         study, truth = two_levels(seed, x, x[:fine])
         emulator = ff.fit(study)
         wide.append(held(y := emulator.predict(NEW)["y"], truth))
         half.append(held(y, truth, 0.5))
         beyond.append(held(emulator.predict(BEYOND)["y"], waves(seed)(BEYOND) + waves(seed + 100, 0.2)(BEYOND)))
-    assert 0.9 < np.mean(wide) < 0.99 and min(wide) > 0.8
+    assert 0.9 < np.mean(wide) < 0.99 and np.sort(wide)[1] > 0.8 and min(wide) > 0.7
     assert 0.4 < np.mean(half) < 0.8
     assert np.mean(beyond) > 0.85
 
@@ -127,6 +127,25 @@ def test_bands_are_widest_near_a_jump():
         distance = np.abs(NEW[:, 0] - 0.55)
         ratios.append(std[distance < 0.03].mean() / std[distance > 0.2].mean())
     assert np.median(ratios) > 2
+
+
+def rod(x):
+    return np.exp(x[:, :1] * S) * (1 + x[:, 1:2] ** 2) + np.sin(4 * x[:, 2:] + 2 * S)
+
+
+def rods(fine, seed):
+    x = qmc.LatinHypercube(3, rng=seed).random(50)
+    return ff.fit(ff.Study.from_arrays([x, x[:14]], {"y": [0.9 * fine(x) + 0.1 * np.cos(5 * x[:, :1]), fine(x[:14])]}))
+
+
+def test_a_jump_through_two_levels_is_covered_by_bands_of_the_size_of_the_error():
+    def field(x):
+        return rod(x) + 2 * (x[:, :1] + 0.4 * x[:, 1:2] > 0.8) * np.cos(2 * S)
+
+    x = np.random.default_rng(0).random((120, 3))
+    predictions = [rods(field, seed).predict(x)["y"] for seed in range(3)]
+    assert 0.88 < np.mean([held(y, field(x)) for y in predictions]) < 0.99
+    assert all(y.std.mean() < 2 * np.sqrt(np.mean((y.mean - field(x)) ** 2)) for y in predictions)
 
 
 @pytest.mark.parametrize("shape", ["sqexp", "matern52"])

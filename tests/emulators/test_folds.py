@@ -1,14 +1,17 @@
 """The steps of the calibration, each against simulation or brute force."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 import pytest
 
 import finefield as ff
 from finefield.emulators import fine_only
+from finefield.emulators.blend import blend
 from finefield.emulators.folds import cross_validate
-from finefield.emulators.stages import TrainingTask
+from finefield.emulators.scaling import degrees_of_freedom, fit_scaling
+from finefield.emulators.stages import Fitted, Stage, TrainingTask
 from finefield.emulators.tiers import make_tiers
 from finefield.numerics.kernels import Kernel, Term
 from finefield.numerics.process import Process
@@ -56,3 +59,69 @@ def test_refits_find_the_optimism_of_parameters_fitted_to_noise():
         found.append(2 + (fitted.stage.mean(new, new[:, :0]) ** 2).sum(axis=1).mean())
     assert np.mean(promised) < np.mean(corrected) < 1.2 * np.mean(found)
     assert abs(np.mean(corrected) - np.mean(found)) < abs(np.mean(promised) - np.mean(found))
+
+
+@dataclass(frozen=True, eq=False)
+class Line(Stage):
+    """It predicts `slope` times the first input, with a variance factor that grows by `growth` along it."""
+
+    slope: float = 0.0
+    growth: float = 0.0
+    dof = 4.0
+
+    def mean(self, u, w):
+        return self.slope * u[:, :1]
+
+    def variance(self, u, w):
+        return 1 + self.growth * u[:, 0]
+
+
+def scaled(task, fitted):
+    folds = cross_validate(task, fitted)
+    return fit_scaling(task, fitted, folds, lambda u: u[:, :0], 0)[0], folds
+
+
+def test_a_member_that_is_all_but_exact_does_not_shape_the_variance_of_anothers_errors():
+    rng = np.random.default_rng(0)
+    task, errors = task_of(rng.random((30, 2)), rng.random(30)), rng.standard_normal((30, 1))
+    # The sharp member leans on a doubtful level below, which earns the blunt one its place in the blend.
+    task = replace(task, lower=task.tier, w=np.zeros((30, 1)), held=rng.standard_normal((30, 1)))
+
+    class Leaning(Line):
+        def mean(self, u, w):
+            return w
+
+    blended = blend(task, [Fitted(Line(), errors, np.ones(30)), Fitted(Leaning(0, 1e6), errors / 1e4, np.ones(30))])
+    (blunt, sharp), far = blended.stage.weights, np.ones((1, 2))
+    worst = np.mean(errors**2) * (blunt + sharp * np.sqrt(1e6) / 1e4) ** 2  # if the two always err together
+    promised = np.mean(blended.residuals**2 / blended.factors[:, None]) * blended.stage.variance(far, far)[0]
+    assert min(blunt, sharp) > 0.2 and worst <= promised < 1000 * worst
+
+
+def test_a_member_that_few_runs_cannot_rule_out_widens_the_band_where_it_disagrees():
+    rng = np.random.default_rng(0)
+    task, errors = task_of(rng.random((6, 2)), rng.random(6)), rng.standard_normal((6, 1)) / 100
+    members = [Fitted(Line(), errors, np.ones(6)), Fitted(Line(1.0), 2 * errors, np.ones(6))]
+    blended = blend(task, [replace(each, again=lambda _, each=each: each) for each in members])
+    assert len(blended.stage.members) == 1
+    scaling, folds = scaled(task, blended)
+    chance, u = 2.0**-4 / (1 + 2.0**-4), np.array([[0.3, 0.5], [0.8, 0.5]])
+    assert scaling(u, np.ones(2)) == pytest.approx(np.mean(errors**2) + chance * u[:, 0] ** 2, rel=0.25)
+    even = replace(scaling, scale=scaling.disagreement(task.tier.u).mean())
+    assert degrees_of_freedom(even, replace(folds, dof=1), task.tier) == pytest.approx(2**2 / (1 / 1 + 1 / 4))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_refits_spread_is_counted_once_and_is_followed_beyond_the_runs(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random((25, 3))
+    task = task_of(x, np.sin(x @ rng.normal(0, 2, (3, 4))))
+    fitted, u = fine_only.train(task), task.tier.u
+    scaling, folds = scaled(task, fitted)
+    seen, spread = np.mean((fitted.residuals**2).sum(axis=1) / fitted.factors), scaling.disagreement(u).min()
+    assert scaling(u, np.ones(25)).min() == pytest.approx(max(folds.scale, seen + spread))
+    for column, value in product(range(3), (-0.2, 1.2)):
+        u = rng.random((300, 3))
+        u[:, column], w = value, u[:, :0]
+        apart = np.mean([((each.mean(u, w) - fitted.stage.mean(u, w)) ** 2).sum(axis=1) for each in folds.refits])
+        assert (scaling.disagreement(u) * fitted.stage.variance(u, w)).mean() > 0.6 * apart

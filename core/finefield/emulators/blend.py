@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.special import softmax
 
+from finefield.emulators.propagation import TINY
 from finefield.emulators.stages import Fitted, Stage, TrainingTask, weighted
 
 _RESAMPLES = 16
@@ -59,14 +61,29 @@ def blend(task: TrainingTask, members: Sequence[Fitted], by_size: bool = False) 
     weights = np.mean([convex_weights(gram) for gram in np.tensordot(draws, grams, 1)], axis=0)
     kept = [member for member, weight in zip(members, weights, strict=True) if weight >= _LEAST_WEIGHT]
     weights = weights[weights >= _LEAST_WEIGHT] / weights[weights >= _LEAST_WEIGHT].sum()
-    shares = weights / [member.factors.mean() for member in kept]
+    # A weighted sum of errors has at most the variance (Σ a·s)(Σ a·σ²/s) for any s, and with s as each one's usual size
+    # the bound is tight. So a member that is all but exact cannot lend the shape of its variance to another's errors.
+    sizes = np.sqrt([_squared_error(member) for member in kept])
+    shares = weights * sizes / (weights @ sizes) / [member.factors.mean() for member in kept]
     return Fitted(
         Blend(tuple(member.stage for member in kept), weights, shares),
         np.tensordot(weights, [member.residuals for member in kept], 1),
         shares @ [member.factors for member in kept],
         float(weights @ [member.optimism for member in kept]),
         partial(_again, members=members if task.scant else kept, by_size=by_size),
+        _rivals(members) if task.scant else (),
     )
+
+
+def _squared_error(member: Fitted) -> float:
+    return float(np.sum(member.residuals**2)) * member.optimism + TINY
+
+
+def _rivals(members: Sequence[Fitted]) -> tuple[tuple[float, Stage], ...]:
+    """Few runs cannot rule a member out. Residuals of unknown scale have the likelihood (Σ e²)^(-ν/2)."""
+    dof = np.mean([member.stage.dof for member in members])
+    chances = softmax([-dof / 2 * np.log(_squared_error(member)) for member in members])
+    return tuple(zip(chances.tolist(), (member.stage for member in members), strict=True))
 
 
 def _again(task: TrainingTask, members: Sequence[Fitted], by_size: bool) -> Fitted:

@@ -8,7 +8,7 @@ import numpy as np
 from finefield.emulators.folds import cross_validate
 from finefield.emulators.latent import HeldOut, Latent
 from finefield.emulators.propagation import TINY, Errors, directions
-from finefield.emulators.scaling import VarianceScaling, fit_scaling, probes
+from finefield.emulators.scaling import VarianceScaling, degrees_of_freedom, fit_scaling, probes
 from finefield.emulators.stages import Below, Fitted, Stage, TrainingTask
 from finefield.emulators.tiers import Tier
 
@@ -80,7 +80,7 @@ def build(
         sources, carry = _carried(sources, fitted.stage, chain)
         sources.append(errors)
         spread = directions(np.vstack([source.shape * np.sqrt(source.variance.mean()) for source in sources]))
-        link = Link(fitted.stage, scaling, carry, spread, folds.dof)
+        link = Link(fitted.stage, scaling, carry, spread, degrees_of_freedom(scaling, folds, tier))
         mean, parts = tier.coefficients - folds.residuals, [scaling.held_out(tier.u, fitted.factors)]
         if chain.links:
             parts.insert(0, link.push(tier.u, known, chain.links[-1].spread)[1])

@@ -2,9 +2,10 @@
 
     variance(x) = v(x) · (τ² + d(x)) + Σ_j g_j(x_j)
 
-τ² fits the held-out errors, d is the variance from the parameters, and g_j that between a swept input's values.
+τ² fits the held-out errors, d is the variance from the choice of model, and g_j that between a swept input's values.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -14,26 +15,28 @@ from scipy.linalg import hadamard
 from finefield.emulators.factorial import midpoints
 from finefield.emulators.folds import Folds
 from finefield.emulators.gaps import Gaps, Lower, between
-from finefield.emulators.propagation import Errors, directions
+from finefield.emulators.propagation import TINY, Errors, directions
 from finefield.emulators.stages import Fitted, Stage, TrainingTask
 from finefield.emulators.tiers import Tier
 from finefield.numerics.basis import principal
 from finefield.numerics.kernels import Term
 
 _PROBES = 256  # designs at which refits are compared
+_REACH = 0.2  # of an input's range: how far beyond it they are compared too
 _SAMPLES = 64  # designs that stand for a stage's errors; a power of two
 
 
 @dataclass(frozen=True, eq=False)
 class Disagreement:
-    """d(x): the refits' squared distance from the stage, over its variance factor, each summed over probes near x."""
+    """d(x): other fits' squared distance from the stage, over its variance factor, each summed over probes near x."""
 
     near: Term
     u: np.ndarray  # (probes, p)
     sums: np.ndarray  # (probes, 2): the squared distance and the factor. Their means count as one more probe.
+    beyond: np.ndarray  # (2, p): what d gains at `_REACH` below and above the unit cube
 
     @classmethod
-    def of(cls, u: np.ndarray, sums: np.ndarray) -> "Disagreement":
+    def of(cls, u: np.ndarray, sums: np.ndarray, beyond: np.ndarray) -> "Disagreement":
         """With the neighbourhood, a ball or a slab across one input, in which the probes best predict one another."""
         (count, p), (squares, factors) = u.shape, sums.T
         views = [np.eye(p) * count ** (1 / p), *(np.eye(p)[:, [j]] * np.sqrt(count) for j in range(p))]
@@ -43,11 +46,13 @@ class Disagreement:
             expected = others[:, 0] / others[:, 1] * factors
             return float((np.log(expected) + squares / expected).sum())
 
-        return cls(min((Term("sqexp", 1.0, view * size) for view, size in product(views, (0.5, 1))), key=loss), u, sums)
+        near = min((Term("sqexp", 1.0, view * size) for view, size in product(views, (0.5, 1))), key=loss)
+        return cls(near, u, sums, beyond)
 
     def __call__(self, u: np.ndarray) -> np.ndarray:
         sums = self.sums.mean(axis=0) + self.near(u, self.u) @ self.sums
-        return sums[:, 0] / sums[:, 1]
+        below, above = np.maximum(-u / _REACH, 0) ** 2, np.maximum((u - 1) / _REACH, 0) ** 2
+        return sums[:, 0] / sums[:, 1] + below @ self.beyond[0] + above @ self.beyond[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +84,14 @@ def fit_scaling(
         u, roots = _some(midpoints(tier)), [root for _, root in gaps]
         scaling = replace(scaling, gaps=tuple(each for each, _ in gaps))
     elif folds.refits:
-        disagreement, roots = _disagreement(stage, folds.refits, u := probes(tier), lower(u))
-        scaling, u = replace(scaling, disagreement=disagreement), u[:_SAMPLES]
+        others = [*((1 / len(folds.refits), each) for each in folds.refits), *fitted.rivals]
+        disagreement, roots = _disagreement(stage, others, tier, lower)
+        scaling = replace(scaling, disagreement=disagreement)
+        if disagreement and not task.scant:
+            # Enough held-out errors already hold the part of d that is everywhere, so it is not counted twice.
+            seen = Errors(tier.u, tier.coefficients, fitted.residuals, fitted.factors).scale
+            scaling = replace(scaling, scale=max(scaling.scale - disagreement(tier.u).min(), seen))
+        u = probes(tier)[:_SAMPLES]
     held = Errors(tier.u, tier.coefficients, folds.residuals, scaling.held_out(tier.u, fitted.factors))
     if not roots:
         return scaling, held
@@ -92,12 +103,23 @@ def fit_scaling(
     return scaling, Errors(u, stage.mean(u, w), errors, variance)
 
 
+def degrees_of_freedom(scaling: VarianceScaling, folds: Folds, tier: Tier) -> float:
+    """Of the stage's variance. With few runs, Welch's rule joins those of the held-out errors and of the refits."""
+    if scaling.disagreement is None or folds.dof >= len(tier.u) - 1:
+        return folds.dof
+    share = scaling.scale / (scaling.scale + scaling.disagreement(tier.u).mean())
+    return float(min(1 / (share**2 / folds.dof + (1 - share) ** 2 / (len(folds.refits) - 1)), len(tier.u) - 1))
+
+
 def probes(tier: Tier) -> np.ndarray:
     """Designs all over the unit cube. An input that is fixed or discrete keeps to the runs' values."""
     u = _some(tier.u, _PROBES)
-    free = np.setdiff1d(np.flatnonzero(np.ptp(u, axis=0)), tier.discrete).astype(int)
-    u[:, free] = np.random.default_rng(0).random((_PROBES, len(free)))
+    u[:, _free(tier)] = np.random.default_rng(0).random((_PROBES, len(_free(tier))))
     return u
+
+
+def _free(tier: Tier) -> np.ndarray:
+    return np.setdiff1d(np.flatnonzero(np.ptp(tier.u, axis=0)), tier.discrete).astype(int)
 
 
 def _some(u: np.ndarray, count: int = _SAMPLES) -> np.ndarray:
@@ -105,11 +127,23 @@ def _some(u: np.ndarray, count: int = _SAMPLES) -> np.ndarray:
 
 
 def _disagreement(
-    stage: Stage, refits: tuple[Stage, ...], u: np.ndarray, w: np.ndarray
+    stage: Stage, others: Sequence[tuple[float, Stage]], tier: Tier, lower: Lower
 ) -> tuple[Disagreement | None, list[np.ndarray]]:
-    """d(x) from probes u, and a root (k, r) of the covariance of the refits about the stage."""
-    apart = np.array([each.mean(u, w) for each in refits]) - stage.mean(u, w)
+    """d(x) from other stages with their weights, and a root (k, r) of their covariance about the stage."""
+
+    def compared(u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean = stage.mean(u, w := lower(u))
+        apart = np.array([np.sqrt(weight) * (each.mean(u, w) - mean) for weight, each in others])
+        return apart, np.column_stack([(apart**2).sum(axis=(0, 2)), stage.variance(u, w)])
+
+    apart, sums = compared(u := probes(tier))
     if not apart.any():
         return None, []
-    sums = np.column_stack([(apart**2).sum(axis=2).mean(axis=0), stage.variance(u, w)])
-    return Disagreement.of(u, sums), [principal(apart.reshape(-1, apart.shape[2])) / np.sqrt(len(apart) * len(u))]
+    beyond, outside, rows = np.zeros((2, u.shape[1])), u.copy(), np.arange(len(u))
+    if len(free := _free(tier)):
+        sides, columns = rows % 2, free[rows // 2 % len(free)]
+        outside[rows, columns] = np.where(sides, 1 + _REACH, -_REACH)
+        totals = np.zeros((*beyond.shape, 2))
+        np.add.at(totals, (sides, columns), compared(outside)[1])
+        beyond = np.maximum(totals[..., 0] / (totals[..., 1] + TINY) - sums[:, 0].sum() / sums[:, 1].sum(), 0)
+    return Disagreement.of(u, sums, beyond), [principal(apart.reshape(-1, apart.shape[2])) / np.sqrt(len(u))]

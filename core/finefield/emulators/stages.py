@@ -145,6 +145,7 @@ class Fitted:
     factors: np.ndarray
     optimism: float = 1.0  # a first estimate of how much larger squared errors are on other runs
     again: "Callable[[TrainingTask], Fitted] | None" = None  # chooses the parameters anew
+    rivals: tuple[tuple[float, Stage], ...] = ()  # other models that may as well be right, each with its probability
 
 
 def regress(
