@@ -174,6 +174,22 @@ def test_the_screen_passes_over_what_cannot_gain():
     assert not motion([scan(two_fronts(0.02), np.column_stack([np.cos(turn), np.sin(turn)]), 20)]).any
 
 
+def test_waves_and_heaters_are_not_searched_as_fronts_but_a_front_beside_a_steep_layer_is():
+    line = np.linspace(0, 1, 200)[:, None]
+
+    def signs(field):
+        return motion([scan(lambda p, a, b: field(p[:, 0], a, b), line, 20)])
+
+    def heater(x, at, power):
+        return max(power - 0.3, 0) * np.exp(-(((x - at) / 0.04) ** 2))
+
+    waves = signs(lambda x, a, b: np.sin((30 + 30 * a) * x + 6 * b))
+    assert waves.passing == pytest.approx(1 - 8 / np.pi**2, abs=0.03) and not waves.far
+    assert not signs(lambda x, a, b: heater(x, 0.2, a) + heater(x, 0.7, b)).any
+    beside = signs(lambda x, a, b: 5 * (1 + b) * np.exp(-x / 0.02) + np.tanh((x - 0.3 - 0.4 * a) / 0.02))
+    assert beside.far and beside.apart < beside.passing / 2
+
+
 def test_levels_that_are_constant_or_have_few_runs_take_the_warps_of_another():
     full = scan(two_fronts(0.03), grid(60), 12)
     found = register([replace(full, values=np.ones_like(full.values)), full, full.some(2)])

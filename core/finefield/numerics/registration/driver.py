@@ -20,6 +20,7 @@ _BEYOND = 1.15  # new designs reach a little further into the reference than the
 _SMEARED = 0.2  # a coarse level with more error than this shows the features, so a finer one has little to add
 _PAYS = 0.7  # of the error without warps
 _PAYS_ALONE = 0.3  # of the finest level's on its own, much of which the coarse runs would remove too
+_EXACT = 1e-3  # of the variation: with less error, as in many a sweep, a gain cannot be told from chance
 Fitted = tuple[RasterLevel, LevelWarps]
 
 
@@ -81,7 +82,8 @@ def _led_from_below(levels: list[RasterLevel], unwarped: LevelWarps) -> list[Fit
 
 def _led_from_above(level: RasterLevel, untouched: RasterLevel, far: bool) -> list[Fitted]:
     """The finest level finds the warps for all, since the coarser ones may smear its features away."""
-    plain = search.unwarped(untouched)
+    if (plain := search.unwarped(untouched)).error < _EXACT:
+        return []
     fit = (search.far if far else search.near)(level, replace(plain, trend=None))
     return [(level, fit)] if fit.error < _PAYS_ALONE * plain.error else []
 

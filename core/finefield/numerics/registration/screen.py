@@ -12,23 +12,27 @@ _BLUR = 0.02  # of the box, so that noise is not taken for features
 _SPARE = 3  # runs, beyond one for each input
 _FILLED = 0.15  # of its box: a region that fills less is a shell or a wire
 _APART, _UNEXPLAINED = 0.1, 0.1
+_SLIGHT = 0.003  # of the variation: with less unexplained, a sum of fixed patterns will do
+_WAVES = 1 - 8 / np.pi**2  # how far apart waves are if they fill the region, at random phases
+_CLEAR = 0.25  # and how far a feature must be, to stand clear of those
 
 
 @dataclass(frozen=True)
 class MotionSigns:
-    """Two signs of a moving feature, each from 0 to 1."""
+    """Three signs of a moving feature, each from 0 to 1."""
 
     apart: float  # how little the runs' steep places overlap
     unexplained: float  # the share of their variation beyond one pattern for each input, and one more
+    passing: float  # `apart` again, at the places of that variation: a layer that stays put does not hide a front
 
     @property
     def far(self) -> bool:
         """Whether features may move by more than their width."""
-        return self.any and (self.unexplained > _UNEXPLAINED or self.apart > 5 * _APART)
+        return self.any and self.passing > _CLEAR and (self.unexplained > _UNEXPLAINED or self.apart > 5 * _APART)
 
     @property
     def any(self) -> bool:
-        return self.apart > _APART
+        return self.apart > _APART and self.unexplained > _SLIGHT and self.passing > _WAVES
 
 
 def enough(scan: Scan) -> bool:
@@ -41,7 +45,7 @@ def motion(scans: Sequence[Scan]) -> MotionSigns:
     """That of the finest level with enough runs, or of the coarsest if that shows more than a few fine runs can."""
     usable, axes = [scan for scan in scans if enough(scan)], spanned(scans)
     if not usable or not len(axes) or any(len(scan.points) < 8 or len(spanned([scan])) > len(axes) for scan in scans):
-        return MotionSigns(0, 0)
+        return MotionSigns(0, 0, 0)
     runs, inputs = usable[-1].designs.shape
     looked = usable[-1:] if runs >= 4 * (inputs + 1) or len(usable) == 1 else [usable[0], usable[-1]]
     return MotionSigns(
@@ -49,16 +53,19 @@ def motion(scans: Sequence[Scan]) -> MotionSigns:
     )
 
 
-def _signs(scan: Scan) -> tuple[float, float]:
+def _signs(scan: Scan) -> tuple[float, float, float]:
     inputs = scan.designs.shape[1]
     raster = Raster.of(scan, scan.bounds, _NODES)
     inside = raster.inside
     raster = replace(raster.blurred(_BLUR, inside.shape), inside=inside)
     varying = ((raster.values - raster.values.mean(axis=0)) * raster.inside).reshape(len(scan.values), -1)
-    squares = np.linalg.eigvalsh(varying @ varying.T).clip(min=0)
     if raster.inside.mean() < _FILLED or np.abs(varying).max() <= 1e-12 * np.abs(raster.values).max():
-        return 0, 0
+        return 0, 0, 0
     steep = raster.steepness().values.reshape(varying.shape)
-    steep = steep[steep.any(axis=1)]
-    overlap = (np.sqrt(steep / steep.sum(axis=1, keepdims=True)).mean(axis=0) ** 2).sum() if len(steep) else 1
-    return 1 - overlap, np.sqrt(squares[: -inputs - 1].sum() / squares.sum())
+    if not len(steep := steep[steep.any(axis=1)]):
+        return 0, 0, 0
+    steep = steep / steep.sum(axis=1, keepdims=True)
+    usual, shared = steep.mean(axis=0), np.sqrt(steep).mean(axis=0) ** 2
+    rest = ((np.linalg.eigh(varying @ varying.T)[1][:, : -inputs - 1].T @ varying) ** 2).sum(axis=0)
+    passing = rest @ ((usual - shared) / (usual + 1e-30)) / (rest.sum() or 1)
+    return 1 - shared.sum(), np.sqrt(rest.sum() / (varying**2).sum()), passing
