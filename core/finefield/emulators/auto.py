@@ -24,15 +24,17 @@ _CHANCE = 0.05  # of taking a blend that is no better than `rna`
 def train(task: TrainingTask, without: Collection[str] = (), regimes: bool = False) -> Fitted:
     """`without` names members or ingredients to leave out, for measuring what each is worth.
 
-    `regimes` is for runs that each go on until something stops them. A few may be stopped by something else, where a
-    learned map from the level below can go far astray. So hard runs keep their full say, and one member has no map.
+    `regimes` is for runs that each go on until something stops them. Those at the corners may be stopped by something
+    else, where what is learned from the others can go far astray. So no input is warped or tilted at the first level,
+    and above it one member has no map from the level below.
     """
+    without = {*without, "warp", "tilt"} if regimes else without
     named = _first_level(task, without) if task.lower is None else _upper_level(task)
-    if regimes := regimes and task.lower is not None and len(task.w) >= 3 * _FEW:
+    if regimes and task.lower is not None and len(task.w) >= 3 * _FEW:
         named["multiple"] = _member(KernelFamily([TermSpec("sqexp", task.inputs)]), rho=None)
     members = [member for name, member in named.items() if name not in without]
     fits = [member(task) for member in members]
-    blended = blend(task, fits, regimes)
+    blended = blend(task, fits)
     if task.tier.rank > 1 or len(task.w) < _FEW or task.tier.swept:
         return blended
     # A scalar gives one number a run to judge by, so the best of several flexible models is often only the luckiest.

@@ -50,15 +50,20 @@ def held_out_errors(task: TrainingTask, fitted: Fitted) -> np.ndarray:
     return errors if task.lower is None else errors + fitted.stage.mean(u, task.w) - fitted.stage.mean(u, task.held)
 
 
-def blend(task: TrainingTask, members: Sequence[Fitted], by_size: bool = False) -> Fitted:
-    """Weights are averaged over resamplings, so that no one run decides. `by_size` lets a hard run count for more."""
+def blend(task: TrainingTask, members: Sequence[Fitted]) -> Fitted:
+    """Weights are averaged over resamplings, so that no one run decides."""
     errors = np.array([held_out_errors(task, member) for member in members])
     grams = np.einsum("knr,lnr->nkl", errors, errors)
     grams = grams if task.among is None else grams[task.among]
-    if len(task.w) < _MANY and not by_size:
+    if len(task.w) < _MANY:
         grams /= np.einsum("nkk->n", grams)[:, None, None] + 1e-300
     draws = np.random.default_rng(task.seed).exponential(size=(_RESAMPLES, len(grams)))
-    weights = np.mean([convex_weights(gram) for gram in np.tensordot(draws, grams, 1)], axis=0)
+    grams = np.tensordot(draws, grams, 1)
+    weights = np.mean([convex_weights(gram) for gram in grams], axis=0)
+    if task.scant:
+        # So few runs show how large the members' errors are, but hardly how they are correlated (Bates and Granger).
+        precisions = 1 / (np.einsum("dkk->dk", grams) + TINY)
+        weights = (weights + (precisions / precisions.sum(axis=1, keepdims=True)).mean(axis=0)) / 2
     kept = [member for member, weight in zip(members, weights, strict=True) if weight >= _LEAST_WEIGHT]
     weights = weights[weights >= _LEAST_WEIGHT] / weights[weights >= _LEAST_WEIGHT].sum()
     # A weighted sum of errors has at most the variance (Σ a·s)(Σ a·σ²/s) for any s, and with s as each one's usual size
@@ -70,7 +75,7 @@ def blend(task: TrainingTask, members: Sequence[Fitted], by_size: bool = False) 
         np.tensordot(weights, [member.residuals for member in kept], 1),
         shares @ [member.factors for member in kept],
         float(weights @ [member.optimism for member in kept]),
-        partial(_again, members=members if task.scant else kept, by_size=by_size),
+        partial(_again, members=members if task.scant else kept),
         _rivals(members) if task.scant else (),
     )
 
@@ -86,5 +91,5 @@ def _rivals(members: Sequence[Fitted]) -> tuple[tuple[float, Stage], ...]:
     return tuple(zip(chances.tolist(), (member.stage for member in members), strict=True))
 
 
-def _again(task: TrainingTask, members: Sequence[Fitted], by_size: bool) -> Fitted:
-    return blend(task, [member.again(task) for member in members if member.again], by_size)
+def _again(task: TrainingTask, members: Sequence[Fitted]) -> Fitted:
+    return blend(task, [member.again(task) for member in members if member.again])
