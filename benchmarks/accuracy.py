@@ -105,6 +105,15 @@ def own() -> None:
     table("Error on six other simulations, % of variation", ["Runs", "Method", *problems.PROBLEMS, "Coverage"], rows)
 
 
+def beyond() -> None:
+    rows = []
+    for coarse, fine in (80, 20), (30, 8):
+        cases = (problems.cases(name, coarse, fine, 3, beyond=0.2) for name in problems.PROBLEMS)
+        held = [scores(each, "auto").coverage.mean() for each in cases]
+        rows.append([f"{coarse} + {fine}", *held, np.mean(held)])
+    table("Coverage with one input a fifth of its range outside, %", ["Runs", *problems.PROBLEMS, "Mean"], rows)
+
+
 def ablation() -> None:
     """Each ingredient of auto left out in turn, on two designs of each study that had no part in choosing them."""
     named = reference.unseen_cases(2)
@@ -142,7 +151,7 @@ def smt() -> None:
 
 
 def main(*parts: str) -> None:
-    for part in fields, scalars, hard_cases, own, ablation, smt:
+    for part in fields, scalars, hard_cases, own, beyond, ablation, smt:
         if not parts or part.__name__ in parts:
             part()
 

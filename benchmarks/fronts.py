@@ -3,7 +3,7 @@
 import runpy
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from unittest.mock import patch
 
@@ -11,8 +11,8 @@ import numpy as np
 from scipy.stats import qmc
 
 import finefield as ff
-from benchmarks import reference
-from benchmarks.common import best_time, table
+from benchmarks import blind, problems, reference
+from benchmarks.common import table
 from benchmarks.reference import Case
 
 HEADER = ["Study", "Error", "Coverage", "At the front", "Band", "Overshoot", "Seconds"]
@@ -193,14 +193,21 @@ def unseen() -> None:
 
 
 def trying() -> None:
-    def rows() -> Iterator[list[object]]:
+    def studies() -> Iterator[tuple[str, Iterable[Case]]]:
         for name in reference.SETS:
+            yield name, reference.field_cases(name)
+        for name in (among := problems.PROBLEMS | blind.SIMULATIONS):
+            yield name, (each for runs in ((80, 20), (40, 6)) for each in problems.cases(name, *runs, 2, among))
+
+    def rows() -> Iterator[list[object]]:
+        for name, cases in studies():
             errors, seconds = np.zeros((2, 2))
-            for study, x, true in reference.field_cases(name):
+            for study, x, true in cases:
                 for allowed in 0, 1:
                     with aligning(bool(allowed)):
-                        errors[allowed] += np.sqrt(((ff.fit(study).predict(x)["y"].mean - true) ** 2).mean())
-                        seconds[allowed] += best_time(lambda study=study: ff.fit(study), 1)
+                        start, emulator = time.process_time(), ff.fit(study)
+                        seconds[allowed] += time.process_time() - start
+                    errors[allowed] += np.sqrt(((emulator.predict(x)["y"].mean - true) ** 2).mean())
             yield [name, errors[1] / errors[0], seconds[1] / seconds[0]]
 
     table("Having tried to align, over not trying", ["Set", "Error", "Time"], rows())

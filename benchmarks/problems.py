@@ -61,7 +61,7 @@ def thermostat(x, cells):
 def noisy(x, cells):
     """The wall again with three layers, from a solver that stops early."""
     s, values = wall(x, cells)
-    return s, values + np.random.default_rng(int(1e9 * x[0]) + cells).normal(0, 0.03 + 1.5 / cells, len(s))
+    return s, values + np.random.default_rng(int(1e9 * abs(x[0])) + cells).normal(0, 0.03 + 1.5 / cells, len(s))
 
 
 PROBLEMS: dict[str, Problem] = {
@@ -75,13 +75,19 @@ PROBLEMS: dict[str, Problem] = {
 
 
 def cases(
-    name: str, coarse: int, fine: int, repeats: int, among: dict[str, Problem] = PROBLEMS
+    name: str, coarse: int, fine: int, repeats: int, among: dict[str, Problem] = PROBLEMS, beyond: float = 0.0
 ) -> Iterator[tuple[ff.Study, np.ndarray, np.ndarray]]:
-    """Studies with random nested designs, each with 100 test designs and their fine fields."""
+    """Studies with random nested designs, each with 100 test designs and their fine fields.
+
+    With `beyond`, each test design has one input that far outside its range.
+    """
     solver, inputs, cells = among[name]
     for seed in range(repeats):
         x = qmc.LatinHypercube(inputs, rng=seed).random(coarse)
         test = np.random.default_rng(seed).random((100, inputs))
+        if beyond:
+            rows = np.arange(len(test))
+            test[rows, rows // 2 % inputs] = np.where(rows % 2, 1 + beyond, -beyond)
         designs = [x, x[:fine], test]
         runs = [[solver(each, n) for each in part] for part, n in zip(designs, [*cells, cells[1]], strict=True)]
         values = [np.array([field for _, field in part]) for part in runs]

@@ -101,11 +101,11 @@ def test_a_member_that_is_all_but_exact_does_not_shape_the_variance_of_anothers_
 def test_a_member_that_few_runs_cannot_rule_out_widens_the_band_where_it_disagrees():
     rng = np.random.default_rng(0)
     task, errors = task_of(rng.random((6, 2)), rng.random(6)), rng.standard_normal((6, 1)) / 100
-    members = [Fitted(Line(), errors, np.ones(6)), Fitted(Line(1.0), 2 * errors, np.ones(6))]
+    members = [Fitted(Line(), errors, np.ones(6)), Fitted(Line(1.0), 4 * errors, np.ones(6))]
     blended = blend(task, [replace(each, again=lambda _, each=each: each) for each in members])
     assert len(blended.stage.members) == 1
     scaling, folds = scaled(task, blended)
-    chance, u = 2.0**-4 / (1 + 2.0**-4), np.array([[0.3, 0.5], [0.8, 0.5]])
+    chance, u = 4.0**-4 / (1 + 4.0**-4), np.array([[0.3, 0.5], [0.8, 0.5]])
     assert scaling(u, np.ones(2)) == pytest.approx(np.mean(errors**2) + chance * u[:, 0] ** 2, rel=0.25)
     even = replace(scaling, scale=scaling.disagreement(task.tier.u).mean())
     assert degrees_of_freedom(even, replace(folds, dof=1), task.tier) == pytest.approx(2**2 / (1 / 1 + 1 / 4))

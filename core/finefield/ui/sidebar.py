@@ -50,13 +50,19 @@ def _projects() -> None:
     labels = workspace.labels(titles)
     # The key changes with the title, or the box would go on showing the old one.
     key = f"_project.{handle.id}.{labels[handle.id]}"
+
+    def open_chosen() -> None:
+        # A quick click can still send the box of the project before, which is gone.
+        if key in st.session_state:
+            state.ask_for(workspace.handle(st.session_state[key]))
+
     st.selectbox(
         "Project",
         list(labels),
         index=list(labels).index(handle.id),
         format_func=labels.__getitem__,
         key=key,
-        on_change=lambda: state.ask_for(workspace.handle(st.session_state[key])),
+        on_change=open_chosen,
     )
     with st.container(horizontal=True, gap="xsmall"):
         with st.popover("New", width="stretch", key=f"_new.{handle.id}"):
@@ -137,7 +143,8 @@ def _emulator(project: Project) -> None:
     key = f"_emulator.{labels[active]}.{len(labels)}"
 
     def use() -> None:
-        state.update(lambda latest: replace(latest, active=st.session_state[key]))
+        if key in st.session_state:  # as for the project's box
+            state.update(lambda latest: replace(latest, active=st.session_state[key]))
 
     st.selectbox(
         "Emulator in use",
