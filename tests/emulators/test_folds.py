@@ -114,12 +114,12 @@ def test_a_member_that_few_runs_cannot_rule_out_widens_the_band_where_it_disagre
 @pytest.mark.parametrize("seed", range(3))
 def test_the_refits_spread_is_counted_once_and_is_followed_beyond_the_runs(seed):
     rng = np.random.default_rng(seed)
-    x = rng.random((25, 3))
+    x = rng.random((40, 3))
     task = task_of(x, np.sin(x @ rng.normal(0, 2, (3, 4))))
     fitted, u = fine_only.train(task), task.tier.u
     scaling, folds = scaled(task, fitted)
     seen, spread = np.mean((fitted.residuals**2).sum(axis=1) / fitted.factors), scaling.disagreement(u).min()
-    assert scaling(u, np.ones(25)).min() == pytest.approx(max(folds.scale, seen + spread))
+    assert scaling(u, np.ones(40)).min() == pytest.approx(max(folds.scale, seen + spread))
     for column, value in product(range(3), (-0.2, 1.2)):
         u = rng.random((300, 3))
         u[:, column], w = value, u[:, :0]

@@ -12,7 +12,6 @@ from finefield.emulators.propagation import TINY
 from finefield.emulators.stages import Fitted, Stage, TrainingTask, weighted
 
 _RESAMPLES = 16
-_MANY = 40  # among fewer runs, each counts alike, or the hardest one would outvote the rest
 _LEAST_WEIGHT = 0.05  # lighter members cost more time than they repay
 
 
@@ -55,15 +54,10 @@ def blend(task: TrainingTask, members: Sequence[Fitted]) -> Fitted:
     errors = np.array([held_out_errors(task, member) for member in members])
     grams = np.einsum("knr,lnr->nkl", errors, errors)
     grams = grams if task.among is None else grams[task.among]
-    if len(task.w) < _MANY:
+    if not task.many:  # each run counts alike, or the hardest one would outvote the rest
         grams /= np.einsum("nkk->n", grams)[:, None, None] + 1e-300
     draws = np.random.default_rng(task.seed).exponential(size=(_RESAMPLES, len(grams)))
-    grams = np.tensordot(draws, grams, 1)
-    weights = np.mean([convex_weights(gram) for gram in grams], axis=0)
-    if task.scant:
-        # So few runs show how large the members' errors are, but hardly how they are correlated (Bates and Granger).
-        precisions = 1 / (np.einsum("dkk->dk", grams) + TINY)
-        weights = (weights + (precisions / precisions.sum(axis=1, keepdims=True)).mean(axis=0)) / 2
+    weights = np.mean([convex_weights(gram) for gram in np.tensordot(draws, grams, 1)], axis=0)
     kept = [member for member, weight in zip(members, weights, strict=True) if weight >= _LEAST_WEIGHT]
     weights = weights[weights >= _LEAST_WEIGHT] / weights[weights >= _LEAST_WEIGHT].sum()
     # A weighted sum of errors has at most the variance (Σ a·s)(Σ a·σ²/s) for any s, and with s as each one's usual size

@@ -87,8 +87,8 @@ def fit_scaling(
         others = [*((1 / len(folds.refits), each) for each in folds.refits), *fitted.rivals]
         disagreement, roots = _disagreement(stage, others, tier, lower)
         scaling = replace(scaling, disagreement=disagreement)
-        if disagreement and not task.scant:
-            # Enough held-out errors already hold the part of d that is everywhere, so it is not counted twice.
+        if disagreement and task.many:
+            # So many held-out errors already hold the part of d that is everywhere, so it is not counted twice.
             seen = Errors(tier.u, tier.coefficients, fitted.residuals, fitted.factors).scale
             scaling = replace(scaling, scale=max(scaling.scale - disagreement(tier.u).min(), seen))
         u = probes(tier)[:_SAMPLES]

@@ -114,6 +114,11 @@ class TrainingTask:
         """Whether the runs are so few that quite other parameters may fit them as well."""
         return len(self.w) < SCANT
 
+    @property
+    def many(self) -> bool:
+        """Whether there are so many that no one run sways what cross-validation finds."""
+        return len(self.w) >= 2 * SCANT
+
     def beside_inputs(self, count: int) -> list[int]:
         """The same, with one more group for `count` further columns."""
         return self.inputs + [max(self.inputs) + 1] * count
