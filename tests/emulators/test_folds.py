@@ -125,3 +125,14 @@ def test_the_refits_spread_is_counted_once_and_is_followed_beyond_the_runs(seed)
         u[:, column], w = value, u[:, :0]
         apart = np.mean([((each.mean(u, w) - fitted.stage.mean(u, w)) ** 2).sum(axis=1) for each in folds.refits])
         assert (scaling.disagreement(u) * fitted.stage.variance(u, w)).mean() > 0.6 * apart
+
+
+@pytest.mark.parametrize("luck", [1e-3, 1])
+def test_a_handful_of_runs_only_half_decide_the_size_of_the_error(luck):
+    rng = np.random.default_rng(0)
+    task, errors = task_of(rng.random((6, 3)), rng.random(6)), luck * rng.standard_normal((6, 1))
+    task = replace(task, lower=task.tier, w=np.zeros((6, 1)), held=np.zeros((6, 1)))
+    member = Fitted(Line(), errors, np.ones(6))
+    fitted = blend(task, [replace(member, again=lambda _: member)])
+    scaling = fit_scaling(task, fitted, cross_validate(task, fitted), lambda u: 0 * u[:, :1], 0)[0]
+    assert scaling.scale == pytest.approx(np.sqrt(np.mean(errors**2) * task.tier.coefficients.var(ddof=1) / 4))

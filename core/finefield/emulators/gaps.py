@@ -45,7 +45,7 @@ def between(task: TrainingTask, stage: Stage, lower: Lower, u: np.ndarray) -> li
     One is of what the stage adds to the level below. Where the stage carries up less of that level's variance than it
     inherits of its field, another makes up the rest.
     """
-    inherited, uncarried = _inherited(task, stage)
+    inherited, uncarried = inheritance(task, stage)
     parts = [(task.tier, lambda x: stage.mean(x, w := lower(x)) - w @ inherited)]
     if task.lower is not None and uncarried.any() and _few(task.tier):
         parts.append((task.lower, lambda x: lower(x) @ uncarried))
@@ -93,7 +93,7 @@ def _line(shape: str, places: np.ndarray, known: np.ndarray) -> tuple[float, np.
     return -misfit / 2, (misses.T @ misses + np.pad(variance * root.T @ root, (0, count - 1))) / (count - 1)
 
 
-def _inherited(task: TrainingTask, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
+def inheritance(task: TrainingTask, stage: Stage) -> tuple[np.ndarray, np.ndarray]:
     """(r below, r): the multiple of the level below that best fits this one, turned to match it if no mesh says how.
 
     Then what is left of it, in quadrature, after the multiple by which the stage leans on that level.

@@ -14,7 +14,7 @@ from scipy.linalg import hadamard
 
 from finefield.emulators.factorial import midpoints
 from finefield.emulators.folds import Folds
-from finefield.emulators.gaps import Gaps, Lower, between
+from finefield.emulators.gaps import Gaps, Lower, between, inheritance
 from finefield.emulators.propagation import TINY, Errors, directions
 from finefield.emulators.stages import Fitted, Stage, TrainingTask
 from finefield.emulators.tiers import Tier
@@ -23,6 +23,8 @@ from finefield.numerics.kernels import Term
 
 _PROBES = 256  # designs at which refits are compared
 _REACH = 0.2  # of an input's range: how far beyond it they are compared too
+_HANDFUL = 12  # runs; fewer, if under three for each input and the mean, are often fitted well by chance
+_USUAL = 0.25  # of the squared error of a constant correction: what a blend of so few runs tends to leave
 _SAMPLES = 64  # designs that stand for a stage's errors; a power of two
 
 
@@ -70,6 +72,13 @@ class VarianceScaling:
         """The same for runs that are left out. In a sweep they stand for designs between the values."""
         return self(u, factor) + sum(each.size for each in self.gaps)
 
+    def times(self, gain: float) -> "VarianceScaling":
+        """With τ² and d multiplied."""
+        d = self.disagreement and replace(
+            self.disagreement, sums=self.disagreement.sums * [gain, 1], beyond=self.disagreement.beyond * gain
+        )
+        return replace(self, scale=self.scale * gain, disagreement=d)
+
 
 def fit_scaling(
     task: TrainingTask, fitted: Fitted, folds: Folds, lower: Lower, least: float
@@ -92,6 +101,8 @@ def fit_scaling(
             seen = Errors(tier.u, tier.coefficients, fitted.residuals, fitted.factors).scale
             scaling = replace(scaling, scale=max(scaling.scale - disagreement(tier.u).min(), seen))
         u = probes(tier)[:_SAMPLES]
+        if fitted.rivals and task.lower is not None and len(tier.u) < min(_HANDFUL, 3 * (len(set(task.inputs)) + 1)):
+            scaling = scaling.times(_towards_usual(task, stage, scaling, lower))
     held = Errors(tier.u, tier.coefficients, folds.residuals, scaling.held_out(tier.u, fitted.factors))
     if not roots:
         return scaling, held
@@ -101,6 +112,19 @@ def fit_scaling(
     # Orthogonal signs give errors whose pattern has exactly that shape.
     errors = np.sqrt(variance)[:, None] * (hadamard(_SAMPLES)[:, 1 : len(shape) + 1] @ shape)
     return scaling, Errors(u, stage.mean(u, w), errors, variance)
+
+
+def _towards_usual(task: TrainingTask, stage: Stage, scaling: VarianceScaling, lower: Lower) -> float:
+    """The gain that takes a variance halfway, in logarithms, to one that owes nothing to the luck of a fit.
+
+    That is the stage's squared error if the level were a multiple of the one below, plus a constant and pure scatter.
+    """
+    inherited, u = inheritance(task, stage)[0], probes(task.tier)
+    rest, w = task.tier.coefficients - task.w @ inherited, lower(u)
+    apart = stage.mean(u, w) - w @ inherited - rest.mean(axis=0)
+    usual = _USUAL * (rest.var(axis=0, ddof=1).sum() + (apart**2).sum(axis=1).mean())
+    own = scaling(u, stage.variance(u, w)).mean()
+    return float(np.sqrt(usual / own)) if own > TINY and usual > TINY else 1.0
 
 
 def degrees_of_freedom(scaling: VarianceScaling, folds: Folds, tier: Tier) -> float:
