@@ -132,7 +132,7 @@ def case(solver: Solver, inputs: int, cells: tuple[int, int], runs: tuple[int, i
 
 
 def aligning(allowed: bool) -> AbstractContextManager[object]:
-    return nullcontext() if allowed else patch("finefield.numerics.registration.register", lambda scans: None)
+    return nullcontext() if allowed else patch("finefield.numerics.registration.register", lambda *_: None)
 
 
 def scores(study: ff.Study, x: np.ndarray, true: np.ndarray, name: str) -> list[float]:

@@ -8,7 +8,7 @@ from scipy.interpolate import BSpline
 from scipy.stats import qmc
 
 from finefield.numerics.graphs import traced
-from finefield.numerics.registration import Scan, Warp, register, splines, trends, warps
+from finefield.numerics.registration import Scan, Warp, register, search, splines, trends, warps
 from finefield.numerics.registration.completion import complete
 from finefield.numerics.registration.families import WarpFamily
 from finefield.numerics.registration.matching import Matching
@@ -188,6 +188,14 @@ def test_waves_and_heaters_are_not_searched_as_fronts_but_a_front_beside_a_steep
     assert not signs(lambda x, a, b: heater(x, 0.2, a) + heater(x, 0.7, b)).any
     beside = signs(lambda x, a, b: 5 * (1 + b) * np.exp(-x / 0.02) + np.tanh((x - 0.3 - 0.4 * a) / 0.02))
     assert beside.far and beside.apart < beside.passing / 2
+
+
+def test_waves_get_the_full_search_only_on_request(monkeypatch):
+    waves = scan(lambda p, a, b: np.sin((30 + 30 * a) * p[:, 0] + 6 * b), np.linspace(0, 1, 200)[:, None], 20)
+    searched = []
+    monkeypatch.setattr(search, "far", lambda level, plain: searched.append(level) or plain)
+    assert register([waves]) is None and not searched
+    assert register([waves], waves=True) is None and searched
 
 
 def test_levels_that_are_constant_or_have_few_runs_take_the_warps_of_another():

@@ -28,6 +28,7 @@ _PROBES = 256  # points at which a quicker inversion of the warps is checked
 _NEAR = 0.02  # of a cell, by which it may differ
 _CLOSE = 0.003  # of the variation: a smaller error is not worth a slower model
 _WORTH = 1.15  # the least gain that is
+_POOR = 0.2  # of the variation: a larger error is worth the search for waves, which often comes to nothing
 _CHANCE = 0.05  # of taking a model that is no better
 _STEEPEST = 0.05  # the share of a run's points that count as its front
 _STILL = 1e-6  # of the largest deviation: a point with less does not vary
@@ -40,12 +41,12 @@ def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Tra
     meshes = [mesh for _, mesh in given.values() if mesh is not None and mesh.located]
     if len(meshes) < len(given) or len({len(mesh.axes) for mesh in meshes}) > 1 or len(plain.held_out.u) < _FEWEST:
         return plain
-    usual = _errors(plain)
-    if usual.mean() <= _CLOSE**2 * np.nanmean(given[plain.levels[-1]][0].var(axis=0)):
+    usual, variance = _errors(plain), np.nanmean(given[plain.levels[-1]][0].var(axis=0))
+    if usual.mean() <= _CLOSE**2 * variance:
         return plain
     # Tails that span decades may call for logarithms, and yet hide in them the front that the values show.
     for logarithmic in dict.fromkeys([plain.logarithmic, False]):
-        model = _warped(study, given, plain, logarithmic, train)
+        model = _warped(study, given, plain, logarithmic, usual.mean() > _POOR**2 * variance, train)
         if model and (gain := _sure_gain(usual, _errors(model))) > _WORTH:
             return _calibrated(replace(model, gain=gain))
     return plain
@@ -70,7 +71,9 @@ def _errors(model: Model) -> np.ndarray:
     return np.concatenate([np.nanmean(each**2, axis=1) for each in misses])
 
 
-def _warped(study: Study, given: Given, plain: OutputModel, logarithmic: bool, train: Trainer) -> WarpedModel | None:
+def _warped(
+    study: Study, given: Given, plain: OutputModel, logarithmic: bool, waves: bool, train: Trainer
+) -> WarpedModel | None:
     levels = [level for level in Samples.of(study, "", given).levels if len(level)]
     scans = []
     for level in levels:
@@ -78,7 +81,7 @@ def _warped(study: Study, given: Given, plain: OutputModel, logarithmic: bool, t
         assert mesh is not None, "it is a field"
         values = np.log(values) if logarithmic else values
         scans.append(registration.Scan(study.to_unit(level.inputs), values, mesh.points, mesh.interpolation))
-    if (found := registration.register(scans)) is None:
+    if (found := registration.register(scans, waves)) is None:
         return None
     # From here on, runs and points are in the study's order again.
     rows, meshes = [np.argsort(level.runs) for level in levels], [mesh for _, mesh in given.values() if mesh]

@@ -34,9 +34,13 @@ class Registration:
     aligned: tuple[np.ndarray, ...]  # (n, that grid's nodes), completed where a run does not reach
 
 
-def register(scans: Sequence[Scan]) -> Registration | None:
-    """Line up the runs of these levels, the coarsest first. None if nothing moves, or no warp helps."""
+def register(scans: Sequence[Scan], waves: bool = False) -> Registration | None:
+    """Line up the runs of these levels, the coarsest first. None if nothing moves, or no warp helps.
+
+    With `waves`, features that fill the region are searched for too.
+    """
     moving, axes = motion(scans), spanned(scans)
+    moving = replace(moving, passing=1.0) if waves else moving
     if not moving.any:
         return None
     scans = [replace(scan.along(axes), designs=rounded(scan.designs)) for scan in scans]
