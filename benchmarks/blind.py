@@ -1,6 +1,7 @@
-"""Errors on data that had no part in any choice: `python -m benchmarks.blind`.
+"""Errors on data that had no part in choosing how the methods predict: `python -m benchmarks.blind`.
 
 The simulations were written after the methods were settled, and the spectra had only been used for timing.
+The simulations were in view when the intervals were designed, so their coverage is not blind.
 Once a method is changed because of a result here, that study is no longer blind: move it to `problems.py`.
 """
 
@@ -97,7 +98,7 @@ def main() -> None:
         rows.append(row("spectra", list(spectra(3))))
     rows.append(["Geometric mean", "", "", "", gmean([each[4] for each in rows]), "", ""])
     header = ["Study", "Error: auto", *METHODS[1:], "auto over feature-sc", "Coverage: auto", "In the worst design"]
-    table("Data that had no part in any choice", header, rows)
+    table("Data that chose no method", header, rows)
 
 
 if __name__ == "__main__":
