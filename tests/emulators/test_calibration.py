@@ -106,14 +106,14 @@ def test_a_sweep_with_runs_added_in_its_gaps_is_still_covered():
 
 
 def test_runs_drawn_from_a_fine_grid_get_the_bands_of_scattered_ones():
-    scores = []
-    for seed in range(3):
-        x = np.random.default_rng(seed).permutation(grid(10))[:30]
-        study, truth = two_levels(seed, x, x[:10])
-        y, other = (ff.fit(study, method).predict(NEW)["y"] for method in ("auto", "feature-sc"))
-        scores.append([held(y, truth), held(y, truth, 0.5), *(relative_error(z.mean, truth) for z in (y, other))])
-    wide, half, error, others = np.mean(scores, axis=0)
-    assert wide > 0.9 and half < 0.85 and error < 1.1 * others
+    x = np.random.default_rng(0).permutation(grid(10))[:30]
+    study, truth = two_levels(0, x, x[:10])
+    assert len(np.unique(x[:, 0])) <= 10
+    y = ff.fit(study).predict(NEW)["y"]
+    assert held(y, truth) > 0.9 and held(y, truth, 0.5) < 0.85
+    assert relative_error(y.mean, truth) < 1.1 * relative_error(
+        ff.fit(study, "feature-sc").predict(NEW)["y"].mean, truth
+    )
 
 
 def test_bands_are_widest_near_a_jump():

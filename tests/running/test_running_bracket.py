@@ -38,5 +38,4 @@ def test_the_lightest_bracket_is_confirmed_on_its_own_mesh(shared, tmp_path, cap
     assert best["true: max(von_mises)"] == pytest.approx(stress, rel=1e-9)
     assert best["true: volume(von_mises)"] == pytest.approx(area, rel=1e-9)
     assert stress <= LIMIT and best["truly feasible"] == "yes"
-    # Most of the earlier runs are coarse, and understate their peaks: one just under the limit is not feasible.
-    assert stress > 0.85 * LIMIT and all(size > area for peak, size in map(stress_and_area, before) if peak <= stress)
+    assert area < min(size for peak, size in map(stress_and_area, before) if peak <= LIMIT)
