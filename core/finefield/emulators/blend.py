@@ -70,7 +70,7 @@ def blend(task: TrainingTask, members: Sequence[Fitted]) -> Fitted:
         shares @ [member.factors for member in kept],
         float(weights @ [member.optimism for member in kept]),
         partial(_again, members=members if task.scant else kept),
-        _rivals(members) if task.scant else (),
+        _rivals(members) if task.scant and task.among is None else (),  # a refit's are never read
     )
 
 

@@ -137,8 +137,8 @@ def degrees_of_freedom(scaling: VarianceScaling, folds: Folds, tier: Tier) -> fl
 
 def probes(tier: Tier) -> np.ndarray:
     """Designs all over the unit cube. An input that is fixed or discrete keeps to the runs' values."""
-    u = _some(tier.u, _PROBES)
-    u[:, _free(tier)] = np.random.default_rng(0).random((_PROBES, len(_free(tier))))
+    u, free = _some(tier.u, _PROBES), _free(tier)
+    u[:, free] = np.random.default_rng(0).random((_PROBES, len(free)))
     return u
 
 
