@@ -170,6 +170,16 @@ def test_a_field_that_is_not_fitted_in_logarithms_stops_at_zero(made):
     assert estimator(emulator, "min(c)").estimate(UNSEEN).interval()[0].min() == 0
 
 
+def test_a_field_that_is_zero_until_something_reaches_it_stops_at_zero():
+    def pressure(x):
+        return np.sqrt(np.maximum(1 - (S / (0.2 + 0.6 * x[:, None])) ** 2, 0))
+
+    x, new = np.linspace(0, 1, 12), np.linspace(0.02, 0.98, 40)
+    predicted = ff.fit(ff.Study.from_arrays([x], {"p": [pressure(x)]}, {"p": [S]}), "rna").predict(new[:, None])["p"]
+    assert replace(predicted.model, positive=False).mean(predicted.latent).min() < -0.01
+    assert predicted.mean.min() == predicted.interval()[0].min() == 0
+
+
 def test_a_margin_that_is_positive_in_every_run_may_still_cross_zero():
     x = np.linspace(0, 1, 12)
     emulator = ff.fit(ff.Study.from_arrays([x], {"margin": [x + 0.001]}))

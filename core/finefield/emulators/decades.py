@@ -21,14 +21,14 @@ def stays_positive(study: Samples, output: str, levels: Sequence[int]) -> bool:
     """Whether no value is negative, and they crowd towards zero as those of a decay do.
 
     A margin that merely comes close to zero in one run may well cross it. So may a field that is held at zero on a
-    boundary, and it takes more to show that such a one decays.
+    boundary, and it takes more to show that such a one decays. Zeros count only where another run has none.
     """
     runs = [study.levels[index].values[output] for index in levels]
     if (least := min(np.nanmin(each) for each in runs)) < 0:
         return False
     return any(
         values.max() >= _DECADES * values.min() and np.quantile(values, 0.25) < values.max() * (0.1 if least else 0.001)
-        for values in (each[each > 0] for each in map(_sample, runs))
+        for values in (each[:, each.any(axis=0)].ravel() for each in map(_sample, runs))
         if len(values) > 3
     )
 
