@@ -11,9 +11,10 @@ import numpy as np
 from scipy.stats import qmc
 
 import finefield as ff
-from benchmarks import blind, problems, reference
+from benchmarks import blind, oscillations, problems, reference
 from benchmarks.common import table
 from benchmarks.reference import Case
+from finefield.emulators.fronts.training import aligned_if_better
 
 HEADER = ["Study", "Error", "Coverage", "At the front", "Band", "Overshoot", "Seconds"]
 Solver = Callable[..., tuple[np.ndarray, np.ndarray]]  # from cells and inputs in the unit cube, to points and values
@@ -192,29 +193,52 @@ def unseen() -> None:
     table("Two more solvers, without aligning → with it, %", HEADER, rows)
 
 
-def trying() -> None:
-    def studies() -> Iterator[tuple[str, Iterable[Case]]]:
-        for name in reference.SETS:
-            yield name, reference.field_cases(name)
-        for name in (among := problems.PROBLEMS | blind.SIMULATIONS):
-            yield name, (each for runs in ((80, 20), (40, 6)) for each in problems.cases(name, *runs, 2, among))
+def attempt(study: ff.Study, x: np.ndarray, true: np.ndarray) -> tuple[float, float, float]:
+    """The errors without aligning and with it, in %, and the training time over that without the attempt."""
+    seconds, models = [], []
 
+    def timed(*arguments):
+        start = time.process_time()
+        models.extend([arguments[2], aligned_if_better(*arguments)])
+        seconds.append(time.process_time() - start)
+        return models[-1]
+
+    with patch("finefield.emulators.training.aligned_if_better", timed):
+        start, _ = time.process_time(), ff.fit(study)
+        whole = time.process_time() - start
+    misses = (model.mean(model.latent(study.to_unit(x), variance=False)) - true for model in models)
+    before, after = (100 * np.sqrt((each**2).mean() / true.var(axis=0).mean()) for each in misses)
+    return before, after, whole / (whole - sum(seconds))
+
+
+def attempts(title: str, studies: Iterable[tuple[str, Iterable[Case]]]) -> None:
     def rows() -> Iterator[list[object]]:
-        for name, cases in studies():
-            errors, seconds = np.zeros((2, 2))
-            for study, x, true in cases:
-                for allowed in 0, 1:
-                    with aligning(bool(allowed)):
-                        start, emulator = time.process_time(), ff.fit(study)
-                        seconds[allowed] += time.process_time() - start
-                    errors[allowed] += np.sqrt(((emulator.predict(x)["y"].mean - true) ** 2).mean())
-            yield [name, errors[1] / errors[0], seconds[1] / seconds[0]]
+        for name, cases in studies:
+            found = [attempt(*each) for each in cases]
+            gains = ", ".join(f"{before:.2g} → {after:.2g}" for before, after, _ in found if after != before)
+            times = ", ".join(f"{ratio:.2f}" for before, after, ratio in found if after == before)
+            yield [name, gains, times]
 
-    table("Having tried to align, over not trying", ["Set", "Error", "Time"], rows())
+    table(title, ["Study", "Lined up: error", "Not lined up: time over that without the attempt"], rows())
+
+
+def simulated(among: dict[str, problems.Problem]) -> Iterator[tuple[str, Iterable[Case]]]:
+    for name in among:
+        yield name, (each for runs in ((80, 20), (40, 6)) for each in problems.cases(name, *runs, 2, among))
+
+
+def trying() -> None:
+    attempts("The field sets", ((name, reference.field_cases(name)) for name in reference.SETS))
+    attempts("Our simulations", simulated(problems.PROBLEMS | blind.SIMULATIONS))
+
+
+def waves() -> None:
+    attempts("Waves", simulated(oscillations.OWN))
+    attempts("Waves and pulses that had no part in the search", simulated(oscillations.UNSEEN))
 
 
 def main(*parts: str) -> None:
-    for part in parts or ("shared", "own", "unseen", "trying"):
+    for part in parts or ("shared", "own", "unseen", "trying", "waves"):
         globals()[part]()
 
 

@@ -120,7 +120,8 @@ def test_two_fronts_are_lined_up_though_the_coarse_level_smears_and_misplaces_th
     scans, found = curves
     for places in fronts(scans[1].designs):
         assert places.std() > 0.05
-        assert in_reference(found, 1, places[:, None]).std() < 0.002
+        usual = in_reference(found, 1, places[:, None]).mean(axis=0)
+        assert (found.warp.to_mesh(found.coefficients[1], [usual]).ravel() - places).std() < 0.002
     assert (np.diff(found.warp.to_mesh(found.coefficients[1], found.axes[1])[:, 0]) > 0).all()
 
 
@@ -162,16 +163,20 @@ def test_a_spot_is_followed_over_a_masked_cloud_in_a_plane_in_space_and_its_heig
     assert np.isfinite(found.aligned[0]).all()
 
 
+def still(signs):
+    return not (signs.near or signs.far)
+
+
 def test_the_screen_passes_over_what_cannot_gain():
     rng, plane = np.random.default_rng(0), grid(30, 20)
     moving = scan(two_fronts(0.02), plane, 20)
     assert motion([moving]).far
-    assert not motion([scan(lambda p, a, b: (1 + a) * np.tanh((p[:, 0] - 0.5) / 0.02) + b * p[:, 1], plane, 20)]).any
+    assert still(motion([scan(lambda p, a, b: (1 + a) * np.tanh((p[:, 0] - 0.5) / 0.02) + b * p[:, 1], plane, 20)]))
     assert not motion([scan(lambda p, a, b: a + b * p[:, 0] + rng.normal(0, 0.05, len(p)), plane, 20)]).far
-    assert not motion([replace(moving, values=np.ones_like(moving.values))]).any
-    assert not motion([moving.some(4)]).any
+    assert still(motion([replace(moving, values=np.ones_like(moving.values))]))
+    assert still(motion([moving.some(4)]))
     turn = np.linspace(0, 6, 2000)
-    assert not motion([scan(two_fronts(0.02), np.column_stack([np.cos(turn), np.sin(turn)]), 20)]).any
+    assert still(motion([scan(two_fronts(0.02), np.column_stack([np.cos(turn), np.sin(turn)]), 20)]))
 
 
 def test_waves_and_heaters_are_not_searched_as_fronts_but_a_front_beside_a_steep_layer_is():
@@ -185,17 +190,36 @@ def test_waves_and_heaters_are_not_searched_as_fronts_but_a_front_beside_a_steep
 
     waves = signs(lambda x, a, b: np.sin((30 + 30 * a) * x + 6 * b))
     assert waves.passing == pytest.approx(1 - 8 / np.pi**2, abs=0.03) and not waves.far
-    assert not signs(lambda x, a, b: heater(x, 0.2, a) + heater(x, 0.7, b)).any
+    assert still(signs(lambda x, a, b: heater(x, 0.2, a) + heater(x, 0.7, b)))
     beside = signs(lambda x, a, b: 5 * (1 + b) * np.exp(-x / 0.02) + np.tanh((x - 0.3 - 0.4 * a) / 0.02))
     assert beside.far and beside.apart < beside.passing / 2
 
 
-def test_waves_get_the_full_search_only_on_request(monkeypatch):
-    waves = scan(lambda p, a, b: np.sin((30 + 30 * a) * p[:, 0] + 6 * b), np.linspace(0, 1, 200)[:, None], 20)
+def test_waves_get_the_full_search_only_on_request_and_if_a_stiff_warp_helps(monkeypatch):
+    train = scan(lambda p, a, b: (1 + b) * np.sin((20 + 8 * a) * p[:, 0]), grid(200), 20)
+    tones = scan(lambda p, a, b: np.sin((15 + 12 * a) * p[:, 0]) + np.sin((35 + 14 * b) * p[:, 0]), grid(200), 20)
     searched = []
     monkeypatch.setattr(search, "far", lambda level, plain: searched.append(level) or plain)
-    assert register([waves]) is None and not searched
-    assert register([waves], waves=True) is None and searched
+    assert motion([tones]).waves
+    assert register([train]) is None and register([tones], waves=True) is None and not searched
+    assert register([train], waves=True) is None and searched
+
+
+def test_a_coarse_level_that_misplaces_every_front_shares_its_reference_with_the_fine_one():
+    scans = [scan(lambda p, a, b: two_fronts(0.02)(p - 0.05, a, b), grid(80), 30), scan(two_fronts(0.02), grid(300), 6)]
+    found = register(scans)
+    for coarse, fine in zip(*(fronts(each.designs) for each in scans), strict=True):
+        usual = in_reference(found, 0, coarse[:, None] + 0.05).mean()
+        assert in_reference(found, 1, fine[:, None]).mean() == pytest.approx(usual, abs=0.01)
+
+
+def test_what_no_run_reaches_is_taken_from_the_level_below():
+    designs, x = qmc.Halton(2, seed=0).random(6), np.linspace(0, 1, 80)
+    below = np.sin(20 * x) * (1 + designs[:, :1])
+    true, seen = 0.8 * below + 3, np.tile(x < 0.7, (6, 1))
+    values = np.where(seen, true, 99.0)
+    complete(designs, values, seen, below)
+    assert values == pytest.approx(true, abs=0.01)
 
 
 def test_levels_that_are_constant_or_have_few_runs_take_the_warps_of_another():

@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import qmc
 
 import finefield as ff
+from benchmarks import oscillations, problems
 from finefield.analysis import holdout
 from finefield.analysis.verdict import Evidence, verdict_on
 from finefield.emulators import OutputModel, WarpedModel, fit_steps
@@ -85,7 +86,8 @@ def test_held_out_truth_is_the_real_run(emulator, model):
 def test_doubt_about_position_widens_the_band_where_the_field_is_still_flat(emulator, model):
     latent = model.latent(emulator.study.to_unit([[0.5, 0.5]]))
     ahead, far = (np.abs(FINE - 0.5125 - gap).argmin() for gap in (0.08, 0.42))
-    steps = 0.06 / np.diff(model.frame.axes[0][:2])  # two deviations reach well past the front
+    (places,) = model.frame.places(model.warp.mean(model.warp.latent(emulator.study.to_unit([[0.5, 0.5]]))))
+    steps = (places[0, ahead] - places[0, np.abs(FINE - 0.4725).argmin()]) / 2  # two deviations reach past the front
     doubtful = replace(model, misplacement=0 * model.misplacement + steps**2 / latent.parts[0, :2].sum())
     deviation = np.sqrt(doubtful.variance(latent))[0]
     assert model.mean(latent)[0, ahead] < 0.01 and deviation[ahead] == pytest.approx(1.5 / 2, rel=0.1)
@@ -177,3 +179,9 @@ def test_one_lucky_run_does_not_decide(plate_emulator):
     assert _sure_gain(usual, np.array([1.0, 1.1, 0.9, 1.2, 1, 1.1])) == 1
     assert _sure_gain(usual, usual * [0.2, 0.3, 0.2, 0.3, 0.2, 0.3]) > 2
     assert isinstance(plate_emulator.models["F"], OutputModel)
+
+
+def test_resonances_that_fill_the_range_are_lined_up_from_six_fine_runs():
+    ((study, x, true),) = problems.cases("springs", 40, 6, 1, oscillations.OWN)
+    lined_up, plain = (error(fitted(study, each).predict(x)["y"].mean, true) for each in ("auto", "rna"))
+    assert lined_up < 0.07 and plain > 0.3

@@ -28,7 +28,8 @@ _PROBES = 256  # points at which a quicker inversion of the warps is checked
 _NEAR = 0.02  # of a cell, by which it may differ
 _CLOSE = 0.003  # of the variation: a smaller error is not worth a slower model
 _WORTH = 1.15  # the least gain that is
-_POOR = 0.2  # of the variation: a larger error is worth the search for waves, which often comes to nothing
+_POOR = 0.1  # of the variation: lining waves up seldom gets well under this error
+_POOR_FEW = 2.0  # nor under this over the number of fine runs
 _CHANCE = 0.05  # of taking a model that is no better
 _STEEPEST = 0.05  # the share of a run's points that count as its front
 _STILL = 1e-6  # of the largest deviation: a point with less does not vary
@@ -44,9 +45,10 @@ def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Tra
     usual, variance = _errors(plain), np.nanmean(given[plain.levels[-1]][0].var(axis=0))
     if usual.mean() <= _CLOSE**2 * variance:
         return plain
+    waves = usual.mean() > max(_POOR, _POOR_FEW / len(plain.held_out.u)) ** 2 * variance
     # Tails that span decades may call for logarithms, and yet hide in them the front that the values show.
     for logarithmic in dict.fromkeys([plain.logarithmic, False]):
-        model = _warped(study, given, plain, logarithmic, usual.mean() > _POOR**2 * variance, train)
+        model = _warped(study, given, plain, logarithmic, waves, train)
         if model and (gain := _sure_gain(usual, _errors(model))) > _WORTH:
             return _calibrated(replace(model, gain=gain))
     return plain

@@ -11,11 +11,19 @@ from finefield.numerics.registration import trends
 _ROUNDS = 10
 
 
-def complete(designs: np.ndarray, values: np.ndarray, seen: np.ndarray) -> None:
+def complete(designs: np.ndarray, values: np.ndarray, seen: np.ndarray, below: np.ndarray | None = None) -> None:
     """Where `values` (n, *grid) are not `seen`, let each run go on as the linear trend of all the runs does.
 
     It goes on from its own closest value, so a flat field stays flat, and so does a part that few runs reach.
+    Given the level `below` at these designs, only what that leaves unexplained goes on so.
     """
+    if below is not None and seen.any():
+        own, lower = values[seen], below[seen] - below[seen].mean()
+        below = below * np.clip(own @ lower / (lower @ lower or np.inf), 0, 1.5)
+        rest = values - below
+        complete(designs, rest, seen)
+        np.copyto(values, (rest + below).clip(own.min(), own.max()), where=~seen)
+        return
     runs, inputs = designs.shape
     flat, gaps = values.reshape(runs, -1), []
     for run, own in enumerate(seen):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from finefield.numerics.likelihood import rounded
 from finefield.numerics.registration import search, warps
@@ -12,9 +13,11 @@ from finefield.numerics.registration.completion import complete
 from finefield.numerics.registration.levels import LevelWarps, RasterLevel
 from finefield.numerics.registration.rasters import Raster, Scan, spanned, within
 from finefield.numerics.registration.screen import enough, motion
+from finefield.numerics.registration.trends import FieldTrend
 from finefield.numerics.registration.warps import Warp
 
 _MOST_RUNS = 128  # of a level; the others' warps are predicted
+_TRIAL_RUNS, _TRIAL_NODES = 24, {1: 128, 2: 500, 3: 1700, 4: 4000}  # by the number of axes
 _MOST_VALUES = 50_000_000  # of a level's aligned runs together
 _BEYOND = 1.15  # new designs reach a little further into the reference than the runs
 _SMEARED = 0.2  # a coarse level with more error than this shows the features, so a finer one has little to add
@@ -40,16 +43,18 @@ def register(scans: Sequence[Scan], waves: bool = False) -> Registration | None:
     With `waves`, features that fill the region are searched for too.
     """
     moving, axes = motion(scans), spanned(scans)
-    moving = replace(moving, passing=1.0) if waves else moving
-    if not moving.any:
+    far = moving.far or (waves and moving.waves)
+    if not far and not moving.near:
         return None
     scans = [replace(scan.along(axes), designs=rounded(scan.designs)) for scan in scans]
     corners = np.vstack([scan.bounds for scan in scans])
     bounds = np.array([corners.min(axis=0), corners.max(axis=0)])
     used = [index for index, scan in enumerate(scans) if enough(scan)]
+    if far and not moving.sure and not _worth_searching(scans[used[0]], bounds):
+        return None
     pictured = [RasterLevel.pictured(scans[index].some(_MOST_RUNS), bounds) for index in used]
     amplitude = Amplitude.fit(*pictured[0])
-    if not (fitted := _fitted(pictured, amplitude, moving.far)):
+    if not (fitted := _fitted(pictured, amplitude, far)):
         return None
     # A level with no warps of its own takes those of the nearest level below that has some, or else of the first.
     owners = dict(zip(used[-len(fitted) :], fitted, strict=True))
@@ -58,6 +63,13 @@ def register(scans: Sequence[Scan], waves: bool = False) -> Registration | None:
         level, fit = owners.get(index, (level, fit))
         found.append(level.warps_at(fit, scan.designs))
     return _resampled(scans, axes, bounds, found, amplitude)
+
+
+def _worth_searching(scan: Scan, bounds: np.ndarray) -> bool:
+    """By a trial on small pictures of a few runs."""
+    inputs = scan.designs.shape[1]
+    pictured = RasterLevel.pictured(scan.some(max(_TRIAL_RUNS, 4 * inputs)), bounds, _TRIAL_NODES[len(bounds.T)])
+    return search.helps(RasterLevel.of(*pictured, Amplitude.none(inputs)))
 
 
 def _fitted(pictured: list[tuple[np.ndarray, Raster]], amplitude: Amplitude, far: bool) -> list[Fitted]:
@@ -113,16 +125,28 @@ def _resampled(
     warp = Warp(columns, bounds, modes[:, 1:].reshape(-1, *found[0].shape[1:]), amplitude.origin, modes[:, :1].copy())
     low, high = warps.reach(np.vstack(found))
     box = np.array([_BEYOND * low, 1 + _BEYOND * (high - 1)])
-    axes, aligned = zip(
-        *(_aligned(*each, bounds, box, amplitude) for each in zip(scans, found, strict=True)), strict=True
-    )
-    return Registration(warp, tuple(each @ modes.T for each in flat), axes, aligned)
+    levels: list[tuple[np.ndarray, Raster]] = []
+    for scan, controls in zip(scans, found, strict=True):
+        runs, seen = _aligned(scan, controls, bounds, box, amplitude)
+        below = _predicted(*levels[-1], scan.designs, runs.inside.shape) if levels and not seen.all() else None
+        complete(scan.designs, runs.values, seen, below)
+        levels.append((scan.designs, runs))
+    axes = (tuple(map(np.add, bounds[0], map(np.multiply, runs.axes, np.ptp(bounds, axis=0)))) for _, runs in levels)
+    aligned = (runs.values.reshape(len(designs), -1) for designs, runs in levels)
+    return Registration(warp, tuple(each @ modes.T for each in flat), tuple(axes), tuple(aligned))
+
+
+def _predicted(designs: np.ndarray, runs: Raster, others: np.ndarray, counts: Sequence[int]) -> np.ndarray:
+    """A level's aligned runs at other designs, on another grid over the same box."""
+    rows = np.argsort(cdist(designs, others).min(axis=1), kind="stable")[: max(_MOST_RUNS, len(others))]
+    values = np.tensordot(FieldTrend.fit(designs[rows], runs.values[rows]).at(others), runs.values[rows], 1)
+    return replace(runs, values=values).blurred(0, counts).values
 
 
 def _aligned(
     scan: Scan, controls: np.ndarray, bounds: np.ndarray, box: np.ndarray, amplitude: Amplitude
-) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-    """A level's grid over the `box` in the reference, and its runs on that grid."""
+) -> tuple[Raster, np.ndarray]:
+    """A level's runs on a grid over the `box` in the reference, and which of the nodes each run reaches."""
     budget = min(2 * len(scan.points) + 20_000, _MOST_VALUES // len(controls))
     raster = Raster.of(scan, bounds, 2 * budget)
     counts = np.array(within(np.ptp(box, axis=0) / raster.spacing + 1, budget))
@@ -135,6 +159,4 @@ def _aligned(
     for run, own in enumerate(controls):
         read, seen[run] = raster.resampled(run, own, axes)
         values[run] = amplitude.removed(scan.designs[[run]], read[None])[0]
-    complete(scan.designs, values, seen)
-    grid = tuple(low + axis * (high - low) for axis, (low, high) in zip(axes, bounds.T, strict=True))
-    return grid, values.reshape(len(values), -1)
+    return Raster(tuple(axes), values, np.ones(counts, np.float32)), seen

@@ -17,6 +17,7 @@ _COMPARED = {1: 1024, 2: 4096, 3: 8000, 4: 8000}  # the most nodes at which runs
 _PICTURED = 40_000  # and the most that a picture is refined to
 _STEPS = 2.0**17  # to which values are rounded, in each unit of variation
 _UNKNOWNS = 900
+_SHARP = 0.01  # the blur of a quick look
 _CURVED = 3.0  # what the strain of a term that is not linear in the design counts for
 
 
@@ -52,9 +53,9 @@ class RasterLevel:
     _pictures: dict[tuple[float, bool], Raster] = field(default_factory=dict)
 
     @staticmethod
-    def pictured(scan: Scan, bounds: np.ndarray) -> tuple[np.ndarray, Raster]:
-        """The designs, and the runs no finer than they can be compared."""
-        budget = min(2 ** len(bounds.T) * _COMPARED[len(bounds.T)], _PICTURED)
+    def pictured(scan: Scan, bounds: np.ndarray, most: int = _PICTURED) -> tuple[np.ndarray, Raster]:
+        """The designs, and the runs no finer than they can be compared, on at `most` that many nodes."""
+        budget = min(2 ** len(bounds.T) * _COMPARED[len(bounds.T)], most)
         raster = Raster.of(scan, bounds, 4 * budget)
         return scan.designs, raster.blurred(0, within(raster.inside.shape, budget))
 
@@ -87,9 +88,27 @@ class RasterLevel:
             trend = self._trend(fit, view, known)
             matching = Matching(pictures, axes, family, trend.whitening, known, view.values)
         else:
-            rest = trends.terms(self.designs)[:, self._count(stage.template) :]
-            matching = Matching(pictures, axes, family, rest @ rest.T / len(rest), known)
+            matching = Matching(pictures, axes, family, self._beyond(stage.template), known)
         return LevelWarps(matching.solve(fit.controls), fit.pinned, trend)
+
+    def met(self, fit: LevelWarps, blur: float, shapes: int) -> LevelWarps:
+        """Moved until the features lie where the level below's aligned runs have theirs.
+
+        All runs move alike, but for a share of how far each had moved already.
+        """
+        pictures, axes = self._picture(blur), self._grid(fit, blur)
+        view, below = pictures.view(fit.controls, axes), self._below(axes, blur)
+        (mean, spread), (lower_mean, lower_spread) = (_moments(each, view.weights) for each in (view.values, below))
+        known = mean + (below - lower_mean) * spread / lower_spread
+        family = self._family(fit, SearchStep(blur, shapes, 1, 1))
+        terms = np.column_stack([np.ones(len(below)), family.terms[:, 0]])
+        family = replace(family, terms=terms, costs=np.ones(2)).around(fit.controls)
+        return replace(fit, controls=Matching(pictures, axes, family, np.eye(len(below)), known).solve(fit.controls))
+
+    def misfit(self, fit: LevelWarps) -> float:
+        """What a quadratic in the design leaves of the aligned runs, over their variation. Quicker than `judged`."""
+        view = self._picture(_SHARP).view(fit.controls, self._grid(fit, _SHARP))
+        return view.size(np.tensordot(self._beyond(2).astype(np.float32), view.values, 1))
 
     def judged(self, fit: LevelWarps) -> LevelWarps:
         """With the error that this level adds to that of the one below."""
@@ -97,7 +116,7 @@ class RasterLevel:
         known = self._known(view, 0)
         trend = self._trend(fit, view, known)
         errors = np.tensordot((self.gains[:, None] * trend.held_out).astype(np.float32), view.values - known, 1)
-        return replace(fit, trend=trend, error=float(np.sqrt((view.weights * errors**2).sum() / view.weights.sum())))
+        return replace(fit, trend=trend, error=view.size(errors))
 
     def _view(self, pictures: Raster, fit: LevelWarps, axes: list[np.ndarray]) -> WarpedRuns:
         view = pictures.view(fit.controls, axes)
@@ -110,6 +129,11 @@ class RasterLevel:
     def _count(self, degree: int) -> int:
         """How many terms a polynomial has, as far as the runs can afford them."""
         return min(comb(self.designs.shape[1] + degree, degree), len(self.designs) // 2)
+
+    def _beyond(self, degree: int) -> np.ndarray:
+        """(n, n): takes values to what a polynomial in the design leaves of them."""
+        rest = trends.terms(self.designs)[:, self._count(degree) :]
+        return rest @ rest.T / len(rest)
 
     def _family(self, fit: LevelWarps, stage: SearchStep) -> WarpFamily:
         (runs, dimension, size), inputs = self.guide.shape[:3], self.designs.shape[1]
@@ -148,14 +172,25 @@ class RasterLevel:
             self._pictures[blur, steep] = picture
         return self._pictures[blur, steep]
 
+    def _below(self, axes: list[np.ndarray], blur: float) -> np.ndarray:
+        """The level below's aligned runs, at these designs."""
+        assert self.below is not None, "there is a level below"
+        level, fit = self.below
+        assert fit.trend is not None, "it has been judged"
+        below = level._view(level._picture(blur), fit, axes).values
+        return np.tensordot(fit.trend.at(self.designs).astype(np.float32), below, 1)
+
     def _known(self, view: WarpedRuns, blur: float) -> np.ndarray | float:
         """The multiple of the level below's aligned runs that best accounts for these."""
         if self.below is None:
             return 0.0
-        level, fit = self.below
-        assert fit.trend is not None, "it has been judged"
-        below = level._view(level._picture(blur), fit, view.axes).values
-        below = np.tensordot(fit.trend.at(self.designs).astype(np.float32), below, 1)
+        below = self._below(view.axes, blur)
         curved = trends.terms(self.designs)[:, self._count(1) :].T.astype(np.float32)
         own, lower = (np.tensordot(curved, each, 1) * np.sqrt(view.cover.mean(axis=0)) for each in (view.values, below))
         return below * float(np.clip(np.vdot(own, lower) / (np.vdot(lower, lower) + 1e-20), 0, 1.5))
+
+
+def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The weighted mean and standard deviation."""
+    mean = float(np.average(values, weights=weights))
+    return mean, float(np.sqrt(np.average((values - mean) ** 2, weights=weights))) or 1.0

@@ -80,6 +80,9 @@ class Raster:
     def blurred(self, width: float, counts: Sequence[int]) -> "Raster":
         """Smoothed by a Gaussian whose standard deviation is `width`, on a grid with `counts` nodes."""
         axes = tuple(np.linspace(axis[0], axis[-1], count) for axis, count in zip(self.axes, counts, strict=True))
+        if len(axes) == 1 and _refines(self.axes[0], axes[0], width):  # its weights would far outnumber its values
+            values, inside = (CubicSpline(self.axes[0], each, -1)(axes[0]) for each in (self.values, self.inside))
+            return Raster(axes, values.astype(self.values.dtype), inside.astype(self.inside.dtype))
         factors = [_resampling(old, new, width) for old, new in zip(self.axes, axes, strict=True)]
         return Raster(axes, along_axes(self.values, factors), along_axes(self.inside, factors))
 
@@ -167,6 +170,10 @@ class WarpedRuns:
     weights: np.ndarray  # how much of the run's region the node stands for
     cofactors: list[list[np.ndarray]]
 
+    def size(self, errors: np.ndarray) -> float:
+        """The root mean square of `errors`, each run's over its own region."""
+        return float(np.sqrt((self.weights * errors**2).sum() / self.weights.sum()))
+
     @cached_property
     def slopes(self) -> list[np.ndarray]:
         """The values' derivatives in the places."""
@@ -227,9 +234,14 @@ def _counts(points: np.ndarray) -> list[int]:
     return within(counts, _FINER * len(points))
 
 
+def _refines(old: np.ndarray, new: np.ndarray, width: float) -> bool:
+    """Whether going from one axis to another with that much blur loses nothing."""
+    return len(new) >= len(old) and width < 0.5 * (old[1] - old[0])
+
+
 def _resampling(old: np.ndarray, new: np.ndarray, width: float) -> np.ndarray:
     """(new, old): weights that blur by `width`, or by as much as resampling needs."""
-    if len(new) >= len(old) and width < 0.5 * (old[1] - old[0]):
+    if _refines(old, new, width):
         if len(new) == len(old):
             return np.eye(len(old))
         weights = CubicSpline(old, np.eye(len(old)))(new)

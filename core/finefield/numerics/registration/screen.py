@@ -26,13 +26,25 @@ class MotionSigns:
     passing: float  # `apart` again, at the places of that variation: a layer that stays put does not hide a front
 
     @property
-    def far(self) -> bool:
-        """Whether features may move by more than their width."""
-        return self.any and self.passing > _CLEAR and (self.unexplained > _UNEXPLAINED or self.apart > 5 * _APART)
+    def near(self) -> bool:
+        """Whether features may move by less than their width."""
+        return self.apart > _APART and self.passing > _WAVES and _SLIGHT < self.unexplained <= _UNEXPLAINED
 
     @property
-    def any(self) -> bool:
-        return self.apart > _APART and self.unexplained > _SLIGHT and self.passing > _WAVES
+    def far(self) -> bool:
+        """Or by more."""
+        unexplained = _SLIGHT if self.apart > 5 * _APART else _UNEXPLAINED
+        return self.apart > _APART and self.passing > _CLEAR and self.unexplained > unexplained
+
+    @property
+    def sure(self) -> bool:
+        """Whether they do so too plainly for a train of waves to be mistaken for them."""
+        return self.far and self.passing > 2 * _WAVES
+
+    @property
+    def waves(self) -> bool:
+        """Whether features that fill the region may move."""
+        return self.apart > _APART and self.unexplained > _UNEXPLAINED / 2
 
 
 def enough(scan: Scan) -> bool:

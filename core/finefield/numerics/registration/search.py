@@ -14,6 +14,7 @@ _FACING = 0.6  # of the slopes: with more along one axis, that axis is tried alo
 _CLEAR = 0.1  # a start that leaves this little of the error needs no rival
 _SMALL = 0.01  # of the runs' variation; nor does one that leaves less than this
 _FAIR = 0.05  # of the runs' variation
+_HELPS = 0.65  # of the misfit
 _BETTER = 0.9  # more freedom must earn its place, as it flatters the held-out error
 _SLIGHT = 0.25  # of the greatest effect of an input
 
@@ -23,22 +24,31 @@ class _Plan:
     sliding: Stages  # starts from where the runs are steep: for features that travel far
     pinned: Stages  # starts from their values: for those beside a fixed feature or a boundary layer
     winding: Stages  # for those whose path through the designs is far from straight
+    trial: Stages  # the quickest that shows whether warps help at all
     refinements: Sequence[Stages]
+    meeting: Sequence[tuple[float, int]]  # the blur and shapes at which a level is laid on the one below
     corrections: Sequence[Stages]  # of the warps that a level takes from the one below
+    walled: float = 1.0  # what the error of a start with a fixed boundary counts for
 
 
 _NEAR: Stages = [(0, 1, 1, 1), (0, 1, 1, None)]
+_STIFF: Stages = [(0.08, 2, 1, 1), (0.04, 3, 2, 2), (0.02, 4, 2, 2), (0.01, 4, 3, None)]
 _CURVES = _Plan(
     sliding=[(0.16, 2, 1, 0), (0.08, 4, 1, 1), (0.04, 8, 2, 1), (0.02, 14, 2, 1), (0.01, 14, 3, 2)],
     pinned=[(0.08, 3, 1, 1), (0.04, 8, 2, 1), (0.02, 14, 2, 1), (0.01, 14, 3, 2)],
     winding=[(0.16, 1, 1, 0), (0.16, 1, 4, 0), (0.04, 2, 4, 0), (0.02, 2, 4, 1)],
+    trial=_STIFF[:2],
+    meeting=[(0.08, 2), (0.04, 4), (0.02, 8), (0.01, 14)],
     refinements=[[(0, 24, 3, None)], [(0, 24, 4, None)]],
     corrections=[[(0.02, 8, 1, 1), (0.01, 14, 1, 1), (0.004, 14, 1, 1)], [(0, 24, 2, 1), (0, 24, 2, None)]],
+    walled=2.0,  # what leaves through a fixed end is left to the aligned field, and a few fine runs learn that poorly
 )
 _FIELDS = _Plan(
     sliding=[(0.16, 1, 1, 0), (0.08, 2, 1, 1), (0.04, 2, 1, 2), (0.04, 3, 1, None)],
     pinned=[(0.08, 2, 1, 1), (0.04, 3, 1, 2), (0.04, 3, 1, None)],
     winding=[(0.16, 1, 1, 0), (0.16, 1, 4, 0), (0.04, 1, 4, 1)],
+    trial=[(0.06, 2, 1, 2)],
+    meeting=[(0.04, 2), (0.02, 3)],
     refinements=[[(0.02, 4, 2, None)], [(0, 6, 2, None)], [(0, 3, 3, None)]],
     corrections=[[(0.02, 3, 1, 1), (0, 4, 1, None)], [(0, 3, 2, None)]],
 )
@@ -46,6 +56,12 @@ _FIELDS = _Plan(
 
 def unwarped(level: RasterLevel) -> LevelWarps:
     return level.judged(LevelWarps(0 * level.guide))
+
+
+def helps(level: RasterLevel) -> bool:
+    """Whether even a stiff warp clearly simplifies the runs. It takes a small part of the time of a search."""
+    still = LevelWarps(level.guide)
+    return level.misfit(_after(level, still, _plan(level).trial)) < _HELPS * level.misfit(still)
 
 
 def near(level: RasterLevel, plain: LevelWarps) -> LevelWarps:
@@ -63,6 +79,8 @@ def far(level: RasterLevel, plain: LevelWarps) -> LevelWarps:
     plan, facing = _plan(level), level.raster.facing
     every, none = frozenset(range(len(facing))), frozenset[int]()
     starts = [(none, plan.sliding), (every, plan.pinned), (none, plan.winding)]
+    if len(facing) == 1:  # a flexible warp would tangle a train of waves
+        starts.insert(1, (none, _STIFF))
     if len(facing) > 1 and facing.max() > _FACING:
         # Sliding along a front gains nothing, and would drag its ends through the walls.
         starts.insert(0, (every - {int(facing.argmax())}, plan.sliding))
@@ -71,7 +89,7 @@ def far(level: RasterLevel, plain: LevelWarps) -> LevelWarps:
         trials.append(level.judged(_after(level, replace(plain, pinned=pinned), stages)))
         if trials[-1].error < max(_CLEAR * plain.error, _SMALL):
             break
-    best = min(trials, key=lambda fit: fit.error)
+    best = min(trials, key=lambda fit: max(fit.error, _SMALL) * (plan.walled if fit.pinned == every else 1))
     return _refined(level, best, plan.refinements) if promising(best, plain) else best
 
 
@@ -82,7 +100,12 @@ def promising(fit: LevelWarps, plain: LevelWarps) -> bool:
 
 def corrected(level: RasterLevel, pinned: frozenset[int]) -> LevelWarps:
     """The level below's warps, moved to where this level has its features."""
-    return _refined(level, level.judged(LevelWarps(level.guide, pinned)), _plan(level).corrections)
+    plan, met = _plan(level), (guided := LevelWarps(level.guide, pinned))
+    for blur, shapes in plan.meeting:
+        met = level.met(met, blur, shapes)
+    # Levels that share a reference can inform each other point by point, so the other way must be clearly better.
+    met, guided = (_refined(level, level.judged(each), plan.corrections) for each in (met, guided))
+    return guided if guided.error < _BETTER * met.error else met
 
 
 def _plan(level: RasterLevel) -> _Plan:
