@@ -81,18 +81,6 @@ def beside(n, a, b, c):
     return points, (1 + c) * np.exp(-x / 0.05) + 2 * np.sin(2 * y + c) * x + 0.6 * front
 
 
-# The search was developed on these. Each has its inputs, and its cells at the two levels.
-OWN: dict[Solver, tuple[int, tuple[int, int]]] = {
-    ring: (3, (32, 80)),
-    spots: (4, (32, 64)),
-    wave: (3, (50, 120)),
-    ignition: (3, (120, 600)),
-    plume: (3, (12, 24)),
-    corner: (3, (28, 60)),
-    beside: (3, (32, 72)),
-}
-
-
 def flame(n, fuel, diffusion, wind):
     """A Fisher-KPP front that grows from a kernel in a sheared wind. Explicit upwind differences, at t = 1."""
     x, y = (each.reshape(n, n) for each in grid(n, n).T)
@@ -116,8 +104,50 @@ def flood(n, viscosity, rate, connate):
     return (np.arange(n)[:, None] + 0.5) / n, water
 
 
+# The search was developed on these. Each has its inputs, and its cells at the two levels.
+OWN: dict[Solver, tuple[int, tuple[int, int]]] = {
+    ring: (3, (32, 80)),
+    spots: (4, (32, 64)),
+    wave: (3, (50, 120)),
+    ignition: (3, (120, 600)),
+    plume: (3, (12, 24)),
+    corner: (3, (28, 60)),
+    beside: (3, (32, 72)),
+    flame: (3, (32, 96)),
+    flood: (3, (60, 480)),
+}
+
+
+def bore(n, head, place, ridge):
+    """The surface after a dam breaks, upstream of a ridge. Shallow-water equations, by Rusanov's flux."""
+    x, steps = (np.arange(n) + 0.5) / n, 2 * n
+    bed = (0.05 + 0.15 * ridge) * np.exp(-(((x - 0.65) / 0.1) ** 2))
+    state = np.array([0.5 + (0.4 + 0.8 * head) * np.clip((0.3 + 0.2 * place - x) * n + 0.5, 0, 1), 0 * x])
+    for _ in range(steps):
+        (surface, flow), ground = (both := np.pad(state, ((0, 0), (1, 1)), "edge")), np.pad(bed, 1, "edge")
+        depth = surface - ground
+        flux, speed = np.array([flow, flow**2 / depth]), np.abs(flow) / depth + np.sqrt(depth)
+        change = -np.diff(flux[:, 1:] + flux[:, :-1] - np.maximum(speed[1:], speed[:-1]) * np.diff(both)) / 2
+        change[1] -= depth[1:-1] * (surface[2:] - surface[:-2]) / 2
+        state = state + 0.3 * n / steps * change
+    return x[:, None], state[0]
+
+
+def grain(n, cooling, gradient, stretch):
+    """A crystal that grows faster on its cold side, and along one axis. Allen and Cahn's equation, at t = 1."""
+    x, y = (each.reshape(n, n) for each in grid(n, n).T)
+    drive, spread, steps = 0.15 + 0.2 * cooling + 0.5 * gradient * (x - 0.5), 0.004, 800
+    phase = np.tanh((0.14 - np.hypot(x - 0.45, y - 0.5)) / 0.02)
+    for _ in range(steps):
+        g = np.pad(phase, 1, "edge")
+        along, across = g[2:, 1:-1] + g[:-2, 1:-1] - 2 * phase, g[1:-1, 2:] + g[1:-1, :-2] - 2 * phase
+        around = (along + (1 + 1.5 * stretch) * across) * (n - 1) ** 2
+        phase = phase + (spread * around + 20 * (1 - phase**2) * (phase + drive)) / steps
+    return grid(n, n), phase.ravel()
+
+
 # These were written once the search was settled, and had no say in it.
-UNSEEN: dict[Solver, tuple[int, tuple[int, int]]] = {flame: (3, (32, 96)), flood: (3, (60, 480))}
+UNSEEN: dict[Solver, tuple[int, tuple[int, int]]] = {bore: (3, (80, 640)), grain: (3, (40, 96))}
 
 
 def case(solver: Solver, inputs: int, cells: tuple[int, int], runs: tuple[int, int] = (80, 20)) -> Case:
