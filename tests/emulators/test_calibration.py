@@ -54,6 +54,16 @@ def test_scattered_studies_are_covered_but_not_smothered(fine):
     assert np.mean(beyond) > 0.85
 
 
+def test_a_noisy_scalar_with_many_runs_is_covered_but_not_smothered():
+    found = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x = qmc.LatinHypercube(2, rng=seed).random(60)
+        runs, truth = (waves(seed)(each)[:, 0] + rng.normal(0, 0.02, len(each)) for each in (x, NEW))
+        found.append(held(ff.fit(ff.Study.from_arrays([x], {"y": [runs]})).predict(NEW)["y"], truth))
+    assert 0.92 < np.mean(found) < 0.985
+
+
 @pytest.mark.parametrize(("coarse", "fine"), [(3, 3), (5, 3)])
 def test_sweeps_are_covered_between_their_values_but_not_smothered(coarse, fine):
     wide, half = [], []

@@ -5,12 +5,14 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.stats import t as student
 
 import finefield as ff
 from finefield.emulators import fine_only
 from finefield.emulators.blend import blend
+from finefield.emulators.chain import Chain, Link, build
 from finefield.emulators.folds import cross_validate
-from finefield.emulators.scaling import degrees_of_freedom, fit_scaling
+from finefield.emulators.scaling import VarianceScaling, degrees_of_freedom, fit_scaling
 from finefield.emulators.stages import Fitted, Stage, TrainingTask
 from finefield.emulators.tiers import make_tiers
 from finefield.numerics.kernels import Kernel, Term
@@ -136,3 +138,31 @@ def test_a_handful_of_runs_only_half_decide_the_size_of_the_error(luck):
     fitted = blend(task, [replace(member, again=lambda _: member)])
     scaling = fit_scaling(task, fitted, cross_validate(task, fitted), lambda u: 0 * u[:, :1], 0)[0]
     assert scaling.scale == pytest.approx(np.sqrt(np.mean(errors**2) * task.tier.coefficients.var(ddof=1) / 4))
+
+
+def test_held_out_errors_and_their_variance_bear_the_same_handicap():
+    rng = np.random.default_rng(0)
+    x = rng.random((10, 3))
+    task = task_of(x, np.sin(x @ rng.normal(0, 2, (3, 4))))
+    (link,), held = (found := build([task.tier], fine_only.train, "sqexp", 0))[0].links, found[2]
+    squares, factors = ((held.truth.mean - held.predicted.mean) ** 2).sum(axis=1), fine_only.train(task).factors
+    assert np.mean(squares / factors) > 1.1 * link.scaling.scale
+    own = held.predicted.parts[:, 0] * link.scaling.scale / link.scaling(task.tier.u, np.ones(10))  # without d
+    assert np.mean(squares / own) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.3, 0.7])
+def test_the_tails_of_two_stages_hold_whatever_their_true_shares(share):
+    rng = np.random.default_rng(0)
+    tier, dofs, true = task_of(rng.random((4, 1)), rng.random(4)).tier, np.array([59, 3]), np.array([1 - share, share])
+
+    class Passing(Line):
+        def push(self, u, below):
+            return below.mean, below.total, np.ones(len(u))
+
+    def chance(variances):
+        links = zip((Line(), Passing()), variances, dofs, strict=True)
+        chain = Chain(tuple(Link(s, VarianceScaling(v), np.ones(1), np.ones((1, 1)), dof) for s, v, dof in links))
+        return 2 * student.cdf(student.ppf(0.975, chain.dof(tier)) * np.sqrt(variances.sum()), np.inf) - 1
+
+    assert 0.945 < np.mean([chance(each) for each in true * rng.chisquare(dofs, (400, 2)) / dofs]) < 0.97

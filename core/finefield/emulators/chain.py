@@ -51,10 +51,10 @@ class Chain:
         return latent
 
     def dof(self, top: Tier) -> float:
-        """Of the Student tails at the highest level, by Welch's rule from each stage's usual share of the variance."""
+        """Of the Student tails at the highest level, by Cochran's rule from each stage's share of the variance."""
         parts, dofs = self.top(probes(top)).parts + TINY, np.array([link.dof for link in self.links])
         shares = (parts / parts.sum(axis=1, keepdims=True)).mean(axis=0)
-        return float(1 / (shares**2 / dofs).sum())
+        return float(1 / (shares / dofs).sum())
 
     def mean(self, u: np.ndarray) -> np.ndarray:
         """The same level's coefficients, with each level below at its mean."""
@@ -81,7 +81,7 @@ def build(
         sources.append(errors)
         spread = directions(np.vstack([source.shape * np.sqrt(source.variance.mean()) for source in sources]))
         link = Link(fitted.stage, scaling, carry, spread, degrees_of_freedom(scaling, folds, tier))
-        mean, parts = tier.coefficients - folds.residuals, [scaling.held_out(tier.u, fitted.factors)]
+        mean, parts = tier.coefficients - folds.residuals, [folds.handicap * scaling.held_out(tier.u, fitted.factors)]
         if chain.links:
             parts.insert(0, link.push(tier.u, known, chain.links[-1].spread)[1])
             mean = mean + fitted.stage.mean(tier.u, known.mean) - fitted.stage.mean(tier.u, task.w)

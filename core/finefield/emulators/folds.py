@@ -20,6 +20,7 @@ class Folds:
     scale: float
     dof: float  # of that scale
     refits: tuple[Stage, ...] = ()  # each with parameters chosen without one fold, but conditioned on every run
+    handicap: float = 1.0  # the variance of the `residuals` over the stage's own, since the refits had fewer runs
 
 
 def cross_validate(task: TrainingTask, fitted: Fitted) -> Folds:
@@ -38,4 +39,5 @@ def cross_validate(task: TrainingTask, fitted: Fitted) -> Folds:
     unseen = max(squares[folds, np.arange(count)].sum(), 1)
     # Burman's correction: a refit has fewer runs and is worse on all of them, and only the rest is optimism.
     optimism = max(1 + unseen - squares.sum(axis=1).mean(), 1)
-    return Folds(fitted.residuals * np.sqrt(unseen), scale * optimism, dof, tuple(each.stage for each in refits))
+    stages = tuple(each.stage for each in refits)
+    return Folds(fitted.residuals * np.sqrt(unseen), scale * optimism, dof, stages, max(unseen / optimism, 1))

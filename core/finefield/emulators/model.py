@@ -22,7 +22,7 @@ from finefield.numerics.graphs import Graph, portable
 from finefield.stored import stored
 
 _PIECE = 64  # points whose fields are built at a time
-_SCALAR_DOF = 4.0  # one number a run pins the length scales down poorly, and that makes the tails heavy
+_SCALAR_DOF = 4.0
 
 
 @stored("Predictor")
@@ -225,11 +225,18 @@ def fit_output(
     if logarithm and len(offset) == 1:
         line, offset, vectors = np.array([offset[0], vectors[0, 0]]), np.zeros(1), np.ones((1, 1))
         truth, held = np.exp(top.values).astype(float), natural(held, line)
-    dof, mix = min(len(top.u) - 1.0, chain.dof(top), _SCALAR_DOF if top.rank == 1 else np.inf), tiers[0].span.mix
+    dof, mix = min(chain.dof(top), _most_dof(top)), tiers[0].span.mix
     graph = graph_of(chain, top.u.shape[1], rank, line)
     runs = {"u": top.u, "truth": truth, "mean": held.mean, "parts": held.parts}
     positive = not logarithm and stays_positive(study, output, levels)
     return OutputModel(graph, tuple(levels), offset, vectors, shapes, dof, runs, mix, logarithm, positive)
+
+
+def _most_dof(top: Tier) -> float:
+    """One number a run pins the length scales down poorly. That makes the tails heavy, until each has many runs."""
+    if top.rank > 1:
+        return np.inf
+    return min(len(top.u) - 1.0, max(_SCALAR_DOF, len(top.u) / (len(set(top.groups)) + 1)))
 
 
 def _rank(tiers: Sequence[Tier], holdout: HeldOut) -> int:
