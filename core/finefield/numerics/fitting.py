@@ -23,7 +23,7 @@ class Trained:
     shortfall: float = 1.0  # see `Likelihood.shortfall`: the residuals then understate the process's variance
 
 
-def optimism(parameters: int, runs: int) -> float:
+def optimism(parameters: float, runs: int) -> float:
     """By how much squared errors on new runs exceed leave-one-out ones, which had a say in the parameters.
 
     This is Mallows' estimate for least squares: twice the parameters over the runs.

@@ -18,6 +18,7 @@ from finefield.emulators.levelwise import LevelError
 from finefield.emulators.model import OutputModel, of_built_fields
 from finefield.emulators.reducers import REACH, Reducer
 from finefield.numerics.basis import Runs, decompose
+from finefield.numerics.fitting import optimism
 from finefield.numerics.graphs import Graph, Tracer, traced, vjp
 from finefield.stored import stored
 
@@ -25,8 +26,6 @@ _IN_CACHE = 30_000  # values built at a time
 _FEW_POINTS = 256  # finding the warps costs about as much as building this many
 _ON_GRID = 2_000_000  # values of aligned fields at a time
 _HELD = 20_000_000  # values of fields kept at a time
-# On held-out squared errors. Every run had a say in the warps, by up to one term for two runs: see `optimism`.
-_OPTIMISM = 2.0
 _TYPICAL = 8  # held-out runs that stand for all designs
 
 
@@ -100,7 +99,9 @@ class WarpedModel(Model):
     def held_out(self) -> HeldOut:
         runs = [member.held_out for member in self._members]
         truth, predicted = self._joined([each.truth for each in runs]), self._joined([each.predicted for each in runs])
-        mean = truth.mean + np.sqrt(_OPTIMISM) * (predicted.mean - truth.mean)
+        # Every run had a say in the warps: as in a linear fit, but by at most one term for two runs.
+        count, inputs = runs[0].u.shape
+        mean = truth.mean + np.sqrt(optimism(min(inputs + 1, (count - 1) / 2), count)) * (predicted.mean - truth.mean)
         return HeldOut(runs[0].u, truth, Latent(mean, predicted.parts))
 
     def blurred(self, variance: np.ndarray) -> Self:
