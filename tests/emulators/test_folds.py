@@ -144,7 +144,8 @@ def test_held_out_errors_and_their_variance_bear_the_same_handicap():
     rng = np.random.default_rng(0)
     x = rng.random((10, 3))
     task = task_of(x, np.sin(x @ rng.normal(0, 2, (3, 4))))
-    (link,), held = (found := build([task.tier], fine_only.train, "sqexp", 0))[0].links, found[2]
+    chain, _, held = build([task.tier], fine_only.train, "sqexp", 0)
+    (link,) = chain.links
     squares, factors = ((held.truth.mean - held.predicted.mean) ** 2).sum(axis=1), fine_only.train(task).factors
     assert np.mean(squares / factors) > 1.1 * link.scaling.scale
     own = held.predicted.parts[:, 0] * link.scaling.scale / link.scaling(task.tier.u, np.ones(10))  # without d
