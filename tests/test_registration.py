@@ -9,6 +9,7 @@ from scipy.stats import qmc
 
 from finefield.numerics.graphs import traced
 from finefield.numerics.registration import Scan, Warp, register, search, splines, trends, warps
+from finefield.numerics.registration.affine import affine_controls
 from finefield.numerics.registration.completion import complete
 from finefield.numerics.registration.families import WarpFamily
 from finefield.numerics.registration.matching import Matching
@@ -93,6 +94,34 @@ def test_a_front_is_carried_on_through_a_hole_and_flat_parts_stay_flat():
     complete(designs, values, seen)
     assert np.abs(values - true).max() < 0.3  # of steps of 2 to 4
     assert values[:, :20] == pytest.approx(true[:, :20], abs=1e-4)
+
+
+def test_a_curve_goes_on_as_the_one_run_that_reaches_further_does():
+    designs, x = qmc.Halton(2, seed=0).random(20), np.linspace(0, 1, 200)
+    true = np.sin(20 * x) + 0.1 * designs[:, :1]
+    seen = x <= np.r_[1, np.linspace(0.5, 0.7, 19)][:, None]
+    values = np.where(seen, true, 99.0)
+    complete(designs, values, seen)
+    assert values == pytest.approx(true, abs=1e-3)
+
+
+def test_a_front_across_a_plane_is_carried_on_through_a_hole():
+    designs, x = qmc.Halton(2, seed=0).random(20), np.linspace(0, 1, 80)[:, None] + np.zeros(5)
+    true = np.tanh((x - 0.5) / 0.03) * (1 + designs[:, :1, None]) + np.sin(9 * designs[:, 1:, None])
+    seen = np.abs(x - np.linspace(0.1, 0.9, 20)[:, None, None]) > 0.08
+    values = np.where(seen, true, 99.0)
+    complete(designs, values, seen)
+    assert np.abs(values - true).max() < 0.3  # of steps of 2 to 4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_affine_warps_keep_count_of_waves_that_move_by_more_than_their_spacing(seed):
+    designs, x = qmc.LatinHypercube(2, rng=seed).random(40), np.linspace(0, 1, 300)
+    number, phase = 22 + 8 * designs[:, :1], 3 * designs[:, 1:]
+    controls = affine_controls(designs, Raster((x,), np.sin(number * x + phase), np.ones(300)))
+    phases = number * warps.forward(controls, [x])[:, 0] + phase
+    assert np.ptp(number + phase) > 2 * np.pi and np.ptp(phases, axis=0).max() < 1.5
+    assert controls.mean(axis=0) == pytest.approx(0, abs=1e-9)
 
 
 def fronts(designs):

@@ -181,6 +181,12 @@ def test_one_lucky_run_does_not_decide(plate_emulator):
     assert isinstance(plate_emulator.models["F"], OutputModel)
 
 
+def test_a_train_of_peaks_that_slides_through_both_ends_is_lined_up_from_six_fine_runs():
+    ((study, x, true),) = problems.cases("etalon", 40, 6, 1, oscillations.OWN)
+    lined_up, plain = (error(fitted(study, each).predict(x)["y"].mean, true) for each in ("auto", "rna"))
+    assert lined_up < 0.2 and plain > 0.4
+
+
 def test_resonances_that_fill_the_range_are_lined_up_from_six_fine_runs():
     ((study, x, true),) = problems.cases("springs", 40, 6, 1, oscillations.OWN)
     lined_up, plain = (error(fitted(study, each).predict(x)["y"].mean, true) for each in ("auto", "rna"))

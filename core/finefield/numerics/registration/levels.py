@@ -6,6 +6,7 @@ from math import comb
 import numpy as np
 
 from finefield.numerics.registration import trends, warps
+from finefield.numerics.registration.affine import affine_controls
 from finefield.numerics.registration.amplitudes import Amplitude
 from finefield.numerics.registration.completion import complete
 from finefield.numerics.registration.families import WarpFamily
@@ -78,6 +79,12 @@ class RasterLevel:
         if np.array_equal(designs, self.designs):
             return fit.controls
         return np.tensordot(FieldTrend.fit(self.designs, fit.controls).at(designs), fit.controls, 1)
+
+    def affine(self, fit: LevelWarps) -> LevelWarps:
+        """With the shifts and stretches that best line up a curve's runs, as a quadratic in the design."""
+        terms = trends.terms(self.designs)[:, 1 : max(self._count(2), self.designs.shape[1] + 1)]
+        controls = np.tensordot(terms @ terms.T / len(terms), affine_controls(self.designs, self.raster), 1)
+        return replace(fit, controls=controls)
 
     def improved(self, fit: LevelWarps, stage: SearchStep) -> LevelWarps:
         pictures, axes = self._picture(stage.blur, stage.template == 0), self._grid(fit, stage.blur)

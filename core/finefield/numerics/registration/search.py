@@ -1,6 +1,6 @@
 """The order in which one level's warps are tried. Only what lowers the error of held-out runs is kept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
 
@@ -32,15 +32,19 @@ class _Plan:
 
 
 _NEAR: Stages = [(0, 1, 1, 1), (0, 1, 1, None)]
-_STIFF: Stages = [(0.08, 2, 1, 1), (0.04, 3, 2, 2), (0.02, 4, 2, 2), (0.01, 4, 3, None)]
+_STIFF: Stages = [(0.01, 2, 2, 2), (0, 4, 3, None)]  # from the affine warps of a curve
 _CURVES = _Plan(
     sliding=[(0.16, 2, 1, 0), (0.08, 4, 1, 1), (0.04, 8, 2, 1), (0.02, 14, 2, 1), (0.01, 14, 3, 2)],
     pinned=[(0.08, 3, 1, 1), (0.04, 8, 2, 1), (0.02, 14, 2, 1), (0.01, 14, 3, 2)],
     winding=[(0.16, 1, 1, 0), (0.16, 1, 4, 0), (0.04, 2, 4, 0), (0.02, 2, 4, 1)],
-    trial=_STIFF[:2],
-    meeting=[(0.08, 2), (0.04, 4), (0.02, 8), (0.01, 14)],
+    trial=[(0.08, 2, 1, 1), (0.04, 3, 2, 2)],
+    meeting=[(0.04, 2), (0.02, 2), (0.01, 2)],
     refinements=[[(0, 24, 3, None)], [(0, 24, 4, None)]],
-    corrections=[[(0.02, 8, 1, 1), (0.01, 14, 1, 1), (0.004, 14, 1, 1)], [(0, 24, 2, 1), (0, 24, 2, None)]],
+    corrections=[
+        [(0.01, 2, 1, 1), (0, 2, 1, None)],
+        [(0.02, 8, 1, 1), (0.01, 14, 1, 1), (0.004, 14, 1, 1)],
+        [(0, 24, 2, 1), (0, 24, 2, None)],
+    ],
     walled=2.0,  # what leaves through a fixed end is left to the aligned field, and a few fine runs learn that poorly
 )
 _FIELDS = _Plan(
@@ -76,21 +80,33 @@ def near(level: RasterLevel, plain: LevelWarps) -> LevelWarps:
 
 def far(level: RasterLevel, plain: LevelWarps) -> LevelWarps:
     """Warps for features that may move any distance."""
-    plan, facing = _plan(level), level.raster.facing
-    every, none = frozenset(range(len(facing))), frozenset[int]()
-    starts = [(none, plan.sliding), (every, plan.pinned), (none, plan.winding)]
-    if len(facing) == 1:  # a flexible warp would tangle a train of waves
-        starts.insert(1, (none, _STIFF))
-    if len(facing) > 1 and facing.max() > _FACING:
-        # Sliding along a front gains nothing, and would drag its ends through the walls.
-        starts.insert(0, (every - {int(facing.argmax())}, plan.sliding))
+    plan, every = _plan(level), frozenset(range(len(level.raster.axes)))
     trials = []
-    for pinned, stages in starts:
-        trials.append(level.judged(_after(level, replace(plain, pinned=pinned), stages)))
-        if trials[-1].error < max(_CLEAR * plain.error, _SMALL):
+    for trial in _starts(level, plain):
+        trials.append(trial)
+        if trial.error < max(_CLEAR * plain.error, _SMALL):
             break
     best = min(trials, key=lambda fit: max(fit.error, _SMALL) * (plan.walled if fit.pinned == every else 1))
     return _refined(level, best, plan.refinements) if promising(best, plain) else best
+
+
+def _starts(level: RasterLevel, plain: LevelWarps) -> Iterator[LevelWarps]:
+    """Rival warps, each found only if it is asked for."""
+    plan, facing = _plan(level), level.raster.facing
+    every = frozenset(range(len(facing)))
+
+    def start(stages: Stages, pinned: frozenset[int] = frozenset()) -> LevelWarps:
+        return level.judged(_after(level, replace(plain, pinned=pinned), stages))
+
+    if len(facing) > 1 and facing.max() > _FACING:
+        # Sliding along a front gains nothing, and would drag its ends through the walls.
+        yield start(plan.sliding, every - {int(facing.argmax())})
+    yield start(plan.sliding)
+    if len(facing) == 1:  # a flexible warp would tangle a train of waves
+        affine = level.judged(level.affine(plain))
+        yield min(affine, level.judged(_after(level, affine, _STIFF)), key=lambda fit: fit.error)
+    yield start(plan.pinned, every)
+    yield start(plan.winding)
 
 
 def promising(fit: LevelWarps, plain: LevelWarps) -> bool:
