@@ -146,7 +146,7 @@ def grain(n, cooling, gradient, stretch):
     return grid(n, n), phase.ravel()
 
 
-# These were written once the search was settled, and had no say in it.
+# The crystal had no say in the search. The search along curves was checked on the dam break.
 UNSEEN: dict[Solver, tuple[int, tuple[int, int]]] = {bore: (3, (80, 640)), grain: (3, (40, 96))}
 
 
@@ -264,7 +264,7 @@ def trying() -> None:
 
 def waves() -> None:
     attempts("Waves", simulated(oscillations.OWN))
-    attempts("Waves and pulses that had no part in the search", simulated(oscillations.UNSEEN))
+    attempts("More waves and pulses", simulated(oscillations.UNSEEN))
 
 
 def main(*parts: str) -> None:

@@ -130,7 +130,7 @@ def standing(x, cells):
     return points, (loads * np.sin(np.pi * m * s) * np.sin(np.pi * n * z)).sum(axis=0)
 
 
-# These were written once the search was settled, and had no say in it.
+# The two planes had no say in the search. The search along curves was checked on the others.
 UNSEEN: dict[str, Problem] = {
     "prey": (prey, 3, (100, 600)),
     "caustic": (caustic, 3, (50, 300)),
