@@ -15,6 +15,7 @@ from finefield.numerics.registration.families import WarpFamily
 from finefield.numerics.registration.matching import Matching
 from finefield.numerics.registration.rasters import Raster
 from finefield.numerics.registration.screen import motion
+from finefield.numerics.registration.unseen import unseen_deviation
 from finefield.study import Mesh
 
 
@@ -249,6 +250,23 @@ def test_what_no_run_reaches_is_taken_from_the_level_below():
     values = np.where(seen, true, 99.0)
     complete(designs, values, seen, below)
     assert values == pytest.approx(true, abs=0.01)
+
+
+def test_a_mismatch_with_the_level_below_at_a_curves_end_is_not_carried_on():
+    designs, x = qmc.Halton(2, seed=0).random(6), np.linspace(0, 1, 400)
+    below, true, seen = np.sin(40 * x) + 0 * designs[:, :1], np.sin(41 * x) + 3, np.tile(x < 0.63, (6, 1))
+    values = np.where(seen, true, 99.0)
+    complete(designs, values, seen, below)
+    assert (true - 3 - below[0])[seen[0]][-1] > 0.5
+    assert values[:, x > 0.685].mean(axis=1) == pytest.approx(3, abs=0.05)
+
+
+def test_only_what_no_fine_run_saw_is_in_doubt():
+    x, y = warps.nodes([np.linspace(0, 1, 101), np.linspace(0, 1, 21)])
+    field = 10 * np.minimum(x, 0.8) + 0 * y  # which goes on flat from where the coarse runs end
+    deviation = unseen_deviation(field, 0 * x, [(x < 0.805)[::2, ::2], x < 0.505])[:, 10]
+    assert not deviation[:52].any() and (np.diff(deviation[84:]) > 0).all()
+    assert deviation[71] == pytest.approx(10 * 0.2 * 0.2 / 2) and deviation[90] > 1
 
 
 def test_levels_that_are_constant_or_have_few_runs_take_the_warps_of_another():

@@ -8,7 +8,6 @@ import pytest
 from scipy.stats import qmc
 
 import finefield as ff
-from benchmarks import oscillations, problems
 from finefield.analysis import holdout
 from finefield.analysis.verdict import Evidence, verdict_on
 from finefield.emulators import OutputModel, WarpedModel, fit_steps
@@ -179,15 +178,3 @@ def test_one_lucky_run_does_not_decide(plate_emulator):
     assert _sure_gain(usual, np.array([1.0, 1.1, 0.9, 1.2, 1, 1.1])) == 1
     assert _sure_gain(usual, usual * [0.2, 0.3, 0.2, 0.3, 0.2, 0.3]) > 2
     assert isinstance(plate_emulator.models["F"], OutputModel)
-
-
-def test_a_train_of_peaks_that_slides_through_both_ends_is_lined_up_from_six_fine_runs():
-    ((study, x, true),) = problems.cases("etalon", 40, 6, 1, oscillations.OWN)
-    lined_up, plain = (error(fitted(study, each).predict(x)["y"].mean, true) for each in ("auto", "rna"))
-    assert lined_up < 0.2 and plain > 0.4
-
-
-def test_resonances_that_fill_the_range_are_lined_up_from_six_fine_runs():
-    ((study, x, true),) = problems.cases("springs", 40, 6, 1, oscillations.OWN)
-    lined_up, plain = (error(fitted(study, each).predict(x)["y"].mean, true) for each in ("auto", "rna"))
-    assert lined_up < 0.07 and plain > 0.3

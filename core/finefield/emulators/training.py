@@ -254,7 +254,7 @@ def _with_fronts(study: Study, given: Given, plain: OutputModel, method: Method,
 
     def train(own: Given, member: str) -> OutputModel:
         simple = replace(METHODS["fine-only"] if member == "rest" else method, logarithms=False)
-        noisy = member == "aligned" and not plain.logarithmic
+        noisy = member in ("aligned", "plain") and not plain.logarithmic
         return replace(_trained(study, own, simple, "sqexp", seed, output * noisy), positive=False)
 
     with _threads().limit(limits=1, user_api="blas"):

@@ -39,7 +39,7 @@ class WarpedModel(Model):
 
     warp: OutputModel  # of the warp's coefficients
     aligned: OutputModel  # on the frame's grid
-    rest: OutputModel  # on the mesh: what the finest runs lose on the way to the grid and back
+    rest: OutputModel  # on the mesh: what the finest runs lose on the way to the grid and back, and any plain share
     frame: Frame
     misplacement: (
         np.ndarray
@@ -101,8 +101,9 @@ class WarpedModel(Model):
         truth, predicted = self._joined([each.truth for each in runs]), self._joined([each.predicted for each in runs])
         # Every run had a say in the warps: as in a linear fit, but by at most one term for two runs.
         count, inputs = runs[0].u.shape
-        mean = truth.mean + np.sqrt(optimism(min(inputs + 1, (count - 1) / 2), count)) * (predicted.mean - truth.mean)
-        return HeldOut(runs[0].u, truth, Latent(mean, predicted.parts))
+        factors = np.ones(truth.mean.shape[1])
+        factors[: -len(self.rest.vectors) or None] = np.sqrt(optimism(min(inputs + 1, (count - 1) / 2), count))
+        return HeldOut(runs[0].u, truth, Latent(truth.mean + factors * (predicted.mean - truth.mean), predicted.parts))
 
     def blurred(self, variance: np.ndarray) -> Self:
         return replace(self, rest=self.rest.blurred(variance / self.scale))
@@ -158,7 +159,11 @@ class WarpedModel(Model):
         pull = pull + 0 * fields.coefficients[:, :1]
         pulls = *self._pulled("warp", "aligned", warp=fields.coefficients, aligned=fields.on_grid, pull=pull), pull
         each = zip(self._members, (fields.warp, fields.aligned, fields.rest), pulls, strict=True)
-        return np.hstack([member.through_shapes(latent, own @ member.vectors.T) for member, latent, own in each])
+        columns = [member.through_shapes(latent, own @ member.vectors.T) for member, latent, own in each]
+        if self.aligned.blur is not None:  # the nodes that no run saw are taken to be wrong together
+            total = fields.aligned.parts.sum(axis=1, keepdims=True)
+            columns.append(np.sqrt(total) * (pulls[1] @ np.sqrt(self.aligned.blur)[:, None]))
+        return np.hstack(columns)
 
     @cached_property
     def _pulled(self) -> Graph:
@@ -205,7 +210,7 @@ class WarpedModel(Model):
         warp = dict(zip(self.levels, np.divide(self.counts, self.counts[-1]), strict=True))
         for member, own, total in zip(self._members, self._split(typical), totals, strict=True):
             gain = self.scale * total / max(own.parts.sum(), 1e-300)
-            for error in member.level_errors(u, np.full(member.width, gain)):
+            for error in replace(member, blur=None).level_errors(u, np.full(member.width, gain)):  # `total` has that
                 causes = {
                     level: part * (warp[level] if member is self.warp else 1) for level, part in error.causes.items()
                 }

@@ -4,7 +4,7 @@ A run's closest value alone would bend a front where it meets a wall or a hole, 
 """
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, signal
 
 from finefield.numerics.registration import trends
 
@@ -22,6 +22,8 @@ def complete(designs: np.ndarray, values: np.ndarray, seen: np.ndarray, below: n
         below = below * np.clip(own @ lower / (lower @ lower or np.inf), 0, 1.5)
         rest = values - below
         complete(designs, rest, seen)
+        if values.ndim == 2:
+            _fade(rest, seen)
         np.copyto(values, (rest + below).clip(own.min(), own.max()), where=~seen)
         return
     runs, inputs = designs.shape
@@ -30,6 +32,15 @@ def complete(designs: np.ndarray, values: np.ndarray, seen: np.ndarray, below: n
         _from_closest(terms.astype(values.dtype), values, seen)
     elif seen.any() and not seen.all():
         _step_by_step(terms, values, seen)
+
+
+def _fade(rest: np.ndarray, seen: np.ndarray) -> None:
+    """Beyond every run, let each curve return to its mean as fast as its autocorrelation falls: simple kriging."""
+    means = (rest * seen).sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True).clip(min=1)
+    centred = (rest - means) * seen
+    lagged = signal.fftconvolve(centred, centred[:, ::-1], axes=1).sum(axis=0)[rest.shape[1] - 1 :]
+    kept = np.minimum.accumulate((lagged / (lagged[0] or np.inf)).clip(min=0))
+    rest[:] = means + (rest - means) * kept[ndimage.distance_transform_cdt(~seen.any(axis=0))]
 
 
 def _step_by_step(terms: np.ndarray, values: np.ndarray, seen: np.ndarray) -> None:

@@ -14,6 +14,7 @@ from finefield.numerics.registration.levels import LevelWarps, RasterLevel
 from finefield.numerics.registration.rasters import Raster, Scan, spanned, within
 from finefield.numerics.registration.screen import enough, motion
 from finefield.numerics.registration.trends import FieldTrend
+from finefield.numerics.registration.unseen import unseen_deviation
 from finefield.numerics.registration.warps import Warp
 
 _MOST_RUNS = 128  # of a level; the others' warps are predicted
@@ -35,6 +36,7 @@ class Registration:
     coefficients: tuple[np.ndarray, ...]  # (n, k)
     axes: tuple[tuple[np.ndarray, ...], ...]  # an evenly spaced grid in the reference, in the mesh's units
     aligned: tuple[np.ndarray, ...]  # (n, that grid's nodes), completed where a run does not reach
+    unseen: np.ndarray  # (the finest grid's nodes,): the standard deviation of what was made up where no run reaches
 
 
 def register(scans: Sequence[Scan], waves: bool = False) -> Registration | None:
@@ -126,14 +128,18 @@ def _resampled(
     low, high = warps.reach(np.vstack(found))
     box = np.array([_BEYOND * low, 1 + _BEYOND * (high - 1)])
     levels: list[tuple[np.ndarray, Raster]] = []
+    reached: list[np.ndarray] = []
     for scan, controls in zip(scans, found, strict=True):
         runs, seen = _aligned(scan, controls, bounds, box, amplitude)
         below = _predicted(*levels[-1], scan.designs, runs.inside.shape) if levels and not seen.all() else None
         complete(scan.designs, runs.values, seen, below)
         levels.append((scan.designs, runs))
+        reached.append(np.logical_or.reduce(seen))
+    mean = runs.values.mean(axis=0)
+    unseen = unseen_deviation(mean, 0 * mean if below is None else mean - below.mean(axis=0), reached).ravel()
     axes = (tuple(map(np.add, bounds[0], map(np.multiply, runs.axes, np.ptp(bounds, axis=0)))) for _, runs in levels)
     aligned = (runs.values.reshape(len(designs), -1) for designs, runs in levels)
-    return Registration(warp, tuple(each @ modes.T for each in flat), tuple(axes), tuple(aligned))
+    return Registration(warp, tuple(each @ modes.T for each in flat), tuple(axes), tuple(aligned), unseen)
 
 
 def _predicted(designs: np.ndarray, runs: Raster, others: np.ndarray, counts: Sequence[int]) -> np.ndarray:
