@@ -41,13 +41,13 @@ def test_the_interval_allows_for_waves_that_no_run_showed():
 
 @pytest.fixture(scope="module")
 def averaged():
-    """The aligned emulator, the plain one, and the one that is left if only their average shows a sure gain."""
+    """The aligned emulator, the plain one, and the one that is left if only their average shows a gain."""
     runs = qmc.Halton(2, seed=0).random(24)
     fields = [pulses(runs, S[::3] + 0.01) + 3, pulses(runs[:8]) + 3]
     study = ff.Study.from_arrays([runs, runs[:8]], {"y": fields}, {"y": [S[::3], S]})
     found = []
     for gains in [2], [1, 1], [1, 2]:
-        with patch("finefield.emulators.fronts.training._sure_gain", side_effect=gains):
+        with patch("finefield.emulators.fronts.training._gain", side_effect=gains):
             found.append(fitted(study))
     return found
 

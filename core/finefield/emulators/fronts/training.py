@@ -1,6 +1,5 @@
 """Training the model of a field whose fronts move, and judging whether it beats the plain one."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +27,7 @@ _STILL = 1e-6  # of the largest deviation: a point with less does not vary
 
 
 def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Trainer) -> Model:
-    """`plain`, unless lining the runs up surely predicts held-out runs better."""
+    """`plain`, unless lining the runs up predicts held-out runs better: alone, or averaged with it."""
     given = {level: given[level] for level in plain.levels}
     meshes = [mesh for _, mesh in given.values() if mesh is not None and mesh.located]
     if len(meshes) < len(given) or len({len(mesh.axes) for mesh in meshes}) > 1 or len(plain.held_out.u) < _FEWEST:
@@ -37,29 +36,29 @@ def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Tra
     if usual.mean() <= _CLOSE**2 * variance:
         return plain
     waves = usual.mean() > max(_POOR, _POOR_FEW / len(plain.held_out.u)) ** 2 * variance
-    for model in _rivals(study, given, plain, waves, train):
-        if (gain := _sure_gain(usual, _errors(model))) > _WORTH:
-            return _calibrated(replace(model, gain=gain))
-    return plain
-
-
-def _rivals(study: Study, given: Given, plain: OutputModel, waves: bool, train: Trainer) -> Iterator[WarpedModel]:
-    """Each is trained only if those before it were turned down."""
     found = []
     # Tails that span decades may call for logarithms, and yet hide in them the front that the values show.
     for logarithmic in dict.fromkeys([plain.logarithmic, False]):
         if candidate := lined_up(study, given, plain, logarithmic, waves, train):
-            found.append(candidate)
-            yield candidate.model
-    if found:
-        yield min(found, key=lambda each: _errors(each.model).sum()).averaged(given, train)
+            found.append((errors := _errors(candidate.model), candidate))
+            if (gain := _gain(usual, errors)) > _WORTH and _sure(usual, errors):
+                return _calibrated(replace(candidate.model, gain=gain))
+    if found:  # an average risks at most half of any loss, so its gain need not be sure
+        model = min(found, key=lambda each: each[0].sum())[1].averaged(given, train)
+        if (gain := _gain(usual, _errors(model))) > _WORTH:
+            return _calibrated(replace(model, gain=gain))
+    return plain
 
 
-def _sure_gain(usual: np.ndarray, errors: np.ndarray) -> float:
-    """The ratio of two models' errors on the same runs; 1 if resampling the runs shows that it may be luck."""
+def _gain(usual: np.ndarray, errors: np.ndarray) -> float:
+    """The ratio of two models' errors, from their mean squares on the same runs."""
+    return float(np.sqrt(usual.sum() / max(errors.sum(), 1e-30 * usual.sum())))
+
+
+def _sure(usual: np.ndarray, errors: np.ndarray) -> bool:
+    """Whether resampling the runs shows that the lower `errors` are not luck."""
     draws = np.random.default_rng(0).integers(len(usual), size=(1000, len(usual)))
-    sure = np.mean(errors[draws].sum(axis=1) < usual[draws].sum(axis=1)) >= 1 - _CHANCE
-    return float(np.sqrt(usual.sum() / max(errors.sum(), 1e-30 * usual.sum()))) if sure else 1.0
+    return bool(np.mean(errors[draws].sum(axis=1) < usual[draws].sum(axis=1)) >= 1 - _CHANCE)
 
 
 def _some(model: Model) -> slice:
