@@ -4,7 +4,7 @@ A run's closest value alone would bend a front where it meets a wall or a hole, 
 """
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from finefield.numerics.registration import trends
 
@@ -37,8 +37,8 @@ def complete(designs: np.ndarray, values: np.ndarray, seen: np.ndarray, below: n
 def _fade(rest: np.ndarray, seen: np.ndarray) -> None:
     """Beyond every run, let each curve return to its mean as fast as its autocorrelation falls: simple kriging."""
     means = (rest * seen).sum(axis=1, keepdims=True) / seen.sum(axis=1, keepdims=True).clip(min=1)
-    centred = (rest - means) * seen
-    lagged = signal.fftconvolve(centred, centred[:, ::-1], axes=1).sum(axis=0)[rest.shape[1] - 1 :]
+    power = np.abs(np.fft.rfft((rest - means) * seen, 2 * rest.shape[1])) ** 2
+    lagged = np.fft.irfft(power.sum(axis=0))[: rest.shape[1]]
     kept = np.minimum.accumulate((lagged / (lagged[0] or np.inf)).clip(min=0))
     rest[:] = means + (rest - means) * kept[ndimage.distance_transform_cdt(~seen.any(axis=0))]
 
