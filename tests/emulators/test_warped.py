@@ -12,7 +12,7 @@ from finefield.analysis import holdout
 from finefield.analysis.verdict import Evidence, verdict_on
 from finefield.emulators import OutputModel, WarpedModel, fit_steps
 from finefield.emulators.fronts.frame import Frame
-from finefield.emulators.fronts.training import _sure
+from finefield.emulators.fronts.training import _gain, _sure
 from finefield.progress import finish
 from finefield.quantities import estimator
 
@@ -176,5 +176,6 @@ def test_a_field_that_spans_decades_keeps_its_relative_accuracy():
 def test_one_lucky_run_does_not_decide(plate_emulator):
     usual = np.array([100.0, 1, 1, 1, 1, 1])
     assert not _sure(usual, np.array([1.0, 1.1, 0.9, 1.2, 1, 1.1]))
-    assert _sure(usual, usual * [0.2, 0.3, 0.2, 0.3, 0.2, 0.3])
+    lower = usual * [0.2, 0.3, 0.2, 0.3, 0.2, 0.3]
+    assert _sure(usual, lower) and _gain(usual, lower) > 2
     assert isinstance(plate_emulator.models["F"], OutputModel)

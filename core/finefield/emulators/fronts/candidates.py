@@ -18,7 +18,7 @@ from finefield.study import Mesh, Study
 
 Trainer = Callable[[Given, Literal["warp", "aligned", "rest", "plain"]], OutputModel]
 
-_AT_ONCE = 1_000_000  # values of fields
+AT_ONCE = 1_000_000  # values of fields
 _PROBES = 256  # points at which a quicker inversion of the warps is checked
 _NEAR = 0.02  # of a cell, by which it may differ
 _MODES = 24  # of each stage's error in the warp
@@ -93,7 +93,7 @@ def _misplacement(warp: OutputModel, frame: Frame) -> np.ndarray:
     still, stages = np.array(frame.places(np.zeros((1, warp.width)))), []
     for shape in warp.shapes:
         modes = shape[:_MODES] @ warp.vectors
-        batches = np.array_split(size * modes, min(1 + len(modes) * still.size // _AT_ONCE, len(modes)))
+        batches = np.array_split(size * modes, min(1 + len(modes) * still.size // AT_ONCE, len(modes)))
         squares = sum(((np.array(frame.places(each)) - still) ** 2).sum(axis=1, keepdims=True) for each in batches)
         stages.append(squares / size**2 * np.sum(shape**2) / (np.sum(shape[:_MODES] ** 2) or 1))
     return np.concatenate(stages, axis=1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtrit
 
-from finefield.emulators.fronts.candidates import Trainer, lined_up
+from finefield.emulators.fronts.candidates import AT_ONCE, Trainer, lined_up
 from finefield.emulators.fronts.model import WarpedModel
 from finefield.emulators.interface import Model
 from finefield.emulators.model import OutputModel
@@ -15,7 +15,6 @@ from finefield.study import Study
 
 _FEWEST = 4  # fine runs, to judge by
 _MOST = 40  # held-out runs whose fields are built
-_AT_ONCE = 1_000_000  # values of fields
 _POINTS = 20_000  # at which the bands are calibrated
 _CLOSE = 0.003  # of the variation: a smaller error is not worth a slower model
 _WORTH = 1.15  # the least gain that is
@@ -68,7 +67,7 @@ def _some(model: Model) -> slice:
 def _errors(model: Model) -> np.ndarray:
     """The mean square error of each of some held-out runs, on the fine mesh."""
     runs = model.held_out[_some(model)]
-    batches = np.array_split(np.arange(len(runs.u)), min(1 + len(runs.u) * model.width // _AT_ONCE, len(runs.u)))
+    batches = np.array_split(np.arange(len(runs.u)), min(1 + len(runs.u) * model.width // AT_ONCE, len(runs.u)))
     misses = (model.mean(runs.truth[rows]) - model.mean(runs.predicted[rows]) for rows in batches)
     return np.concatenate([np.nanmean(each**2, axis=1) for each in misses])
 
