@@ -1,10 +1,18 @@
 """Small cases for real solvers: a lid-driven cavity for OpenFOAM and a cantilever for CalculiX."""
 
 import itertools
+import os
 import re
+import shutil
 import subprocess
 
 import numpy as np
+import pytest
+
+needs_openfoam = pytest.mark.skipif(
+    not (shutil.which("blockMesh") and os.environ.get("WM_PROJECT_DIR")),
+    reason="OpenFOAM is not installed, or its environment is not loaded",
+)
 
 
 def run(folder, *command):

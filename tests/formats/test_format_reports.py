@@ -1,5 +1,6 @@
 """Abaqus's reports, Dakota's tables, Parquet, and what OpenFOAM's function objects write."""
 
+import re
 import shutil
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from finefield.io.formats import postprocessing, read, sources_in
 from tests.formats import meshes
 from tests.formats.lookalikes import POINT_FILES, abaqus_report, every_file, named, parse, rows, spreadsheet, written
-from tests.formats.programs import cavity, run
+from tests.formats.programs import cavity, needs_openfoam, run
 
 
 def held(contents):
@@ -89,13 +90,13 @@ FUNCTIONS = """functions {
     range { type fieldMinMax; libs (fieldFunctionObjects); fields (p); }
     mean { type volFieldValue; libs (fieldFunctionObjects); fields (U); operation volAverage; writeFields false; }
     line { type sets; libs (sampling); writeControl writeTime; fields (p U); setFormat raw; interpolationScheme cell;
-           sets { mid_line { type midPoint; axis xyz; start (0 0.05 0.005); end (0.1 0.05 0.005); } } }
+           sets (mid_line { type midPoint; axis xyz; start (0 0.05 0.005); end (0.1 0.05 0.005); }); }
     lid { type surfaces; libs (sampling); writeControl writeTime; fields (U); surfaceFormat raw;
-          surfaces { lid { type patch; patches (lid); interpolate false; } } }
+          surfaces (lid { type patch; patches (lid); interpolate false; }); }
 }"""
 
 
-@pytest.mark.skipif(not shutil.which("icoFoam"), reason="OpenFOAM is not installed")
+@needs_openfoam
 def test_what_openfoam_samples_agrees_with_its_cells(tmp_path):
     cavity(tmp_path, lid=1.5, control=FUNCTIONS)
     run(tmp_path, "icoFoam")
@@ -112,7 +113,8 @@ def test_what_openfoam_samples_agrees_with_its_cells(tmp_path):
         data, values = meshes.field(written[f"probes/0/{name[0]}"], name)
         assert meshes.times(data) == [0.005, 0.01, 0.015, 0.02] and np.isnan(values[:, 1]).all()
         assert values[-1, :1] == pytest.approx(cells(name, [(0.0125, 0.05, 0.005)]), rel=1e-5)
-        (line,) = [contents for path, contents in written.items() if path.startswith("line/0.02")]
+        # Older versions of OpenFOAM write scalars and vectors to separate files, such as mid_line_p.xy.
+        (line,) = [contents for path, contents in written.items() if re.match(rf"line/0\.02/.*_{name[0]}[_.]", path)]
         data, values = meshes.field(line, name)
         assert data.size == 4 and values[0] == pytest.approx(cells(name, data.points.tolist()), rel=1e-5)
     mean = named(written["mean/0/volFieldValue.dat"].point_data[0].fields)["volAverage(U)_x"]

@@ -1,6 +1,5 @@
 """Sweeps by real solvers, each on two meshes, from the folders that they leave to a validated emulator."""
 
-import os
 import shutil
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy.stats import qmc
 import finefield as ff
 from finefield.cli import main
 from finefield.io.project import read
-from tests.formats.programs import cantilever, cavity, foam_values, printed_displacements, run
+from tests.formats.programs import cantilever, cavity, foam_values, needs_openfoam, printed_displacements, run
 
 UNIT_DESIGNS = qmc.Halton(2, seed=1).random(14)
 FINE_RUNS = 7
@@ -38,10 +37,7 @@ def ignoring(*names):
     return [word for name in names for word in ("--role", f"{name}=ignored")]
 
 
-@pytest.mark.skipif(
-    not (shutil.which("simpleFoam") and os.environ.get("WM_PROJECT_DIR")),
-    reason="OpenFOAM is not installed, or its environment is not loaded",
-)
+@needs_openfoam
 def test_an_openfoam_sweep_with_its_inputs_in_the_folders_names(tmp_path):
     def solved(folder, cells, lid, nu):
         cavity(folder, (cells, cells), lid, nu, steady=True)
