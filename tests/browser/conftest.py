@@ -8,8 +8,11 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import finefield as ff
 from finefield.io import project as files
+from finefield.report import document
 from finefield.ui.boundary import UNEXPECTED
+from tests.browser.viewing import GRID, study_on
 from tests.servers import FINEFIELD, Server
 
 PATIENCE = 90_000  # milliseconds; only a failing test waits this long
@@ -24,6 +27,10 @@ THRIFT = [
     "--disable-smooth-scrolling",
     "--disable-gpu-compositing",
 ]
+_UNPACKED = """async () => {
+    const waiting = () => [...document.querySelectorAll("#ff-live, .chart")].some((each) => !each.viewer && !each.data);
+    for (let frames = 0; waiting() && frames < 1800; frames++) await new Promise(requestAnimationFrame);
+}"""
 expect.set_options(timeout=PATIENCE)
 
 
@@ -145,3 +152,37 @@ def dashboard(context, server):
     board.close()
     assert not board.faults, "\n".join(board.faults)
     assert UNEXPECTED not in server.log()[logged:], server.log()[logged:]
+
+
+@pytest.fixture(scope="module")
+def pages(browser, tmp_path_factory):
+    """Opens an emulator's viewer, or a whole page, from a file. Any request or script error fails the tests."""
+    tab, folder, faults = browser.new_page(viewport={"width": 1280, "height": 900}), tmp_path_factory.mktemp("v"), []
+    tab.on("pageerror", lambda error: faults.append(error.stack))
+    tab.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    tab.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url))
+
+    def opened(shown):
+        faults.clear()
+        (folder / "page.html").write_text(
+            shown if isinstance(shown, str) else document.page("", document.live(shown)), "utf-8"
+        )
+        tab.goto((folder / "page.html").as_uri())
+        tab.evaluate(_UNPACKED)
+        assert not faults
+        return tab
+
+    yield opened, faults
+    tab.close()
+
+
+@pytest.fixture
+def show(pages):
+    opened, faults = pages
+    yield opened
+    assert not faults
+
+
+@pytest.fixture(scope="session")
+def plane():
+    return ff.fit(study_on(GRID))

@@ -11,7 +11,7 @@ import finefield as ff
 from finefield.emulators import METHODS
 from finefield.io.project import Project
 from tests.browser.hands import type_in
-from tests.browser.test_live_viewer import GRID, study_on
+from tests.browser.viewing import GRID, study_on
 from tests.servers import Server
 
 

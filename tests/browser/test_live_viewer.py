@@ -8,100 +8,16 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from scipy.special import stdtrit
-from scipy.stats import qmc
 
 import finefield as ff
-from finefield.analysis.learning import LearningCurves
-from finefield.emulators import METHODS, Setup
+from finefield.emulators import METHODS
 from finefield.io.formats.typed import read_number
 from finefield.io.project import Project
 from finefield.numerics.graphs import portable
-from finefield.plots.validation import learning_figure
-from finefield.quantities import Quantity
-from finefield.report import Opening, formulas, render, scene
-from finefield.report.document import live, page
-from finefield.report.library import embedded_plotly
-from finefield.report.markup import Markup, chart, tag
+from finefield.report import render, scene
 from finefield.report.packing import pack, script
+from tests.browser.viewing import DESIGNS, GRID, MARKUP, at, field, numbers, pixel, study_on
 from tests.exports import random_graphs
-from tests.shaped import shaped_study
-
-DESIGNS = 1 + 2 * qmc.Sobol(2, seed=1).random(32)
-GRID = np.stack(np.meshgrid(np.linspace(0, 2, 9), np.linspace(0, 1, 6) ** 2, indexing="ij"), axis=-1).reshape(-1, 2)
-MARKUP = "</script><img src='fetched.png' onerror='document.title=1'> $x$ **b**"
-
-_UNPACKED = """async () => {
-    const waiting = () => [...document.querySelectorAll("#ff-live, .chart")].some((each) => !each.viewer && !each.data);
-    for (let frames = 0; waiting() && frames < 1800; frames++) await new Promise(requestAnimationFrame);
-}"""
-_AT = """(design) => {
-    const viewer = document.getElementById("ff-live").viewer;
-    viewer.moveTo(design);
-    const { sheet, images } = viewer.field;
-    return {
-        mean: [...images.prediction], margin: [...images.margin], change: [...images.difference],
-        x: [...sheet.x.nodes], y: [...(sheet.y?.nodes ?? [])], outside: !viewer.outside.hidden,
-    };
-}"""
-
-
-def field(x, points, error=0.0):
-    a, b, s, t = x[:, :1], x[:, 1:2], points[:, 0], points.sum(axis=1)
-    return 300 + np.sin((1 + error) * a * s + b * t) * b + error * a**2
-
-
-def study_on(points, levels=(32, 12), mask=None, **options):
-    runs = [field(DESIGNS[:n], points, 0.1 * (len(levels) - 1 - i)) for i, n in enumerate(levels)]
-    for values in runs:
-        values[:, [] if mask is None else mask] = np.nan
-    mesh = ff.Mesh.of(points, units="mm", **options)
-    inputs = [DESIGNS[:n] for n in levels]
-    return ff.Study.from_arrays(inputs, {"T": runs}, {"T": [mesh] * len(levels)}, ["a", "b"], {"T": "K", "a": "W"})
-
-
-@pytest.fixture(scope="module")
-def files(browser, tmp_path_factory):
-    """Opens an emulator's viewer, or a whole page, from a file. Any request or script error fails the tests."""
-    tab, folder, faults = browser.new_page(viewport={"width": 1280, "height": 900}), tmp_path_factory.mktemp("v"), []
-    tab.on("pageerror", lambda error: faults.append(error.stack))
-    tab.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    tab.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url))
-
-    def opened(shown):
-        faults.clear()
-        (folder / "page.html").write_text(shown if isinstance(shown, str) else page("", live(shown)), "utf-8")
-        tab.goto((folder / "page.html").as_uri())
-        tab.evaluate(_UNPACKED)
-        assert not faults
-        return tab
-
-    yield opened, faults
-    tab.close()
-
-
-@pytest.fixture
-def show(files):
-    opened, faults = files
-    yield opened
-    assert not faults
-
-
-@pytest.fixture(scope="module")
-def plane():
-    return ff.fit(study_on(GRID))
-
-
-def at(tab, design):
-    return {name: np.array(value, dtype=float) for name, value in tab.evaluate(_AT, list(design)).items()}
-
-
-def numbers(text):
-    return [float(number) for number in re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text.replace("−", "-"))]
-
-
-def pixel(tab, across, up, panel="prediction"):
-    box = tab.locator(f".ff-{panel} .ff-surface").bounding_box()
-    return box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"]
 
 
 def test_the_browser_runs_every_operation(show):
@@ -256,25 +172,6 @@ def test_trial_too_few_fine_runs_are_said_to_be_so_in_the_viewer(show):
     expect(show(ff.fit(study_on(GRID, (32, 2)))).locator(".ff-unjudged")).to_contain_text("too few fine runs")
 
 
-def test_report_opens_offline_and_keeps_names_as_text(show):
-    runs = [field(DESIGNS[:20], GRID, 0.1), field(DESIGNS[:8], GRID)]
-    mesh = ff.Mesh.of(GRID, axes=[MARKUP + "x", "z"], units=MARKUP)
-    units = {MARKUP: MARKUP, "b": MARKUP}
-    study = ff.Study.from_arrays([DESIGNS[:20], DESIGNS[:8]], {MARKUP: runs}, {MARKUP: [mesh] * 2}, ["a", "b"], units)
-    emulator = ff.fit(replace(study, name=MARKUP), "resgp")
-    front = ff.optimize(emulator, maximize=[f"mean(`{MARKUP}`)"], minimize=["b"], population=12, evaluations=120)
-    tab = show(render(Project().with_emulator(emulator).with_result("optimization", MARKUP, front)))
-    expect(tab).to_have_title(MARKUP)
-    expect(tab.get_by_text("This file contains the model")).to_be_visible()
-    expect(tab.locator(".chart.js-plotly-plot")).to_have_count(5)
-    expect(tab.locator(".ff-prediction .ff-scale")).to_contain_text(MARKUP)
-    assert tab.locator("img").count() == 0
-    tab.locator("[data-design]").last.click()
-    assert float(tab.get_by_role("spinbutton", name="a", exact=True).input_value()) == pytest.approx(
-        front.table["a"].iloc[-1]
-    )
-
-
 def test_a_region_with_no_predicted_shape_gives_its_numbers_and_no_picture(show, rod_emulator):
     tab = show(render(Project().with_emulator(rod_emulator)))
     assert at(tab, [1.5, 1.2])["mean"] == pytest.approx(1.5 + 1.2 * np.linspace(0, 1, 5), abs=1e-3)
@@ -344,24 +241,6 @@ def test_a_typed_number_is_read_as_the_importer_reads_it_or_refused_in_words(sho
     expect(tab.get_by_role("alert")).to_have_count(0)
 
 
-@pytest.mark.parametrize("most", [5, 15, 250, 3000, 1e9])
-def test_the_learning_curves_labels_do_not_overprint(show, most):
-    rows = [
-        ("T", "auto", f"{level} mesh with wall layers", step, 4 + 9 * step, 0, 1.0, error, "")
-        for level in ("coarse", "middle", "fine")
-        for step, error in enumerate([most, 3.5])
-    ]
-    columns = ["output", "method", "level", "step", "runs", "repeat", "rmse", "error_percent", "note"]
-    curves = LearningCurves("test", "", {"T": ""}, pd.DataFrame(rows, columns=columns), {"auto": Setup.of("auto")})
-    drawn = tag("div", chart(learning_figure(curves, "T")), style="width: 700px")
-    tab = show(page("", drawn, embedded_plotly(), tag("script", Markup(script("charts.js")), type="module")))
-    expect(tab.locator(".ytick").nth(1)).to_be_attached()
-    labels = tab.locator(".ytick text, .infolayer [class$=title] text")
-    boxes = np.array(labels.evaluate_all("all => all.map(one => Object.values(one.getBoundingClientRect().toJSON()))"))
-    low, high = boxes[:, :2], boxes[:, :2] + boxes[:, 2:4]
-    assert ((low[:, None] < high - 1) & (low < high[:, None] - 1)).all(axis=2).sum() == len(boxes)
-
-
 def test_sliders_keep_to_kinds_and_rules(show):
     declared = {"kinds": {"n": "integer", "t": [0.5, 0.8, 2]}, "rules": ["a + b == 1", "n * t <= 10"]}
     empty = ff.Study.empty({"n": (2, 9), "a": (0, 1), "b": (0, 1)}, [1], **declared)
@@ -408,34 +287,3 @@ def test_a_choice_is_a_menu_and_predicts_as_python_does(show):
         np.testing.assert_allclose(seen["mean"], predicted["T"].mean[0], atol=1e-4)
         assert seen["outside"] == predicted.outside[0] == (word == "tin")
     expect(tab.locator(".ff-outside")).to_contain_text("No run has this alloy")
-
-
-@pytest.mark.parametrize("kind", ["fixed", "decades", "moving"])
-def test_a_reports_quantities_follow_the_sliders_as_python_has_them(show, plane, kind, monkeypatch):
-    s = np.linspace(0, 1, 30)
-    decay = {"T": [DESIGNS[:12, 1:] * np.exp(-(DESIGNS[:12, :1] ** 2.5) * np.where(s == s[3], np.nan, s))]}
-    emulator, live_ones = {
-        "fixed": lambda: (plane, ["max(T) - std(T)", "mean(T * T)", "abs(at(T, x=1, z=0.5) - 300) ** 2 / -b"]),
-        "decades": lambda: (ff.fit(ff.Study.from_arrays([DESIGNS[:12]], decay, {"T": [s]})), ["min(T)", "mean(T)"]),
-        "moving": lambda: (
-            ff.fit(shaped_study("plane"), "fine-only"),
-            ["max(S)", "0.0078 * volume(S)", "at(S, x=0, y=9)"],
-        ),
-    }[kind]()
-    monkeypatch.setattr(formulas, "_SMALL", 10)
-    tab = show(page("", live(emulator, Opening(quantities=live_ones))))
-    steps = formulas.formula(Quantity.of(live_ones[1], emulator.study).on(emulator))["graph"]["steps"]
-    assert any("borrowed" in step for step in steps) or kind == "moving"
-    expect(tab.locator(".ff-readings .ff-name")).to_have_text(live_ones)
-    worked = """design => {
-        const { viewer } = document.getElementById("ff-live");
-        viewer.moveTo(design);
-        return viewer.readings.cards.map(({ formula }) => Object.values(formula.at(design)));
-    }"""
-    for design in [1.2, 1.9], [1.77, 1.31]:
-        for number, seen in enumerate(tab.evaluate(worked, design)):
-            estimate = Quantity.of(live_ones[number], emulator.study).on(emulator).estimate([design])
-            mean, low, high = np.ravel([estimate.mean, *estimate.interval()])
-            assert seen == pytest.approx([mean, low, high], rel=1e-6, abs=2e-3 * (high - low))
-            said = numbers(tab.locator(".ff-readings .ff-value").nth(number).inner_text())[0]
-            assert said == pytest.approx(mean, rel=1e-5, abs=(high - low) / 10)

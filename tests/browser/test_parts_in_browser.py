@@ -14,7 +14,7 @@ from finefield.report.library import embedded_library
 from finefield.report.markup import Markup, tag
 from finefield.report.packing import script
 from finefield.report.scene import colours
-from tests.browser.test_live_viewer import at, files, numbers, show, study_on  # noqa: F401
+from tests.browser.viewing import at, numbers, study_on
 from tests.shaped import DESIGNS, shaped_study, unit_cells
 from tests.study import parts
 
@@ -71,7 +71,7 @@ def pixel(tab, place):
 
 
 @pytest.mark.parametrize("kind", ["solid", "surface", "plane", "curve"])
-def test_points_values_probe_and_maximum_are_pythons(show, kind):  # noqa: F811
+def test_points_values_probe_and_maximum_are_pythons(show, kind):
     tab = painted(show(trained(kind)))
     for design in [1.1, 1.9], DESIGN:
         move(tab, design)
@@ -102,7 +102,7 @@ def test_points_values_probe_and_maximum_are_pythons(show, kind):  # noqa: F811
         assert numbers(lines[2]) == pytest.approx(predicted.points[0, point], abs=0.06)
 
 
-def test_a_plane_part_has_the_bars_colours_on_its_cells_and_a_line_that_stays_put(show):  # noqa: F811
+def test_a_plane_part_has_the_bars_colours_on_its_cells_and_a_line_that_stays_put(show):
     tab = painted(show(trained("plane")))
     move(tab, DESIGN)
     predicted = trained("plane").predict([DESIGN])["S"]
@@ -123,7 +123,7 @@ def test_a_plane_part_has_the_bars_colours_on_its_cells_and_a_line_that_stays_pu
     np.testing.assert_allclose(seen[inside], mesh.interpolation(places[inside]) @ mean, atol=0.02)
 
 
-def test_a_cut_shows_the_field_inside_and_a_displacement_moves_the_points(show):  # noqa: F811
+def test_a_cut_shows_the_field_inside_and_a_displacement_moves_the_points(show):
     tab = painted(show(trained("solid")))
     move(tab, DESIGN)
     prediction = trained("solid").predict([DESIGN])
@@ -167,7 +167,7 @@ def test_a_cut_shows_the_field_inside_and_a_displacement_moves_the_points(show):
     assert numbers(tab.locator(".ff-margin .ff-note").inner_text()) == pytest.approx([widest], rel=0.05)
 
 
-def test_a_fixed_volume_opens_cut_and_keeps_its_cut_in_a_report(show):  # noqa: F811
+def test_a_fixed_volume_opens_cut_and_keeps_its_cut_in_a_report(show):
     points = np.random.default_rng(0).permutation(unit_cells(5, 4, 3)[0])
     emulator = ff.fit(study_on(points), "resgp")
     tab, mean = painted(show(emulator)), emulator.predict([[2, 2]])["T"].mean[0]
@@ -182,7 +182,7 @@ def test_a_fixed_volume_opens_cut_and_keeps_its_cut_in_a_report(show):  # noqa: 
     np.testing.assert_allclose(values, mean[found], atol=1e-5)
 
 
-def test_a_line_that_stretches_is_a_curve_on_its_own_points(show):  # noqa: F811
+def test_a_line_that_stretches_is_a_curve_on_its_own_points(show):
     s, cells = unit_cells(6)
     meshes, runs = [ff.Mesh.of(a * s, cells=cells) for a, _ in DESIGNS], [b * (a * s[:, 0]) ** 2 for a, b in DESIGNS]
     tab = show(ff.fit(ff.Study.from_arrays([DESIGNS], {"D": [runs]}, {"D": [meshes]}), "fine-only"))
@@ -191,7 +191,7 @@ def test_a_line_that_stretches_is_a_curve_on_its_own_points(show):  # noqa: F811
         assert [*seen["x"], *seen["mean"]] == pytest.approx([*x, *(1.5 * x**2)], abs=1e-2)
 
 
-def test_a_remeshed_part_is_drawn_as_predicted_and_not_where_python_withholds_it(show):  # noqa: F811
+def test_a_remeshed_part_is_drawn_as_predicted_and_not_where_python_withholds_it(show):
     x = parts.designs(16)
     study = parts.study_of(x, x[:8], shape=lambda design: (design[0], design[1] * (design[0] < 2.15)))
     emulator, asked = ff.fit(study, "fine-only"), [*parts.designs(12, 1), *x[:4]]
@@ -206,7 +206,7 @@ def test_a_remeshed_part_is_drawn_as_predicted_and_not_where_python_withholds_it
             assert gaps.max() < 1e-3 and values == pytest.approx(mean[found], rel=1e-5)
 
 
-def test_compared_fields_share_a_camera_and_a_probe(show):  # noqa: F811
+def test_compared_fields_share_a_camera_and_a_probe(show):
     predicted = trained("surface").predict([DESIGN])["S"]
     (mesh,), mean, point = predicted.meshes, predicted.mean[0], 4 * 12 + 7
     data = packed_comparison(panels_against(mesh, mean, mean - mesh.points[:, 2], "S", "MPa", (mean - 2, mean + 2)))
@@ -227,7 +227,7 @@ def test_compared_fields_share_a_camera_and_a_probe(show):  # noqa: F811
     assert said == pytest.approx([mean[point], mean[point] - height, height, 2], abs=0.6)
 
 
-def test_without_webgl_it_says_so_and_still_gives_the_numbers(show):  # noqa: F811
+def test_without_webgl_it_says_so_and_still_gives_the_numbers(show):
     without = "<script>const own = HTMLCanvasElement.prototype.getContext; HTMLCanvasElement.prototype.getContext = "
     without += "function (kind) { return kind === '2d' ? own.call(this, kind) : null; };</script><main>"
     tab = show(page("", live(trained("solid"))).replace("<main>", without, 1))

@@ -10,8 +10,8 @@ import finefield as ff
 from finefield.emulators import WarpedModel, rounding
 from finefield.report import Opening, scene
 from finefield.report.document import live, page
-from tests.browser.test_live_viewer import at, files, numbers, pixel, show  # noqa: F401
 from tests.browser.test_parts_in_browser import VIEWER, move, press
+from tests.browser.viewing import at, numbers, pixel
 from tests.shaped import DESIGNS, unit_cells
 
 DESIGN = [1.8, 1.3]
@@ -73,7 +73,7 @@ def assert_shown(tab, predicted, step):
 
 
 @pytest.mark.parametrize("counts", [(30,), (9, 6), (5, 5, 3)])
-def test_a_series_opens_at_its_peak_and_follows_the_time_under_one_scale(show, counts):  # noqa: F811
+def test_a_series_opens_at_its_peak_and_follows_the_time_under_one_scale(show, counts):
     tab, predicted = show(trained(*counts)), trained(*counts).predict([DESIGN])["T"]
     (mean,), (high,), (times,) = predicted.mean, predicted.interval()[1], predicted.times
     move(tab, DESIGN)
@@ -110,7 +110,7 @@ def test_a_series_opens_at_its_peak_and_follows_the_time_under_one_scale(show, c
 
 
 @pytest.mark.parametrize("counts", [(9, 6), (5, 5, 3)])
-def test_a_vector_is_one_entry_with_its_magnitude_components_and_arrows(show, counts):  # noqa: F811
+def test_a_vector_is_one_entry_with_its_magnitude_components_and_arrows(show, counts):
     tab, predicted = show(trained(*counts)), trained(*counts).predict([DESIGN])["U"]
     move(tab, DESIGN)
     expect(tab.get_by_role("group", name="Field").get_by_role("button")).to_have_text(["T", "U"])
@@ -141,7 +141,7 @@ def test_a_vector_is_one_entry_with_its_magnitude_components_and_arrows(show, co
     expect(key).to_be_hidden()
 
 
-def test_a_reports_rounding_is_far_inside_the_band_and_counted_in_it(show, monkeypatch):  # noqa: F811
+def test_a_reports_rounding_is_far_inside_the_band_and_counted_in_it(show, monkeypatch):
     points, shares = np.linspace(0, 1, 60), SHARES[:, None]
     runs = [np.sin(5 * a * points * b + 3 * shares * a) * points * shares + 300 for a, b in DESIGNS]
     emulator = ff.fit(
@@ -166,7 +166,7 @@ def test_a_reports_rounding_is_far_inside_the_band_and_counted_in_it(show, monke
 
 
 @pytest.mark.parametrize("least", [rounding.LEAST_NUMBERS, 0])
-def test_a_front_and_its_band_are_pythons(show, front, monkeypatch, least):  # noqa: F811
+def test_a_front_and_its_band_are_pythons(show, front, monkeypatch, least):
     monkeypatch.setattr(rounding, "LEAST_NUMBERS", least)
     tab = show(page("", live(front, Opening(quantities=[]))))
     for design in DESIGN, [1.15, 1.9]:
@@ -177,7 +177,7 @@ def test_a_front_and_its_band_are_pythons(show, front, monkeypatch, least):  # n
         np.testing.assert_allclose(seen["margin"], margin, rtol=1e-3 if least else 0.02)
 
 
-def test_a_series_past_the_budget_skips_steps_and_says_so(show, monkeypatch):  # noqa: F811
+def test_a_series_past_the_budget_skips_steps_and_says_so(show, monkeypatch):
     monkeypatch.setattr(scene, "FIELD_BYTES", 100)
     monkeypatch.setattr(scene, "_FEWEST_STEPS", 3)
     tab = show(trained(30))

@@ -1,7 +1,7 @@
 """Emulators: every method predicts a few coefficients of a fixed basis, behind one interface."""
 
 from finefield.emulators.between import BetweenValues
-from finefield.emulators.emulator import Emulator, OutputPrediction, Prediction
+from finefield.emulators.emulator import Emulator
 from finefield.emulators.format1 import FORMAT_1_RECORDS
 from finefield.emulators.fronts import WarpedModel
 from finefield.emulators.interface import Model
@@ -11,6 +11,7 @@ from finefield.emulators.model import OutputModel
 from finefield.emulators.moving import MovingField
 from finefield.emulators.nargp import greedy_order
 from finefield.emulators.portable import portable_model
+from finefield.emulators.prediction import OutputPrediction, Prediction
 from finefield.emulators.reducers import Reading, Reducer
 from finefield.emulators.shapes import traced_folds
 from finefield.emulators.training import (

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from finefield.emulators.emulator import Emulator, OutputPrediction
+from finefield.emulators.emulator import Emulator
+from finefield.emulators.prediction import OutputPrediction
 from finefield.quantities import quote
 from finefield.quantities.estimates import Estimate, estimator
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from finefield.emulators.emulator import OutputPrediction
+from finefield.emulators.prediction import OutputPrediction
 from finefield.errors import FinefieldError
 from finefield.study.vectors import counts
 

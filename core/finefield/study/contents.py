@@ -15,7 +15,7 @@ from finefield.study.arrays import listing
 from finefield.study.designs import Coverage
 from finefield.study.failures import Failures
 from finefield.study.hints import Hint, hints
-from finefield.study.inputs import Input, InputSpace
+from finefield.study.inputs import Input
 from finefield.study.level import Level, summary_names
 from finefield.study.mesh import Mesh
 from finefield.study.morphs import Fit, Morph
@@ -25,6 +25,7 @@ from finefield.study.record import Fidelity, Note, Output, Run
 from finefield.study.rules import read as read_rule
 from finefield.study.screening import Standing
 from finefield.study.shapes import Morphs
+from finefield.study.space import InputSpace
 from finefield.study.unmorphed import Unmorphed
 from finefield.units import product
 

@@ -11,8 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from finefield.errors import FinefieldError
 from finefield.study.arrays import listing
 from finefield.study.designs import tolerance
-from finefield.study.inputs import InputSpace
 from finefield.study.ranges import Range
+from finefield.study.space import InputSpace
 
 _MOST_TRIES = 2**15  # designs drawn in search of those that keep the rules
 _WALKERS, _STEPS = 256, 400

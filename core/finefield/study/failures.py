@@ -9,9 +9,9 @@ import numpy as np
 
 from finefield.numerics.classifier import Classifier, classify
 from finefield.numerics.traceable import nearest
-from finefield.study.inputs import InputSpace
 from finefield.study.record import Run
 from finefield.study.screening import Standing
+from finefield.study.space import InputSpace
 
 HEADING = "may fail"  # of the chance, in a table
 MOST_RISK = 0.2  # that a search or a suggestion takes

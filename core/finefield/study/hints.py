@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from finefield.study import rules
-from finefield.study.inputs import InputSpace
+from finefield.study.space import InputSpace
 from finefield.study.tokens import quote
 
 _FEWEST = 6  # designs

@@ -11,7 +11,8 @@ from finefield.digits import exact
 from finefield.errors import FinefieldError
 from finefield.study.arrays import listing
 from finefield.study.choices import MAX_CHOICES, are_words, coded, merged
-from finefield.study.inputs import Input, InputSpace
+from finefield.study.inputs import Input
+from finefield.study.space import InputSpace
 
 KINDS = ("continuous", "log", "integer", "choice")  # and "listed", which is declared by its values
 MAX_VALUES = 1_000

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from finefield.study.inputs import InputSpace
 from finefield.study.record import Run
+from finefield.study.space import InputSpace
 
 
 def rivals(runs: Sequence[Run], new: Run, space: InputSpace) -> list[int]:

@@ -11,9 +11,9 @@ import numpy as np
 
 from finefield.study import endings, outliers, vectors
 from finefield.study.codes import failure_codes, may_hold_code
-from finefield.study.inputs import InputSpace
 from finefield.study.mesh import Mesh
 from finefield.study.record import Field, Run
+from finefield.study.space import InputSpace
 from finefield.study.timing import is_transient
 
 Fields = dict[str, Field]

@@ -11,11 +11,12 @@ from finefield.stored import stored
 from finefield.study import building, editing, extending, vectors
 from finefield.study.arrays import design_matrix
 from finefield.study.contents import StudyContents
-from finefield.study.inputs import Input, InputSpace
+from finefield.study.inputs import Input
 from finefield.study.kinds import declaring
 from finefield.study.noise import with_noise
 from finefield.study.record import Fidelity, Note, Output, Run
 from finefield.study.series import TIME
+from finefield.study.space import InputSpace
 
 
 @stored("Study")

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from finefield.study.arrays import freeze
-from finefield.study.inputs import Input, InputSpace
+from finefield.study.inputs import Input
 from finefield.study.level import Level
 from finefield.study.mesh import Mesh
 from finefield.study.record import Fidelity, Run
 from finefield.study.screening import Glance, Screened, Standing, designs_of, glances_of, screen
 from finefield.study.shapes import Morphs, Shapes
+from finefield.study.space import InputSpace
 
 TEST = "test"
 
