@@ -81,6 +81,13 @@ class Dashboard:
         )
         self._check_page(tab)
 
+    def reload(self, tab):
+        """Tables are drawn last, and until then what is under them moves away from the pointer."""
+        tab.reload()
+        self.settle(tab)
+        for table in tab.get_by_test_id("stDataFrame").filter(visible=True).all():
+            expect(table.locator("canvas").first).to_be_attached()
+
     def goto(self, tab, title):
         tab.get_by_test_id("stSidebar").get_by_role("link", name=re.compile(f"{title}$")).click()
         expect(tab).to_have_title(re.compile(f"^{title}"))

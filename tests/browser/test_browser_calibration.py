@@ -18,7 +18,7 @@ def test_typed_measurements_give_the_inputs_for_as_long_as_they_stand(dashboard,
     expect(error).to_have_count(0)
     dashboard.settle(tab)
 
-    tab.reload()
+    dashboard.reload(tab)
     press(tab, "Find the inputs")
     outcome(found := tab.get_by_text("they say little about b"))
     samples = dashboard.project(tab).result("calibration", "latest").samples

@@ -10,7 +10,7 @@ import finefield as ff
 from finefield.emulators import METHODS
 from finefield.io import project as files
 from finefield.ui.navigation import PAGES
-from tests.browser.hands import outcome
+from tests.browser.hands import outcome, type_in
 from tests.servers import Server
 
 
@@ -42,7 +42,8 @@ def test_two_tabs_and_a_script_on_one_project_lose_nothing(dashboard, plate):
     train(second)
     expect_in_use(second, "rna")
     first.get_by_role("button", name="Manage").click()
-    first.get_by_role("textbox", name="Name of this project").fill("Shared")
+    dashboard.settle(first)
+    type_in(first.get_by_role("textbox", name="Name of this project"), "Shared")
     first.get_by_role("button", name="Rename").click()
     expect(first.get_by_role("combobox", name="Project")).to_have_value("Shared")
     project = dashboard.project(second)
@@ -104,7 +105,7 @@ def test_a_deleted_project_is_fetched_back_from_the_page(dashboard, plate):
         if at_once:
             tab.get_by_role("button", name="Undo").click()
         else:
-            tab.reload()
+            dashboard.reload(tab)
             tab.get_by_role("button", name="Manage").click()
             tab.get_by_role("button", name="Restore the project").click()
         expect(shown).to_have_value("Mistake")

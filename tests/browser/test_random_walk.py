@@ -283,8 +283,7 @@ class Walk:
 
     def reload(self):
         self.rest()
-        self.tab.reload()
-        self.dashboard.settle(self.tab)
+        self.dashboard.reload(self.tab)
 
     def switch(self):
         others = [each for each in self.boxes if each != self.view]

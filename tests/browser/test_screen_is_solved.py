@@ -64,7 +64,7 @@ def test_a_quantity_named_on_one_page_is_offered_on_another(dashboard, plate_emu
     type_in(box(tab, "s from"), "0,5", enter=True)
     expect(tab.get_by_role("button", name="s=(0.5, 1))")).to_be_visible()
     dashboard.settle(tab)
-    tab.reload()
+    dashboard.reload(tab)
     choose(tab, "Choose", "max(F)")
     expect(box(tab, "Quantity")).to_have_value("max(F)")
     press(tab, "Edit")
