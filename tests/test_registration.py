@@ -69,14 +69,14 @@ def test_a_warp_and_its_inverse_undo_each_other_and_trace(dimension):
     assert np.array(warp.to_reference(coefficients, points[2:3])) == pytest.approx(back[..., 2:3], abs=1e-12)
 
 
-@pytest.mark.parametrize("counts", [(200,), (60, 50)])
-def test_the_misfits_gradient_matches_finite_differences(counts):
-    rng, dimension = np.random.default_rng(0), len(counts)
+@pytest.mark.parametrize(("counts", "rigid"), [((200,), ()), ((60, 50), ()), ((60, 7), (1,)), ((7, 60), (0,))])
+def test_the_misfits_gradient_matches_finite_differences(counts, rigid):
+    rng, dimension, rigid = np.random.default_rng(0), len(counts), frozenset(rigid)
     runs = scan(lambda p, a, b: np.tanh((p.sum(1) / dimension - 0.3 - 0.3 * a) / 0.15) + b * p[:, 0], grid(*counts), 10)
-    raster, terms = Raster.of(runs, runs.bounds), trends.terms(runs.designs)
+    raster, terms = Raster.of(runs, runs.bounds, rigid=rigid), trends.terms(runs.designs)
     guide = np.zeros((10, dimension, *[5] * dimension))
-    family = WarpFamily(guide, terms[:, 1:3], np.ones(2), 3, frozenset())
-    axes = [np.linspace(-0.3, 1.3, 45)] * dimension
+    family = WarpFamily(guide, terms[:, 1:3], np.ones(2), 3, frozenset(), rigid)
+    axes = raster.spread(np.array([[-0.3], [1.3]]).repeat(dimension, axis=1), [45] * dimension)
     matching = Matching(raster, axes, family, terms[:, 3:] @ terms[:, 3:].T / 10)
     amounts = 0.01 * rng.normal(size=len(family.strain))
     gradient = 2 * matching._gradient(matching._try(amounts))

@@ -1,6 +1,7 @@
 """The model of a front that moves, against the closed form that made its runs."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -58,7 +59,7 @@ def test_the_grid_is_read_exactly_for_polynomials_of_its_order(sizes):
         return np.prod([2 + p + (cubic and size > 3) * p**3 for p, size in zip(places, sizes, strict=True)], axis=0)
 
     rng, axes = np.random.default_rng(0), tuple(np.arange(size, dtype=float) for size in sizes)
-    frame = Frame(None, axes, None, tuple(np.roll(range(len(sizes)), 1)))
+    frame = Frame(SimpleNamespace(rigid=()), axes, None, tuple(np.roll(range(len(sizes)), 1)))
     places = [rng.uniform(-1, size, (2, 50)) for size in sizes]
     within = [each.clip(0, size - 1) for each, size in zip(places, sizes, strict=True)]
     values = polynomial(frame.nodes.T) * np.array([[1], [2]])

@@ -19,7 +19,7 @@ Reader = Callable[[np.ndarray], np.ndarray]  # from values on the grid (n, nodes
 @stored("Frame")
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A mesh's points, and the evenly spaced grid that a warp takes them into."""
+    """A mesh's points, and the grid that a warp takes them into. It is evenly spaced along the axes that move."""
 
     warp: Warp
     axes: tuple[np.ndarray, ...]
@@ -52,18 +52,26 @@ class Frame:
 
     def places(self, coefficients: np.ndarray) -> Places:
         """Where the warps with these coefficients (n, k) take the points."""
-        found = zip(self.warp.to_reference(coefficients, self.points), self.axes, strict=True)
-        return [(place - axis[0]) * ((len(axis) - 1) / (np.ptp(axis) or 1)) for place, axis in found]
+        places = []
+        for k, place in enumerate(self.warp.to_reference(coefficients, self.points)):
+            axis = self.axes[k]
+            if k in self.warp.rigid:
+                slices = np.interp(self.points[:, self.warp.columns[k]], axis, np.arange(len(axis))).round()
+                places.append(0 * coefficients[:, :1] + slices)
+            else:
+                places.append((place - axis[0]) * ((len(axis) - 1) / (np.ptp(axis) or 1)))
+        return places
 
     def reader(self, places: Places, linear: bool = False) -> Reader:
-        """Lagrange interpolation: cubic along one or two axes, and linear along more, where a cubic takes 64 nodes.
+        """Lagrange interpolation: cubic if one or two axes move, and linear if more do, where a cubic takes 64 nodes.
 
         Beyond the grid it gives the value at the edge.
         """
         sizes = [len(axis) for axis in self.axes]
-        order = 2 if linear or sum(size > 1 for size in sizes) > 2 else 4
+        order = 2 if linear or sum(size > 1 for size in sizes) - len(self.warp.rigid) > 2 else 4
+        orders = [1 if axis in self.warp.rigid else order for axis in range(len(sizes))]
         strides = [prod(sizes[k] for k in self.order[self.order.index(axis) + 1 :]) for axis in range(len(sizes))]
-        firsts, weights = zip(*map(_lagrange, places, sizes, [order] * len(sizes)), strict=True)
+        firsts, weights = zip(*map(_lagrange, places, sizes, orders), strict=True)
         take = _taker(reduce(add, map(mul, firsts, strides)).astype(int), prod(sizes))
 
         def read(values: np.ndarray, axis: int = 0, shift: int = 0) -> np.ndarray:
@@ -83,7 +91,7 @@ class Frame:
 def _lagrange(place: np.ndarray, size: int, order: int) -> tuple[np.ndarray, list[np.ndarray | float]]:
     """The first of the nodes round each place, and the weight of each."""
     place = np.clip(place, 0, size - 1)
-    if size == 1:
+    if 1 in (size, order):
         return place, [1.0]
     order = order if size >= order else 2
     first = np.clip(np.floor(place) - (order // 2 - 1), 0, size - order)

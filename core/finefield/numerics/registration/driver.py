@@ -11,8 +11,8 @@ from finefield.numerics.registration import search, warps
 from finefield.numerics.registration.amplitudes import Amplitude
 from finefield.numerics.registration.completion import complete
 from finefield.numerics.registration.levels import LevelWarps, RasterLevel
-from finefield.numerics.registration.rasters import Raster, Scan, spanned, within
-from finefield.numerics.registration.screen import enough, motion
+from finefield.numerics.registration.rasters import Raster, Scan, spanned
+from finefield.numerics.registration.screen import enough, motion, undersampled
 from finefield.numerics.registration.trends import FieldTrend
 from finefield.numerics.registration.unseen import unseen_deviation
 from finefield.numerics.registration.warps import Warp
@@ -34,7 +34,7 @@ class Registration:
 
     warp: Warp
     coefficients: tuple[np.ndarray, ...]  # (n, k)
-    axes: tuple[tuple[np.ndarray, ...], ...]  # an evenly spaced grid in the reference, in the mesh's units
+    axes: tuple[tuple[np.ndarray, ...], ...]  # a grid in the reference, in the mesh's units: see `Raster`
     aligned: tuple[np.ndarray, ...]  # (n, that grid's nodes), completed where a run does not reach
     unseen: np.ndarray  # (the finest grid's nodes,): the standard deviation of what was made up where no run reaches
 
@@ -54,7 +54,8 @@ def register(scans: Sequence[Scan], waves: bool = False) -> Registration | None:
     used = [index for index, scan in enumerate(scans) if enough(scan)]
     if far and not moving.sure and not _worth_searching(scans[used[0]], bounds):
         return None
-    pictured = [RasterLevel.pictured(scans[index].some(_MOST_RUNS), bounds) for index in used]
+    rigid = undersampled(scans[used[-1]])
+    pictured = [RasterLevel.pictured(scans[index].some(_MOST_RUNS), bounds, rigid=rigid) for index in used]
     amplitude = Amplitude.fit(*pictured[0])
     if not (fitted := _fitted(pictured, amplitude, far)):
         return None
@@ -64,7 +65,7 @@ def register(scans: Sequence[Scan], waves: bool = False) -> Registration | None:
     for index, scan in enumerate(scans):
         level, fit = owners.get(index, (level, fit))
         found.append(level.warps_at(fit, scan.designs))
-    return _resampled(scans, axes, bounds, found, amplitude)
+    return _resampled(scans, axes, bounds, found, amplitude, rigid)
 
 
 def _worth_searching(scan: Scan, bounds: np.ndarray) -> bool:
@@ -117,6 +118,7 @@ def _resampled(
     bounds: np.ndarray,
     found: list[np.ndarray],
     amplitude: Amplitude,
+    rigid: frozenset[int],
 ) -> Registration:
     flat = [
         np.column_stack([amplitude.logarithms(scan.designs), controls.reshape(len(controls), -1)])
@@ -124,14 +126,16 @@ def _resampled(
     ]
     _, sizes, modes = np.linalg.svd(np.vstack(flat), full_matrices=False)
     modes = modes[sizes >= 1e-5 * sizes[0]]
-    warp = Warp(columns, bounds, modes[:, 1:].reshape(-1, *found[0].shape[1:]), amplitude.origin, modes[:, :1].copy())
+    shapes = modes[:, 1:].reshape(-1, *found[0].shape[1:]).copy()
+    shapes[:, list(rigid)] = 0  # but for round-off, they are already
+    warp = Warp(columns, bounds, shapes, amplitude.origin, modes[:, :1].copy(), rigid=tuple(sorted(rigid)))
     low, high = warps.reach(np.vstack(found))
     box = np.array([_BEYOND * low, 1 + _BEYOND * (high - 1)])
     levels: list[tuple[np.ndarray, Raster]] = []
     reached: list[np.ndarray] = []
     for scan, controls in zip(scans, found, strict=True):
-        runs, seen = _aligned(scan, controls, bounds, box, amplitude)
-        below = _predicted(*levels[-1], scan.designs, runs.inside.shape) if levels and not seen.all() else None
+        runs, seen = _aligned(scan, controls, bounds, box, amplitude, rigid)
+        below = _predicted(*levels[-1], scan.designs, runs.axes) if levels and not seen.all() else None
         complete(scan.designs, runs.values, seen, below)
         levels.append((scan.designs, runs))
         reached.append(np.logical_or.reduce(seen))
@@ -142,27 +146,27 @@ def _resampled(
     return Registration(warp, tuple(each @ modes.T for each in flat), tuple(axes), tuple(aligned), unseen)
 
 
-def _predicted(designs: np.ndarray, runs: Raster, others: np.ndarray, counts: Sequence[int]) -> np.ndarray:
+def _predicted(designs: np.ndarray, runs: Raster, others: np.ndarray, axes: Sequence[np.ndarray]) -> np.ndarray:
     """A level's aligned runs at other designs, on another grid over the same box."""
     rows = np.argsort(cdist(designs, others).min(axis=1), kind="stable")[: max(_MOST_RUNS, len(others))]
     values = np.tensordot(FieldTrend.fit(designs[rows], runs.values[rows]).at(others), runs.values[rows], 1)
-    return replace(runs, values=values).blurred(0, counts).values
+    return replace(runs, values=values).onto(axes).values
 
 
 def _aligned(
-    scan: Scan, controls: np.ndarray, bounds: np.ndarray, box: np.ndarray, amplitude: Amplitude
+    scan: Scan, controls: np.ndarray, bounds: np.ndarray, box: np.ndarray, amplitude: Amplitude, rigid: frozenset[int]
 ) -> tuple[Raster, np.ndarray]:
     """A level's runs on a grid over the `box` in the reference, and which of the nodes each run reaches."""
     budget = min(2 * len(scan.points) + 20_000, _MOST_VALUES // len(controls))
-    raster = Raster.of(scan, bounds, 2 * budget)
-    counts = np.array(within(np.ptp(box, axis=0) / raster.spacing + 1, budget))
-    # A warp narrows some runs' features, and a grid of three axes or more is read only linearly.
-    counts = np.array(raster.finer(counts, min(2 if len(counts) < 3 else 4, budget / counts.prod())))
+    raster = Raster.of(scan, bounds, 2 * budget, rigid)
+    counts = np.array(raster.afforded(np.ptp(box, axis=0) / raster.spacing + 1, budget))
+    # A warp narrows some runs' features, and a grid on which three axes move is read only linearly.
+    counts = np.array(raster.finer(counts, min(2 if len(counts) - len(rigid) < 3 else 4, budget / counts.prod())))
     if len(counts) > 3:
         raster = raster.blurred(0, raster.finer(np.array(raster.inside.shape), min(4, budget / raster.inside.size)))
-    axes = list(map(np.linspace, *box, counts))
+    axes = raster.spread(box, counts.tolist())
     values, seen = np.empty((len(controls), *counts)), np.empty((len(controls), *counts), dtype=bool)
     for run, own in enumerate(controls):
         read, seen[run] = raster.resampled(run, own, axes)
         values[run] = amplitude.removed(scan.designs[[run]], read[None])[0]
-    return Raster(tuple(axes), values, np.ones(counts, np.float32)), seen
+    return Raster(tuple(axes), values, np.ones(counts, np.float32), rigid), seen

@@ -15,7 +15,7 @@ _SHIFT, _STRETCH, _BEND = 1.0, 3.0, 0.1  # the weights in the strain of a warp's
 class WarpFamily:
     """Warps that differ from a `guide` by a few smooth shapes, each scaled by a few smooth terms in the design.
 
-    A member is given by its `amounts`, a flat array in the order (term, axis, shape).
+    A member is given by its `amounts`, a flat array in the order (term, moving axis, shape).
     """
 
     guide: np.ndarray  # (n, axes, splines along each axis ...)
@@ -23,6 +23,11 @@ class WarpFamily:
     costs: np.ndarray  # (j,): what each term's strain counts for
     count: int  # of shapes along each axis
     pinned: frozenset[int]  # the axes whose two walls stay in their own planes
+    rigid: frozenset[int] = frozenset()  # those along which no point moves
+
+    @property
+    def moving(self) -> list[int]:
+        return [axis for axis in range(self.guide.shape[1]) if axis not in self.rigid]
 
     def shapes(self, axis: int) -> list[np.ndarray]:
         """For each axis, (splines, count): the factors of the shapes that move points along `axis`."""
@@ -31,8 +36,8 @@ class WarpFamily:
 
     @cached_property
     def _modes(self) -> np.ndarray:
-        """(axes, splines, shapes)."""
-        return np.array([reduce(np.kron, self.shapes(axis)) for axis in range(self.guide.shape[1])])
+        """(moving axes, splines, shapes)."""
+        return np.array([reduce(np.kron, self.shapes(axis)) for axis in self.moving])
 
     @cached_property
     def strain(self) -> np.ndarray:
@@ -44,11 +49,13 @@ class WarpFamily:
 
     def controls(self, amounts: np.ndarray) -> np.ndarray:
         each = np.einsum("jam,asm->jas", amounts.reshape(len(self.costs), len(self._modes), -1), self._modes)
-        return self.guide + np.tensordot(self.terms, each, 1).reshape(self.guide.shape)
+        controls = self.guide.copy()
+        controls[:, self.moving] += np.tensordot(self.terms, each, 1).reshape(len(controls), -1, *controls.shape[2:])
+        return controls
 
     def closest(self, controls: np.ndarray) -> np.ndarray:
         """The amounts of the member that is closest to `controls`."""
-        each = np.tensordot(self.terms.T / len(self.terms), controls - self.guide, 1)
+        each = np.tensordot(self.terms.T / len(self.terms), (controls - self.guide)[:, self.moving], 1)
         return np.einsum("jas,ams->jam", each.reshape(*each.shape[:2], -1), np.linalg.pinv(self._modes)).ravel()
 
     def around(self, controls: np.ndarray) -> "WarpFamily":
@@ -56,5 +63,5 @@ class WarpFamily:
         return replace(self, guide=self.guide + controls - self.controls(self.closest(controls)))
 
     def by_shape(self, slopes: np.ndarray) -> np.ndarray:
-        """(rows, axes * shapes), from derivatives (rows, axes, splines ...) in a run's controls."""
+        """(rows, moving axes * shapes), from derivatives (rows, moving axes, splines ...) in a run's controls."""
         return np.hstack(list(slopes.reshape(len(slopes), *self._modes.shape[:2]).transpose(1, 0, 2) @ self._modes))

@@ -11,11 +11,12 @@ from finefield.numerics.registration.amplitudes import Amplitude
 from finefield.numerics.registration.completion import complete
 from finefield.numerics.registration.families import WarpFamily
 from finefield.numerics.registration.matching import Matching
-from finefield.numerics.registration.rasters import Raster, Scan, WarpedRuns, within
+from finefield.numerics.registration.rasters import Raster, Scan, WarpedRuns
 from finefield.numerics.registration.trends import FieldTrend
 
 _COMPARED = {1: 1024, 2: 4096, 3: 8000, 4: 8000}  # the most nodes at which runs are compared, by the number of axes
 _PICTURED = 40_000  # and the most that a picture is refined to
+_SLICES = 2  # compared along a rigid axis, for each of the warp's splines
 _STEPS = 2.0**17  # to which values are rounded, in each unit of variation
 _UNKNOWNS = 900
 _SHARP = 0.01  # the blur of a quick look
@@ -54,11 +55,13 @@ class RasterLevel:
     _pictures: dict[tuple[float, bool], Raster] = field(default_factory=dict)
 
     @staticmethod
-    def pictured(scan: Scan, bounds: np.ndarray, most: int = _PICTURED) -> tuple[np.ndarray, Raster]:
+    def pictured(
+        scan: Scan, bounds: np.ndarray, most: int = _PICTURED, rigid: frozenset[int] = frozenset()
+    ) -> tuple[np.ndarray, Raster]:
         """The designs, and the runs no finer than they can be compared, on at `most` that many nodes."""
         budget = min(2 ** len(bounds.T) * _COMPARED[len(bounds.T)], most)
-        raster = Raster.of(scan, bounds, 4 * budget)
-        return scan.designs, raster.blurred(0, within(raster.inside.shape, budget))
+        raster = Raster.of(scan, bounds, 4 * budget, rigid, _SLICES * warps.SIZES[len(bounds.T)])
+        return scan.designs, raster.blurred(0, raster.afforded(np.array(raster.inside.shape), budget))
 
     @classmethod
     def of(cls, designs: np.ndarray, raster: Raster, amplitude: Amplitude) -> "RasterLevel":
@@ -144,27 +147,29 @@ class RasterLevel:
 
     def _family(self, fit: LevelWarps, stage: SearchStep) -> WarpFamily:
         (runs, dimension, size), inputs = self.guide.shape[:3], self.designs.shape[1]
-        shapes = min(stage.shapes, size - 2 * bool(fit.pinned))
-        while shapes > 1 and inputs * dimension * shapes**dimension > _UNKNOWNS:
+        shapes, moving = min(stage.shapes, size - 2 * bool(fit.pinned)), len(self.raster.moving)
+        while shapes > 1 and inputs * moving * shapes**dimension > _UNKNOWNS:
             shapes -= 1
-        count = max(min(self._count(stage.degree), _UNKNOWNS // (dimension * shapes**dimension)), inputs + 1)
+        count = max(min(self._count(stage.degree), _UNKNOWNS // (moving * shapes**dimension)), inputs + 1)
         slopes = np.linalg.lstsq(self.designs - self.designs.mean(axis=0), fit.controls.reshape(runs, -1))[0]
         relevance = np.linalg.norm(slopes, axis=1)
         terms = trends.terms(self.designs, relevance + 0.1 * relevance.max() + 1e-12)[:, 1:count]
         if self.below:  # a coarse level tends to misplace features by a share of how far they have moved
             terms = trends.led_by(self.guide, terms)[:, : max(runs // 2 - 1, 1)]
         costs = np.where(np.arange(terms.shape[1]) < inputs, 1.0, _CURVED)
-        return WarpFamily(self.guide, terms, costs, shapes, fit.pinned).around(fit.controls)
+        return WarpFamily(self.guide, terms, costs, shapes, fit.pinned, self.raster.rigid).around(fit.controls)
 
     def _density(self, blur: float) -> np.ndarray:
         """How many nodes along each axis resolve the blurred runs."""
-        return np.minimum(self.raster.inside.shape, 1 / blur + 2 if blur else np.inf)
+        needed = np.minimum(self.raster.inside.shape, 1 / blur + 2 if blur else np.inf)
+        needed[list(self.raster.rigid)] = [len(self.raster.axes[axis]) for axis in self.raster.rigid]
+        return needed
 
     def _grid(self, fit: LevelWarps, blur: float) -> list[np.ndarray]:
         margins = [0 if axis in fit.pinned else blur for axis in range(len(self.raster.axes))]
-        low, high = warps.reach(fit.controls) + np.outer([-1, 1], margins)
-        counts = within(self._density(blur) * (high - low), _COMPARED[len(low)])
-        return list(map(np.linspace, low, high, counts))
+        box = warps.reach(fit.controls) + np.outer([-1, 1], margins)
+        counts = self.raster.afforded(self._density(blur) * np.ptp(box, axis=0), _COMPARED[len(margins)])
+        return self.raster.spread(box, counts)
 
     def _picture(self, blur: float, steep: bool = False) -> Raster:
         if (blur, steep) not in self._pictures:

@@ -70,7 +70,7 @@ class Matching:
         view = self.pictures.view(controls, self.axes, self.beyond)
         residuals = np.tensordot(self.regression.astype(np.float32), view.values - self.known, 1)
         misfit = float((view.weights * residuals**2).sum(dtype=float)) + 1e-9 * residuals.size
-        short = (_LEAST - warps.dilation(controls, self._lattice)[0]).clip(min=0)
+        short = (_LEAST - warps.dilation(controls, self._lattice, self.family.moving)[0]).clip(min=0)
         cost = np.log(misfit) + amounts @ self.family.strain @ amounts + _SQUEEZE * (short**2).sum() / len(short)
         return _Trial(amounts, view, residuals, misfit, cost)
 
@@ -85,7 +85,10 @@ class Matching:
 
         by_control = [
             summed(pull * slope + half * view.weights * fading)
-            + sum(summed(half * view.cover * cofactor, k) for k, cofactor in enumerate(cofactors))
+            + sum(
+                summed(half * view.cover * cofactor, k)
+                for k, cofactor in zip(self.family.moving, cofactors, strict=True)
+            )
             for slope, fading, cofactors in zip(view.slopes, view.fading, view.cofactors, strict=True)
         ]
         return (self.family.terms.T @ self.family.by_shape(np.stack(by_control, 1))).ravel()
@@ -93,38 +96,38 @@ class Matching:
     def _normal_matrix(self, view: WarpedRuns) -> np.ndarray:
         """JᵀJ, for the residuals' derivative J in the amounts. It is summed over runs first, and then axis by axis."""
         family, dimension, grid = self.family, len(self.axes), view.values.shape[1:]
-        (runs, terms), count = family.terms.shape, family.count
-        slopes, weights = np.stack(view.slopes, 1).reshape(runs, dimension, -1), view.weights.reshape(runs, -1)
+        (runs, terms), count, moving = family.terms.shape, family.count, len(family.moving)
+        slopes, weights = np.stack(view.slopes, 1).reshape(runs, moving, -1), view.weights.reshape(runs, -1)
         strength = np.square(slopes).sum(axis=(0, 1)) * weights.mean(axis=0)
         steep = np.flatnonzero(strength >= 0.01 * strength.mean())
         mixing = (family.terms[:, :, None] * self.regression.T[:, None]).reshape(runs, -1).astype(np.float32)
         columns = (np.ascontiguousarray(slopes[:, :, steep].T).reshape(-1, runs) @ mixing).reshape(len(steep), -1, runs)
         columns *= np.sqrt(weights.T[steep, None])
-        local = np.zeros((dimension, terms, dimension, terms, len(strength)), np.float32)
+        local = np.zeros((moving, terms, moving, terms, len(strength)), np.float32)
         local[..., steep] = np.moveaxis(columns @ columns.transpose(0, 2, 1), 0, -1).reshape(*local.shape[:4], -1)
 
         matrices = splines.matrices(self.axes, family.guide.shape[-1])
-        shapes = [list(map(np.matmul, matrices, family.shapes(axis))) for axis in range(dimension)]
+        shapes = [list(map(np.matmul, matrices, family.shapes(axis))) for axis in family.moving]
         order = (*range(0, 2 + 2 * dimension, 2), *range(1, 2 + 2 * dimension, 2))
-        normal = np.empty((terms, dimension, count**dimension) * 2)
-        for a, b in zip(*np.tril_indices(dimension), strict=True):
+        normal = np.empty((terms, moving, count**dimension) * 2)
+        for a, b in zip(*np.tril_indices(moving), strict=True):
             pairs = [_row_products(x, y).T for x, y in zip(shapes[a], shapes[b], strict=True)]
             block = splines.along_axes(local[a, :, b].reshape(terms, terms, *grid), pairs)
             block = block.reshape(terms, terms, *[count] * 2 * dimension).transpose(order)
             block = block.reshape((terms, count**dimension) * 2)
             normal[:, a, :, :, b], normal[:, b, :, :, a] = block, block.transpose(2, 3, 0, 1)
-        return normal.reshape(terms * dimension * count**dimension, -1)
+        return normal.reshape(terms * moving * count**dimension, -1)
 
     @cached_property
     def _lattice(self) -> list[np.ndarray]:
         """Where squeezing is checked."""
-        count = self.family.guide.shape[-1] * (3 if len(self.axes) == 1 else 1)
+        count = self.family.guide.shape[-1] * (3 if len(self.family.moving) == 1 else 1)
         return [np.linspace(axis[0], axis[-1], count) for axis in self.axes]
 
     def _squeezing(self, amounts: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | float]:
         """The squeezing penalty's share of the normal matrix and of the gradient."""
         family = self.family
-        volume, cofactors = warps.dilation(family.controls(amounts), self._lattice)
+        volume, cofactors = warps.dilation(family.controls(amounts), self._lattice, family.moving)
         tight = np.argsort(volume, axis=None)[: min(np.count_nonzero(volume < _LEAST + 0.05), 1000)]
         if not len(tight):
             return 0.0, 0.0
@@ -134,7 +137,7 @@ class Matching:
                 _row_products,
                 map(np.ndarray.__getitem__, splines.matrices(self._lattice, family.guide.shape[-1], k), where[1:]),
             )
-            for k in range(len(self.axes))
+            for k in family.moving
         ]
         rows = [sum(each[where][:, None] * slope for each, slope in zip(row, slopes, strict=True)) for row in cofactors]
         jacobian = _row_products(family.terms[where[0]], family.by_shape(np.stack(rows, 1)))

@@ -1,10 +1,11 @@
-"""A look, in milliseconds, at whether anything in a field moves."""
+"""A quick look at whether anything in a field moves, and along which axes it can be followed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from finefield.numerics.registration.grids import sliced
 from finefield.numerics.registration.rasters import Raster, Scan, spanned
 
 _RUNS, _NODES = 24, 1500
@@ -15,6 +16,9 @@ _APART, _UNEXPLAINED = 0.1, 0.1
 _SLIGHT = 0.003  # of the variation: with less unexplained, a sum of fixed patterns will do
 _WAVES = 1 - 8 / np.pi**2  # how far apart waves are if they fill the region, at random phases
 _CLEAR = 0.25  # and how far a feature must be, to stand clear of those
+_JUMPS = 0.5  # squared second differences over squared first ones: 2 at a step, and 1 for a wave of six nodes
+_COARSER = 2.0  # squared second differences, over those along the axis that the features face
+_FEW_RUNS, _MOST_NODES = 8, 500_000  # on which that is judged
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,23 @@ def motion(scans: Sequence[Scan]) -> MotionSigns:
     return MotionSigns(
         *np.max([_signs(scan.some(max(_RUNS, 3 * inputs)).along(axes)) for scan in looked], axis=0).tolist()
     )
+
+
+def undersampled(scan: Scan) -> frozenset[int]:
+    """The axes along which features jump from slice to slice, though they face another that resolves them.
+
+    Such is time, if a front moves by more than its width between steps. Between two steps it would be two fronts.
+    """
+    axes = np.flatnonzero(sliced(scan.points)).tolist()
+    if scan.points.shape[1] == 1 or not axes:
+        return frozenset()
+    raster = Raster.of(scan.some(_FEW_RUNS), scan.bounds, _MOST_NODES, frozenset(axes))
+    varying = raster.values - raster.values.mean(axis=0)
+    first, second = np.array(
+        [[np.square(np.diff(varying, order, axis)).sum() for axis in range(1, varying.ndim)] for order in (1, 2)]
+    )
+    jumps = (second > _JUMPS * first) & (second > _COARSER * second[raster.facing.argmax()])
+    return frozenset(axis for axis in axes if jumps[axis])
 
 
 def _signs(scan: Scan) -> tuple[float, float, float]:

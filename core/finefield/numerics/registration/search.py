@@ -98,7 +98,7 @@ def _starts(level: RasterLevel, plain: LevelWarps) -> Iterator[LevelWarps]:
     def start(stages: Stages, pinned: frozenset[int] = frozenset()) -> LevelWarps:
         return level.judged(_after(level, replace(plain, pinned=pinned), stages))
 
-    if len(facing) > 1 and facing.max() > _FACING:
+    if len(level.raster.moving) > 1 and facing.max() > _FACING:
         # Sliding along a front gains nothing, and would drag its ends through the walls.
         yield start(plan.sliding, every - {int(facing.argmax())})
     yield start(plan.sliding)

@@ -32,6 +32,7 @@ class Warp:
     origin: float  # the value from which gains are measured
     growth: np.ndarray  # (coefficients, 1): what each adds to the gain's logarithm
     effort: tuple[int, ...] = ()  # the lattice's nodes along each axis, then Newton's steps; by default the most
+    rigid: tuple[int, ...] = ()  # the axes along which nothing moves, and the reference has the mesh's own slices
 
     def gain(self, coefficients: Any) -> Any:
         """(n, 1): a run is `origin + gain * (aligned - origin)`. Can be traced."""
@@ -101,12 +102,15 @@ def forward(controls: np.ndarray, axes: Sequence[np.ndarray]) -> np.ndarray:
     return splines.along_axes(controls, splines.matrices(axes, controls.shape[-1])) + nodes(axes).astype(controls.dtype)
 
 
-def dilation(controls: np.ndarray, axes: Sequence[np.ndarray]) -> tuple[np.ndarray, list[list[Any]]]:
-    """The Jacobian's determinant (n, *grid), which is negative in a fold, and its derivative in each entry."""
-    dimension = range(len(axes))
-    columns = [splines.along_axes(controls, splines.matrices(axes, controls.shape[-1], j)) for j in dimension]
-    rows = [[columns[j][:, i] + 1 if i == j else columns[j][:, i] for j in dimension] for i in dimension]
-    cofactors = [[_cofactor(rows, i, j) for j in dimension] for i in dimension]
+def dilation(controls: np.ndarray, axes: Sequence[np.ndarray], moving: list[int]) -> tuple[np.ndarray, list[list[Any]]]:
+    """The Jacobian's determinant (n, *grid), which is negative in a fold, and its derivative in each entry.
+
+    Only the `moving` axes have rows and columns, since the others' rows are the identity's.
+    """
+    count, controls = range(len(moving)), controls[:, moving]
+    columns = [splines.along_axes(controls, splines.matrices(axes, controls.shape[-1], j)) for j in moving]
+    rows = [[columns[j][:, i] + 1 if i == j else columns[j][:, i] for j in count] for i in count]
+    cofactors = [[_cofactor(rows, i, j) for j in count] for i in count]
     return reduce(np.add, map(np.multiply, rows[0], cofactors[0])), cofactors
 
 

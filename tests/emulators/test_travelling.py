@@ -1,0 +1,77 @@
+"""A front that travels by several widths between a series' steps, against the closed form that made its runs."""
+
+import runpy
+
+import numpy as np
+import pytest
+from scipy.stats import qmc
+
+import finefield as ff
+from finefield.numerics.registration import Scan
+from finefield.numerics.registration.screen import undersampled
+from finefield.quantities import estimator
+from finefield.study import Mesh, Series
+
+RUNS, NEW = qmc.Sobol(2, seed=1).random(32), 0.05 + 0.9 * np.random.default_rng(0).random((16, 2))
+COARSE, FINE = np.linspace(0, 1, 40), np.linspace(0, 1, 120)
+STEPS = np.array([0, 0.01, 0.15, 0.35, 0.6, 1])
+
+
+def front(x, s, t, width=0.015):
+    """(designs, steps, points)."""
+    a, b = x.T[:, :, None, None]
+    return (1 + b) * (1 - np.tanh((s - 0.1 - 0.05 * b - (0.3 + 0.4 * a) * t[:, None]) / width)) / 2
+
+
+@pytest.fixture(scope="module")
+def emulator():
+    """The steps are uneven, and the coarse level has others."""
+    others = np.linspace(0, 1, 5)
+    fields = {"y": [front(RUNS, COARSE - 0.01, others, 0.04), front(RUNS[:10], FINE, STEPS)]}
+    return ff.fit(ff.Study.from_arrays([RUNS, RUNS[:10]], fields, {"y": [COARSE, FINE]}, times={"y": [others, STEPS]}))
+
+
+def test_each_step_has_one_sharp_front_inside_its_band(emulator):
+    predicted, true = emulator.predict(NEW)["y"], front(NEW, FINE, STEPS)
+    (low, high), steep = predicted.interval(), np.abs(np.gradient(true, axis=2)) > 0.05
+    assert np.sqrt(((predicted.mean - true) ** 2).mean() / true.var(axis=0).mean()) < 0.02
+    assert (np.abs(np.diff(predicted.mean)).sum(axis=2) < 1.05 * np.ptp(true, axis=2)).all()
+    assert ((low <= true) & (true <= high))[steep].mean() > 0.85
+
+
+def test_the_runs_are_given_back(emulator):
+    np.testing.assert_allclose(emulator.predict(RUNS[:10])["y"].mean, front(RUNS[:10], FINE, STEPS), atol=0.01)
+
+
+def test_the_file_the_export_and_the_gradient_agree_with_it(emulator, tmp_path):
+    mean, probe = emulator.predict(NEW)["y"].mean, "mean(y)"
+    ff.save(emulator, tmp_path / "front.h5")
+    np.testing.assert_allclose(ff.load(tmp_path / "front.h5").predict(NEW)["y"].mean, mean, atol=1e-9)
+    ff.export(emulator, tmp_path / "front.py", fields=["y"])
+    exported = runpy.run_path(str(tmp_path / "front.py"))["predict"](NEW)["y"]
+    np.testing.assert_allclose(exported, mean, atol=1e-7)
+    value = estimator(emulator, probe).mean
+    differences = [(value(NEW + step) - value(NEW - step)) / 2e-4 for step in 1e-4 * np.eye(2)]
+    np.testing.assert_allclose(emulator.gradient(NEW, probe), np.transpose(differences), rtol=0.02)
+
+
+def found(values, space, steps):
+    mesh = Series.over(Mesh.of(space), steps)
+    return undersampled(Scan(RUNS, values.reshape(len(RUNS), -1), mesh.points, mesh.interpolation))
+
+
+@pytest.mark.parametrize(("count", "expected"), [(3, {1}), (10, {1}), (200, set())])
+def test_time_is_undersampled_only_if_the_front_jumps_between_steps(count, expected):
+    steps = np.linspace(0, 1, count)
+    assert found(front(RUNS, FINE, steps), FINE, steps) == expected
+
+
+def test_a_sudden_change_of_the_whole_field_is_still_lined_up_along_time():
+    steps = np.linspace(0, 1, 12)
+    switched = np.tanh((steps[:, None] - 0.2 - 0.5 * RUNS[:, :1, None]) / 0.03) * (1 + FINE)
+    assert not found(switched, FINE, steps)
+
+
+def test_time_is_found_undersampled_over_scattered_points():
+    cloud = qmc.Halton(2, seed=0).random(900)
+    assert found(front(RUNS, cloud[:, 0], STEPS, 0.04), cloud, STEPS) == {2}
