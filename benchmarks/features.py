@@ -148,18 +148,5 @@ def melt(n, heating, height, cold):
     return grid(n, n), liquid.ravel()
 
 
-def jam(n, inflow, capacity, place):
-    """The density of traffic behind a bottleneck, in x and t. Lighthill and Whitham's equation, by Godunov's flux."""
-    density, rows = np.full(n, 0.25 + 0.2 * inflow), []
-    limit = 0.25 - (0.2 - 0.08 * capacity) * np.exp(-(((np.linspace(0, 1, n + 1) - 0.6 - 0.2 * place) / 0.05) ** 2))
-    for _ in range(2 * n):
-        both = np.r_[0.25 + 0.2 * inflow, density, density[-1]]
-        demand, supply = (each * (1 - each) for each in (both[:-1].clip(max=0.5), both[1:].clip(min=0.5)))
-        density = density - 0.5 * np.diff(4 * limit * np.minimum(demand, supply))
-        rows.append(density)
-    x, t = np.meshgrid((np.arange(n) + 0.5) / n, np.arange(1, 21) / 20)
-    return np.column_stack([x.ravel(), t.ravel()]), np.ravel(rows[n // 10 - 1 :: n // 10])
-
-
 # These had no say in the search.
-UNSEEN: dict[Solver, tuple[int, tuple[int, int]]] = {grain: (3, (40, 96)), melt: (3, (24, 64)), jam: (3, (60, 240))}
+UNSEEN: dict[Solver, tuple[int, tuple[int, int]]] = {grain: (3, (40, 96)), melt: (3, (24, 64))}

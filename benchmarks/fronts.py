@@ -11,7 +11,7 @@ import numpy as np
 from scipy.stats import qmc
 
 import finefield as ff
-from benchmarks import blind, oscillations, problems, reference
+from benchmarks import blind, oscillations, problems, reference, travelling
 from benchmarks.common import table
 from benchmarks.features import OWN, UNSEEN, Solver, ignition, ring
 from benchmarks.reference import Case
@@ -88,8 +88,13 @@ def own() -> None:
     table("Our own fronts, without aligning → with it, %", HEADER, rows())
 
 
+def transients() -> None:
+    rows = (compared(solver.__name__, case(solver, *sizes)) for solver, sizes in travelling.OWN.items())
+    table("Fronts that jump between steps, without aligning → with it, %", HEADER, rows)
+
+
 def unseen() -> None:
-    rows = (compared(solver.__name__, case(solver, *sizes)) for solver, sizes in UNSEEN.items())
+    rows = (compared(solver.__name__, case(solver, *sizes)) for solver, sizes in (UNSEEN | travelling.UNSEEN).items())
     table("More solvers, without aligning → with it, %", HEADER, rows)
 
 
@@ -138,7 +143,7 @@ def waves() -> None:
 
 
 def main(*parts: str) -> None:
-    for part in parts or ("shared", "own", "unseen", "trying", "waves"):
+    for part in parts or ("shared", "own", "transients", "unseen", "trying", "waves"):
         globals()[part]()
 
 

@@ -11,6 +11,7 @@ from finefield.numerics.registration import Scan
 from finefield.numerics.registration.screen import undersampled
 from finefield.quantities import estimator
 from finefield.study import Mesh, Series
+from tests.emulators.test_warped import error
 
 RUNS, NEW = qmc.Sobol(2, seed=1).random(32), 0.05 + 0.9 * np.random.default_rng(0).random((16, 2))
 COARSE, FINE = np.linspace(0, 1, 40), np.linspace(0, 1, 120)
@@ -34,7 +35,7 @@ def emulator():
 def test_each_step_has_one_sharp_front_inside_its_band(emulator):
     predicted, true = emulator.predict(NEW)["y"], front(NEW, FINE, STEPS)
     (low, high), steep = predicted.interval(), np.abs(np.gradient(true, axis=2)) > 0.05
-    assert np.sqrt(((predicted.mean - true) ** 2).mean() / true.var(axis=0).mean()) < 0.02
+    assert error(predicted.mean, true) < 0.02
     assert (np.abs(np.diff(predicted.mean)).sum(axis=2) < 1.05 * np.ptp(true, axis=2)).all()
     assert ((low <= true) & (true <= high))[steep].mean() > 0.85
 
@@ -75,3 +76,14 @@ def test_a_sudden_change_of_the_whole_field_is_still_lined_up_along_time():
 def test_time_is_found_undersampled_over_scattered_points():
     cloud = qmc.Halton(2, seed=0).random(900)
     assert found(front(RUNS, cloud[:, 0], STEPS, 0.04), cloud, STEPS) == {2}
+
+
+def test_an_event_that_moves_along_undersampled_steps_is_followed_from_few_runs():
+    def flash(x):
+        a, b = x.T[:, :, None, None]
+        return 1 / (1 + ((FINE - 0.3 - 0.4 * a) / 0.025) ** 2 + ((steps[:, None] - 0.3 - 0.4 * b) / 0.07) ** 2) ** 2
+
+    steps = np.linspace(0, 1, 16)
+    assert found(flash(RUNS), FINE, steps) == {1}
+    study = ff.Study.from_arrays([RUNS[:10]], {"y": [flash(RUNS[:10])]}, {"y": [FINE]}, times={"y": [steps]})
+    assert error(ff.fit(study).predict(NEW)["y"].mean, flash(NEW)) < 0.15

@@ -45,9 +45,9 @@ def _halved(model: OutputModel) -> OutputModel:
 
 
 def lined_up(
-    study: Study, given: Given, plain: OutputModel, logarithmic: bool, waves: bool, train: Trainer
+    study: Study, given: Given, plain: OutputModel, logarithmic: bool, waves: bool, train: Trainer, free: bool
 ) -> Candidate | None:
-    """None if no warp is found. With `waves`, features that fill the region are searched for too."""
+    """None if no warp is found. `waves` and `free` are as for `register`."""
     levels = [level for level in Samples.of(study, "", given).levels if len(level)]
     scans = []
     for level in levels:
@@ -55,7 +55,7 @@ def lined_up(
         assert mesh is not None, "it is a field"
         values = np.log(values) if logarithmic else values
         scans.append(registration.Scan(study.to_unit(level.inputs), values, mesh.points, mesh.interpolation))
-    if (found := registration.register(scans, waves)) is None:
+    if (found := registration.register(scans, waves, free)) is None:
         return None
     # From here on, runs and points are in the study's order again.
     rows, meshes = [np.argsort(level.runs) for level in levels], [mesh for _, mesh in given.values() if mesh]

@@ -1,11 +1,13 @@
 """Training the model of a field whose fronts move, and judging whether it beats the plain one."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import stdtrit
 
-from finefield.emulators.fronts.candidates import AT_ONCE, Trainer, lined_up
+from finefield.emulators.fronts.candidates import AT_ONCE, Candidate, Trainer, lined_up
 from finefield.emulators.fronts.model import WarpedModel
 from finefield.emulators.interface import Model
 from finefield.emulators.model import OutputModel
@@ -18,6 +20,7 @@ _MOST = 40  # held-out runs whose fields are built
 _POINTS = 20_000  # at which the bands are calibrated
 _CLOSE = 0.003  # of the variation: a smaller error is not worth a slower model
 _WORTH = 1.15  # the least gain that is
+_FAIR = 0.05  # of the variation: a smaller error is not worth a second search
 _POOR = 0.1  # of the variation: lining waves up seldom gets well under this error
 _POOR_FEW = 2.0  # nor under this over the number of fine runs
 _CHANCE = 0.1  # of taking a model that is no better
@@ -38,8 +41,9 @@ def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Tra
     found = []
     # Tails that span decades may call for logarithms, and yet hide in them the front that the values show.
     for logarithmic in dict.fromkeys([plain.logarithmic, False]):
-        if candidate := lined_up(study, given, plain, logarithmic, waves, train):
-            found.append((errors := _errors(candidate.model), candidate))
+        if best := _best(partial(lined_up, study, given, plain, logarithmic, waves, train), variance):
+            found.append(best)
+            errors, candidate = best
             if (gain := _gain(usual, errors)) > _WORTH and _sure(usual, errors):
                 return _calibrated(replace(candidate.model, gain=gain))
     if found:  # an average risks at most half of any loss, so its gain need not be sure
@@ -47,6 +51,16 @@ def aligned_if_better(study: Study, given: Given, plain: OutputModel, train: Tra
         if (gain := _gain(usual, _errors(model))) > _WORTH:
             return _calibrated(replace(model, gain=gain))
     return plain
+
+
+def _best(search: Callable[[bool], Candidate | None], variance: float) -> tuple[np.ndarray, Candidate] | None:
+    """A candidate, and its held-out errors. If they are large, an event may move along an axis that was held rigid."""
+    if not (candidate := search(False)):
+        return None
+    found = [(errors := _errors(candidate.model), candidate)]
+    if candidate.model.frame.warp.rigid and errors.mean() > _FAIR**2 * variance and (free := search(True)):
+        found.append((_errors(free.model), free))
+    return min(found, key=lambda each: each[0].sum())
 
 
 def _gain(usual: np.ndarray, errors: np.ndarray) -> float:

@@ -39,10 +39,10 @@ class Registration:
     unseen: np.ndarray  # (the finest grid's nodes,): the standard deviation of what was made up where no run reaches
 
 
-def register(scans: Sequence[Scan], waves: bool = False) -> Registration | None:
+def register(scans: Sequence[Scan], waves: bool = False, free: bool = False) -> Registration | None:
     """Line up the runs of these levels, the coarsest first. None if nothing moves, or no warp helps.
 
-    With `waves`, features that fill the region are searched for too.
+    With `waves`, features that fill the region are searched for too. If `free`, no axis is held rigid.
     """
     moving, axes = motion(scans), spanned(scans)
     far = moving.far or (waves and moving.waves)
@@ -54,7 +54,7 @@ def register(scans: Sequence[Scan], waves: bool = False) -> Registration | None:
     used = [index for index, scan in enumerate(scans) if enough(scan)]
     if far and not moving.sure and not _worth_searching(scans[used[0]], bounds):
         return None
-    rigid = undersampled(scans[used[-1]])
+    rigid = frozenset[int]() if free else undersampled(scans[used[-1]])
     pictured = [RasterLevel.pictured(scans[index].some(_MOST_RUNS), bounds, rigid=rigid) for index in used]
     amplitude = Amplitude.fit(*pictured[0])
     if not (fitted := _fitted(pictured, amplitude, far)):
