@@ -1,17 +1,18 @@
 """A front that travels by several widths between a series' steps, against the closed form that made its runs."""
 
-import runpy
-
 import numpy as np
 import pytest
 from scipy.stats import qmc
 
 import finefield as ff
+from finefield.emulators.fronts.jumps import between_steps
+from finefield.exports import exported
 from finefield.numerics.registration import Scan
 from finefield.numerics.registration.screen import undersampled
 from finefield.quantities import estimator
 from finefield.study import Mesh, Series
-from tests.emulators.test_warped import error
+from tests.emulators.test_warped import error, fitted
+from tests.exports.test_whole import assert_matches, run
 
 RUNS, NEW = qmc.Sobol(2, seed=1).random(32), 0.05 + 0.9 * np.random.default_rng(0).random((16, 2))
 COARSE, FINE = np.linspace(0, 1, 40), np.linspace(0, 1, 120)
@@ -35,7 +36,7 @@ def emulator():
 def test_each_step_has_one_sharp_front_inside_its_band(emulator):
     predicted, true = emulator.predict(NEW)["y"], front(NEW, FINE, STEPS)
     (low, high), steep = predicted.interval(), np.abs(np.gradient(true, axis=2)) > 0.05
-    assert error(predicted.mean, true) < 0.02
+    assert error(predicted.mean, true) < 0.005
     assert (np.abs(np.diff(predicted.mean)).sum(axis=2) < 1.05 * np.ptp(true, axis=2)).all()
     assert ((low <= true) & (true <= high))[steep].mean() > 0.85
 
@@ -48,9 +49,7 @@ def test_the_file_the_export_and_the_gradient_agree_with_it(emulator, tmp_path):
     mean, probe = emulator.predict(NEW)["y"].mean, "mean(y)"
     ff.save(emulator, tmp_path / "front.h5")
     np.testing.assert_allclose(ff.load(tmp_path / "front.h5").predict(NEW)["y"].mean, mean, atol=1e-9)
-    ff.export(emulator, tmp_path / "front.py", fields=["y"])
-    exported = runpy.run_path(str(tmp_path / "front.py"))["predict"](NEW)["y"]
-    np.testing.assert_allclose(exported, mean, atol=1e-7)
+    assert_matches(run(exported(emulator, [], ["y"]), NEW), "y", emulator.predict(NEW)["y"])
     value = estimator(emulator, probe).mean
     differences = [(value(NEW + step) - value(NEW - step)) / 2e-4 for step in 1e-4 * np.eye(2)]
     np.testing.assert_allclose(emulator.gradient(NEW, probe), np.transpose(differences), rtol=0.02)
@@ -81,9 +80,28 @@ def test_time_is_found_undersampled_over_scattered_points():
 def test_an_event_that_moves_along_undersampled_steps_is_followed_from_few_runs():
     def flash(x):
         a, b = x.T[:, :, None, None]
-        return 1 / (1 + ((FINE - 0.3 - 0.4 * a) / 0.025) ** 2 + ((steps[:, None] - 0.3 - 0.4 * b) / 0.07) ** 2) ** 2
+        return 1 / np.cosh((FINE - 0.3 - 0.4 * a) / 0.02) / np.cosh((steps[:, None] - 0.25 - 0.5 * b) / 0.05)
 
-    steps = np.linspace(0, 1, 16)
+    steps = np.linspace(0, 1, 20)
     assert found(flash(RUNS), FINE, steps) == {1}
-    study = ff.Study.from_arrays([RUNS[:10]], {"y": [flash(RUNS[:10])]}, {"y": [FINE]}, times={"y": [steps]})
-    assert error(ff.fit(study).predict(NEW)["y"].mean, flash(NEW)) < 0.15
+    study = ff.Study.from_arrays([RUNS[:7]], {"y": [flash(RUNS[:7])]}, {"y": [FINE]}, times={"y": [steps]})
+    assert error(fitted(study).predict(NEW)["y"].mean, flash(NEW)) < 0.15
+
+
+def test_the_band_allows_for_a_front_that_is_read_between_a_runs_own_steps(tmp_path):
+    """A Courant number sets the steps, so every run shows the front at the same few places, and all agree."""
+    times = [np.append(np.arange(0, 0.99, 0.08 / (0.3 + 0.4 * a)), 1) for a, _ in RUNS[:12]]
+    runs = [front(x[None], FINE, own)[0] for x, own in zip(RUNS, times, strict=False)]
+    emulator = fitted(ff.Study.from_arrays([RUNS[:12]], {"y": [runs]}, {"y": [FINE]}, times={"y": [times]}))
+    ff.save(emulator, tmp_path / "front.h5")
+    predicted = ff.load(tmp_path / "front.h5").predict(NEW)["y"]
+    (low, high), true = predicted.interval(), front(NEW, FINE, predicted.times[0])
+    assert ((low <= true) & (true <= high))[np.abs(np.gradient(true, axis=2)) > 0.05].mean() > 0.9
+    assert (high - low)[..., FINE > 0.95].max() < 0.05
+    assert_matches(run(exported(emulator, [], ["y"]), NEW), "y", predicted)
+
+
+def test_only_a_sudden_change_is_in_doubt_and_only_between_steps():
+    times, wanted = np.array([0, 1, 3, 4, 6, 7.0]), np.array([0.5, 3, 3.25, 3.5, 5])
+    variance = between_steps(times, np.column_stack([2 * times, 2.0 * (times > 3)]), wanted)
+    np.testing.assert_allclose(variance.T, [[0] * 5, [0, 0, 0.75, 1, 0]], atol=1e-12)

@@ -13,6 +13,7 @@ from finefield.digits import exact, shown
 from finefield.emulators import auto, autoregressive, collocation, fine_only, nargp, rna, stacking
 from finefield.emulators.emulator import Emulator
 from finefield.emulators.fronts import WarpedModel
+from finefield.emulators.fronts.jumps import with_jumps
 from finefield.emulators.fronts.training import aligned_if_better
 from finefield.emulators.interface import Model
 from finefield.emulators.model import OutputModel, fit_output
@@ -258,7 +259,8 @@ def _with_fronts(study: Study, given: Given, plain: OutputModel, method: Method,
         return replace(_trained(study, own, simple, "sqexp", seed, output * noisy), positive=False)
 
     with _threads().limit(limits=1, user_api="blas"):
-        return aligned_if_better(study, given, plain, train)
+        model = aligned_if_better(study, given, plain, train)
+    return with_jumps(model, study, output) if isinstance(model, WarpedModel) else model
 
 
 _threads = cache(ThreadpoolController)

@@ -88,4 +88,7 @@ class Fields:
 
     @property
     def variance(self) -> np.ndarray:
-        return reduce(add, self.heights, self.position)
+        variance = reduce(add, self.heights, self.position)
+        if (jumps := self.model.jumps) is None:
+            return variance
+        return variance + self._gain**2 * self._roughly(jumps + 0 * self._gain)

@@ -51,6 +51,7 @@ class WarpedModel(Model):
     noise: float = 0.0
     scale: float = 1.0  # on the three models' variances, so that the bands hold the held-out runs
     gain: float = 1.0  # the held-out error without aligning, over that with it
+    jumps: np.ndarray | None = None  # (1, nodes): the variance of runs that were read between their steps
 
     def __post_init__(self) -> None:
         axes, nodes = len(self.frame.axes), int(np.prod([len(axis) for axis in self.frame.axes]))
@@ -241,4 +242,5 @@ class WarpedModel(Model):
     def portable_bytes(self) -> tuple[int, int]:
         (warp, each), (aligned, node), (rest, point) = (member.portable_bytes for member in self._members)
         whole = warp + aligned + rest + each * self.warp.width + node * self.aligned.width + self.misplacement.nbytes
+        whole += 0 if self.jumps is None else self.jumps.nbytes
         return whole, point + 8 * len(self.frame.axes)
