@@ -55,9 +55,9 @@ def test_the_file_the_export_and_the_gradient_agree_with_it(emulator, tmp_path):
     np.testing.assert_allclose(emulator.gradient(NEW, probe), np.transpose(differences), rtol=0.02)
 
 
-def found(values, space, steps):
+def found(values, space, steps, *coarser):
     mesh = Series.over(Mesh.of(space), steps)
-    return undersampled(Scan(RUNS, values.reshape(len(RUNS), -1), mesh.points, mesh.interpolation))
+    return undersampled([*coarser, Scan(RUNS, values.reshape(len(RUNS), -1), mesh.points, mesh.interpolation)])
 
 
 @pytest.mark.parametrize(("count", "expected"), [(3, {1}), (10, {1}), (200, set())])
@@ -75,6 +75,12 @@ def test_a_sudden_change_of_the_whole_field_is_still_lined_up_along_time():
 def test_time_is_found_undersampled_over_scattered_points():
     cloud = qmc.Halton(2, seed=0).random(900)
     assert found(front(RUNS, cloud[:, 0], STEPS, 0.04), cloud, STEPS) == {2}
+
+
+def test_no_axis_is_rigid_if_a_coarser_level_has_no_slices():
+    cloud = Mesh.of(qmc.Halton(2, seed=0).random(200))
+    coarse = Scan(RUNS, RUNS @ cloud.points.T, cloud.points, cloud.interpolation)
+    assert not found(front(RUNS, FINE, STEPS), FINE, STEPS, coarse)
 
 
 def test_an_event_that_moves_along_undersampled_steps_is_followed_from_few_runs():

@@ -13,7 +13,7 @@ from finefield.study import Study
 from finefield.study.timing import Timed, history
 
 _MOST_RUNS = 12
-_AT_A_STEP = 1e-3  # of the interval between two
+_SAME_STEP = 1e-3  # of the shortest interval between two
 
 
 def with_jumps(model: WarpedModel, study: Study, output: str) -> WarpedModel:
@@ -27,8 +27,11 @@ def with_jumps(model: WarpedModel, study: Study, output: str) -> WarpedModel:
     found, fewest = [], len(mesh.times)
     for row, warp in zip(rows, warps[:, None], strict=True):
         times, table = history(field := level.field(output, row))
-        own = between_steps(times, np.log(table) if model.logarithmic else table, alignment.times(field))
-        if field.mesh is None or not np.nanmax(own) or (read := alignment.across.read(field.mesh.space, own.T)) is None:
+        wanted, near = alignment.times(field), _SAME_STEP * np.diff(times).min(initial=np.ptp(times))
+        if field.mesh is None or (len(times) == len(wanted) and np.abs(times - wanted).max() <= near):
+            continue
+        own = between_steps(times, np.log(table) if model.logarithmic else table, wanted)
+        if (read := alignment.across.read(field.mesh.space, own.T)) is None:
             continue
         places = np.tile(mesh.points[0], (model.aligned.width, 1))
         places[:, frame.warp.columns] = frame.warp.to_mesh(warp, frame.axes).reshape(len(frame.axes), -1).T
@@ -57,4 +60,4 @@ def between_steps(times: np.ndarray, table: np.ndarray, wanted: np.ndarray) -> n
     place = np.interp(wanted, times, np.arange(len(times)))
     before = place.astype(int).clip(max=len(spans) - 1)
     shares = (place - before) * (1 + before - place)
-    return (shares * (shares > _AT_A_STEP))[:, None] * sudden[before] ** 2
+    return shares[:, None] * sudden[before] ** 2

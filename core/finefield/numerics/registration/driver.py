@@ -54,7 +54,7 @@ def register(scans: Sequence[Scan], waves: bool = False, free: bool = False) -> 
     used = [index for index, scan in enumerate(scans) if enough(scan)]
     if far and not moving.sure and not _worth_searching(scans[used[0]], bounds):
         return None
-    rigid = frozenset[int]() if free else undersampled(scans[used[-1]])
+    rigid = frozenset[int]() if free else undersampled(scans)
     pictured = [RasterLevel.pictured(scans[index].some(_MOST_RUNS), bounds, rigid=rigid) for index in used]
     amplitude = Amplitude.fit(*pictured[0])
     if not (fitted := _fitted(pictured, amplitude, far)):

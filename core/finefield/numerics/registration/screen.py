@@ -69,11 +69,13 @@ def motion(scans: Sequence[Scan]) -> MotionSigns:
     )
 
 
-def undersampled(scan: Scan) -> frozenset[int]:
+def undersampled(scans: Sequence[Scan]) -> frozenset[int]:
     """The axes along which features jump from slice to slice, though they face another that resolves them.
 
     Such is time, if a front moves by more than its width between steps. Between two steps it would be two fronts.
+    The finest level with enough runs decides, but every level must lie in slices.
     """
+    scan = next(each for each in reversed(scans) if enough(each))
     axes = np.flatnonzero(sliced(scan.points)).tolist()
     if scan.points.shape[1] == 1 or not axes:
         return frozenset()
@@ -83,7 +85,7 @@ def undersampled(scan: Scan) -> frozenset[int]:
         [[np.square(np.diff(varying, order, axis)).sum() for axis in range(1, varying.ndim)] for order in (1, 2)]
     )
     jumps = (second > _JUMPS * first) & (second > _COARSER * second[raster.facing.argmax()])
-    return frozenset(axis for axis in axes if jumps[axis])
+    return frozenset(np.flatnonzero(np.all([jumps, *(sliced(each.points) for each in scans)], axis=0)).tolist())
 
 
 def _signs(scan: Scan) -> tuple[float, float, float]:
