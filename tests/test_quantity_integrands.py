@@ -242,6 +242,30 @@ def test_intervals_hold_what_happens_between_steps():
     assert estimator(emulator, "max(T, time=4)").step_error < 1e-9
 
 
+@pytest.mark.parametrize("count", [6, 15])
+def test_intervals_hold_a_front_that_passes_between_two_steps(count):
+    def front(speed, times, s):
+        return 1 - np.tanh((s - 0.1 - np.multiply.outer(speed, times)[..., None]) / 0.015)
+
+    a, x = np.linspace(0.35, 0.7, 16), np.linspace(0.36, 0.69, 40)
+    steps, dense, s = np.linspace(0, 1, count), np.linspace(0, 1, 2001), np.linspace(0, 1, 201)
+    fields = {"T": [front(a, steps, s)], "V": [front(a, steps, 0.35)[..., 0]]}
+    study = ff.Study.from_arrays([a], fields, {"T": [s]}, times={"T": [steps], "V": [steps]})
+    emulator = ff.fit(study, "fine-only")
+    for text, truth in {
+        "first_time(at(T, x=0.35) >= 1)": 0.25 / x,
+        "first_time(V >= 1)": 0.25 / x,
+        "first_time(max(T, x=(0.34, 0.36)) >= 1)": 0.24 / x,
+        "at(T, x=0.35, time=0.47)": front(x, 0.47, 0.35)[:, 0],
+        "mean(T, x=0.35)": np.trapezoid(front(x, dense, 0.35)[..., 0], dense),
+    }.items():
+        predicted = estimator(emulator, text)
+        low, high = predicted.estimate(x).interval()
+        assert np.mean((low <= truth) & (truth <= high)) >= 0.85, text
+        assert predicted.step_error < (0.5 * steps[1] if "first" in text else 0.7), text
+    assert estimator(emulator, "mean(T)").step_error < 1e-4
+
+
 def test_a_jump_over_a_short_step_is_not_taken_for_a_bend():
     a, steps = np.linspace(1, 2, 4), np.array([0, 1, 2, 2.001, 3, 4])
     study = ff.Study.from_arrays([a], {"V": [np.outer(a, steps > 2)]}, times={"V": [steps]})

@@ -73,6 +73,7 @@ class Meshes:
     stretched: Collection[str] = ()  # the outputs whose times differ from the mesh's at each design
     reshaped: Collection[str] = ()  # and those whose coordinates do
     pieces: int = 1  # into which each step is cut. With more than one, a history is curved between its steps
+    late: bool = False  # and then, whether its sudden changes come in the last piece, and not the first
 
     def __getitem__(self, output: str) -> Mesh:
         if (mesh := self.of[output]) is None:
@@ -171,7 +172,10 @@ class ReductionLayout:
         if not clock.contains(self.times).all():
             raise FinefieldError(f"'{output}' does not last as long as '{first}'. Give a window of time.")
         straight = clock.interpolation(self.times)
-        return SparseGather.of(straight + _bends(clock, self.times) if meshes.pieces > 1 else straight)
+        if meshes.pieces == 1:
+            return SparseGather.of(straight)
+        curved = [straight + _bends(clock, self.times), _jumps(clock, self.times, meshes)]
+        return SparseGather.of(sparse.hstack(curved, format="csr"))
 
     def _tap(self, term: FieldValue, meshes: Meshes, matrix: sparse.csr_array) -> Tap:
         output, first, mesh = term.output, self.reduction.output, meshes[term.output]
@@ -214,6 +218,16 @@ def _bends(clock: Mesh, times: np.ndarray) -> sparse.csr_array:
     weights = bow / [(low - high) * (low - third), (high - low) * (high - third), (third - low) * (third - high)]
     entries = np.tile(row, 3), np.concatenate([start[row], end[row], thirds[side, row]])
     return sparse.csr_array((weights.ravel(), entries), (len(times), len(steps))) @ clock.interpolation(steps)
+
+
+def _jumps(clock: Mesh, times: np.ndarray, meshes: Meshes) -> sparse.csr_array:
+    """(times, intervals): what each interval's sudden change adds to the straight line, if it takes only one piece."""
+    steps = np.unique(clock.unmasked.points[:, 0])
+    start, share = np.divmod(np.interp(times, steps, np.arange(len(steps))), 1)
+    done = (meshes.pieces * (share - meshes.late) + meshes.late).clip(0, 1)
+    return sparse.csr_array((done - share, (np.arange(len(times)), start.astype(int))), (len(times), len(steps)))[
+        :, :-1
+    ]
 
 
 def _sampled(

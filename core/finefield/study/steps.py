@@ -1,8 +1,9 @@
-"""The reference's steps, for runs that each have their own: as many as it takes to lose nothing that a run resolves."""
+"""What steps resolve: the reference's steps for runs that each have their own, and changes too quick for a run's."""
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 _TOLERANCE = 1e-3  # of the runs' range: what reading a run at the reference's steps may change
 _SAME = 1e-6  # of the duration
@@ -36,6 +37,20 @@ def reference_steps(
         worst = worst[misses[worst] >= misses[worst[0]] / 2]
         steps = np.union1d(steps, candidates[worst[: most - len(steps)]])
     return steps
+
+
+def sudden_changes(times: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """(intervals, points): the part of each change in histories (times, points) that may have come at any moment.
+
+    It is what the neighbouring intervals' slopes do not foretell. It counts only as far as it rivals the largest change
+    nearby, since curves follow a front that takes several steps to pass.
+    """
+    spans, changes = np.diff(times)[:, None], np.diff(table, axis=0).astype(float)
+    if not len(spans):
+        return changes
+    slopes = np.pad(changes / spans, ((1, 1), (0, 0)), "reflect")
+    sizes = np.minimum(np.abs(changes), np.abs(changes - spans * (slopes[:-2] + slopes[2:]) / 2))
+    return np.sign(changes) * sizes * (sizes / maximum_filter1d(np.abs(changes), 3, axis=0).clip(min=1e-300)) ** 2
 
 
 def _scaled(times: Sequence[np.ndarray], tables: Sequence[np.ndarray]) -> list[np.ndarray]:

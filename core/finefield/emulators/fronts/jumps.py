@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from finefield.emulators.fronts.model import WarpedModel
 from finefield.study import Study
+from finefield.study.steps import sudden_changes
 from finefield.study.timing import Timed, history
 
 _MOST_RUNS = 12
@@ -28,7 +29,7 @@ def with_jumps(model: WarpedModel, study: Study, output: str) -> WarpedModel:
     for row, warp in zip(rows, warps[:, None], strict=True):
         times, table = history(field := level.field(output, row))
         wanted, near = alignment.times(field), _SAME_STEP * np.diff(times).min(initial=np.ptp(times))
-        if field.mesh is None or (len(times) == len(wanted) and np.abs(times - wanted).max() <= near):
+        if field.mesh is None or len(times) < 2 or (len(times) == len(wanted) and np.abs(times - wanted).max() <= near):
             continue
         own = between_steps(times, np.log(table) if model.logarithmic else table, wanted)
         if (read := alignment.across.read(field.mesh.space, own.T)) is None:
@@ -46,18 +47,7 @@ def with_jumps(model: WarpedModel, study: Study, output: str) -> WarpedModel:
 
 
 def between_steps(times: np.ndarray, table: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """(wanted, points): the variance of histories (times, points) that are read at the `wanted` times.
-
-    The part of each change that the neighbouring intervals' slopes do not foretell may come at any moment. It counts
-    only as far as it rivals the largest change nearby, since cubics follow a front that takes several steps to pass.
-    """
-    spans, changes = np.diff(times)[:, None], np.diff(table, axis=0)
-    if not len(spans):
-        return np.zeros((len(wanted), table.shape[1]))
-    slopes = np.pad(changes / spans, ((1, 1), (0, 0)), "reflect")
-    sudden = np.minimum(np.abs(changes), np.abs(changes - spans * (slopes[:-2] + slopes[2:]) / 2))
-    sudden *= (sudden / ndimage.maximum_filter1d(np.abs(changes), 3, axis=0).clip(min=np.finfo(table.dtype).tiny)) ** 2
+    """(wanted, points): the variance of histories (times, points) that are read at the `wanted` times."""
     place = np.interp(wanted, times, np.arange(len(times)))
-    before = place.astype(int).clip(max=len(spans) - 1)
-    shares = (place - before) * (1 + before - place)
-    return shares[:, None] * sudden[before] ** 2
+    before = place.astype(int).clip(max=len(times) - 2)
+    return ((place - before) * (1 + before - place))[:, None] * sudden_changes(times, table)[before] ** 2
