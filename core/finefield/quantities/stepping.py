@@ -82,11 +82,12 @@ def _shift(leaf: Reduction, run: Run, pieces: int, moves: bool, late: bool) -> f
 def _read(run: Run, tap: Tap) -> tuple[np.ndarray, None]:
     """A tap's values in a run. After the steps come the sudden changes between them."""
     field = run.outputs[tap.output]
-    table = field.values.reshape(-1, tap.width)[:, tap.across.used].astype(float)
-    if field.mesh is not None and tap.along.used[-1] >= len(table):
-        clock = steps_of(field.mesh)
-        steps = np.unique(clock.unmasked.points[:, 0])
-        table = np.vstack([table, _at_once(steps, clock.interpolation(steps), table)])
+    table = field.values.reshape(-1, tap.width)
+    if field.mesh is None or tap.along.used[-1] < len(table):
+        return field.values[None, tap.points].astype(float), None
+    clock, table = steps_of(field.mesh), table[:, tap.across.used].astype(float)
+    steps = np.unique(clock.unmasked.points[:, 0])
+    table = np.vstack([table, _at_once(steps, clock.interpolation(steps), table)])
     return table[tap.along.used].reshape(1, -1), None
 
 

@@ -46,8 +46,6 @@ def sudden_changes(times: np.ndarray, table: np.ndarray) -> np.ndarray:
     nearby, since curves follow a front that takes several steps to pass.
     """
     spans, changes = np.diff(times)[:, None], np.diff(table, axis=0).astype(float)
-    if not len(spans):
-        return changes
     slopes = np.pad(changes / spans, ((1, 1), (0, 0)), "reflect")
     sizes = np.minimum(np.abs(changes), np.abs(changes - spans * (slopes[:-2] + slopes[2:]) / 2))
     return np.sign(changes) * sizes * (sizes / maximum_filter1d(np.abs(changes), 3, axis=0).clip(min=1e-300)) ** 2

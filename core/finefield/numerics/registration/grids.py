@@ -25,10 +25,15 @@ def slices(column: np.ndarray) -> np.ndarray:
 
 def sliced(points: np.ndarray) -> np.ndarray:
     """(axes,): whether the points lie in slices across each axis, as a grid's do, or a series' steps."""
-    distinct, loose = np.array([len(slices(column)) for column in points.T], float), np.zeros(points.shape[1], bool)
-    while distinct[~loose].prod() > _FINER * len(points):
+    return ~_loose(np.array([len(slices(column)) for column in points.T], dtype=float), len(points))
+
+
+def _loose(distinct: np.ndarray, count: int) -> np.ndarray:
+    """(axes,): whether each has too many `distinct` values for `count` points to lie in slices."""
+    loose = np.zeros(len(distinct), dtype=bool)
+    while distinct[~loose].prod() > _FINER * count:
         loose[np.argmax(distinct * ~loose)] = True
-    return ~(loose | (loose.any() & (distinct > 0.25 * distinct.max())))
+    return loose | (loose.any() & (distinct > 0.25 * distinct.max()))
 
 
 def node_counts(points: np.ndarray, rigid: Collection[int] = ()) -> list[int]:
@@ -36,7 +41,7 @@ def node_counts(points: np.ndarray, rigid: Collection[int] = ()) -> list[int]:
     extent, own = np.ptp(points, axis=0), [slices(column) for column in points.T]
     distinct = np.array([len(each) for each in own], dtype=float)
     counts = np.array([np.ptp(each) / np.quantile(np.diff(each), 0.2) + 1 for each in own])
-    if (loose := ~sliced(points)).any():  # such axes are lengths in one unit, so square cells suit them
+    if (loose := _loose(distinct, len(points))).any():  # such axes are lengths in one unit, so square cells suit them
         share = _FINER * len(points) / distinct[~loose].prod()
         counts[loose] = np.maximum(extent[loose] * (share / extent[loose].prod()) ** (1 / loose.sum()), 8)
     counts[list(rigid)] = distinct[list(rigid)]
